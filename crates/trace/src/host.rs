@@ -1,0 +1,216 @@
+//! The host's timeline. These types are stored as JSON, so a later field needs a default.
+
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+use units::VirtAddr;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Header {
+    /// The versions of the tools that made the trace, by name.
+    pub tools: BTreeMap<String, String>,
+    pub device: DeviceProfile,
+}
+
+/// What device queries told the program, which may have shaped its grids.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct DeviceProfile {
+    pub gpus: u32,
+    pub sms: u32,
+    pub warps_per_sm: u32,
+    pub blocks_per_sm: u32,
+    pub registers_per_sm: u32,
+    pub shared_bytes_per_sm: u64,
+    pub l2_bytes: u64,
+    pub memory_bytes: u64,
+    pub clock_hz: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum HostEvent {
+    CreateContext {
+        device: u32,
+    },
+    DestroyContext {
+        device: u32,
+    },
+    /// Later events act on this device.
+    SetDevice {
+        device: u32,
+    },
+    LoadModule {
+        bytes: u64,
+    },
+    Alloc {
+        addr: VirtAddr,
+        bytes: u64,
+        kind: AllocKind,
+    },
+    Free {
+        addr: VirtAddr,
+    },
+    Copy {
+        to: CopyEnd,
+        from: CopyEnd,
+        bytes: u64,
+        stream: u64,
+        blocking: bool,
+    },
+    Memset {
+        addr: VirtAddr,
+        bytes: u64,
+        stream: u64,
+        blocking: bool,
+    },
+    Launch(Launch),
+    /// A `non_blocking` stream does not wait for stream 0.
+    CreateStream {
+        stream: u64,
+        non_blocking: bool,
+    },
+    DestroyStream {
+        stream: u64,
+    },
+    RecordEvent {
+        event: u64,
+        stream: u64,
+    },
+    /// A stream waits for an event, or the host does if `stream` is absent.
+    WaitEvent {
+        event: u64,
+        stream: Option<u64>,
+    },
+    /// The host waits for a stream, or for the whole device if `stream` is absent.
+    Synchronize {
+        stream: Option<u64>,
+    },
+    /// An absent `device` means the CPU.
+    Prefetch {
+        addr: VirtAddr,
+        bytes: u64,
+        device: Option<u32>,
+        stream: u64,
+    },
+    /// `advice` is a `cudaMemoryAdvise` value, and an absent `device` means the CPU.
+    Advise {
+        addr: VirtAddr,
+        bytes: u64,
+        advice: u32,
+        device: Option<u32>,
+    },
+    /// The host read or wrote these managed pages since the last event.
+    HostAccess {
+        addr: VirtAddr,
+        bytes: u64,
+        write: bool,
+    },
+    BeginRegion,
+    EndRegion,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum AllocKind {
+    Device,
+    Managed,
+    Pinned,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CopyEnd {
+    /// Ordinary host memory, whose address would depend on ASLR.
+    Pageable,
+    Pinned(VirtAddr),
+    /// Device or managed memory.
+    Device(VirtAddr),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Launch {
+    pub kernel: String,
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    pub stream: u64,
+    /// For each thread.
+    pub registers: u32,
+    /// For each block, static and dynamic together.
+    pub shared_bytes: u32,
+    /// For each thread.
+    pub local_bytes: u32,
+    pub parameter_bytes: u32,
+    pub warp_instructions: u64,
+    pub thread_instructions: u64,
+}
+
+impl Launch {
+    pub fn blocks(&self) -> u64 {
+        volume(self.grid)
+    }
+
+    pub fn warps_per_block(&self) -> u64 {
+        volume(self.block).div_ceil(crate::WARP_SIZE as u64)
+    }
+}
+
+fn volume(dimensions: [u32; 3]) -> u64 {
+    dimensions.iter().fold(1, |product, &side| product.saturating_mul(side.into()))
+}
+
+impl DeviceProfile {
+    /// How many blocks of this launch an SM holds at once. Zero means that it cannot run.
+    pub fn occupancy(&self, launch: &Launch) -> u32 {
+        let warps = launch.warps_per_block().max(1);
+        // Registers are handed out four to a thread at a time, as in GPGPU-Sim.
+        let per_warp = u64::from(launch.registers).next_multiple_of(4) * crate::WARP_SIZE as u64;
+        let limits = [
+            Some(self.blocks_per_sm.into()),
+            Some(u64::from(self.warps_per_sm) / warps),
+            u64::from(self.registers_per_sm).checked_div(per_warp.saturating_mul(warps)),
+            self.shared_bytes_per_sm.checked_div(launch.shared_bytes.into()),
+        ];
+        limits.into_iter().flatten().min().unwrap_or(0) as u32
+    }
+}
+
+/// A V100, which is what a program sees when it runs outside `sealsim run`.
+impl Default for DeviceProfile {
+    fn default() -> Self {
+        Self {
+            gpus: 1,
+            sms: 80,
+            warps_per_sm: 64,
+            blocks_per_sm: 32,
+            registers_per_sm: 65536,
+            shared_bytes_per_sm: 96 << 10,
+            l2_bytes: 6 << 20,
+            memory_bytes: 32 << 30,
+            clock_hz: 1_132_000_000,
+        }
+    }
+}
+
+impl HostEvent {
+    /// The address ranges that the event names, each as its start and length.
+    pub fn ranges(&self) -> impl Iterator<Item = (VirtAddr, u64)> {
+        let (addrs, bytes) = match *self {
+            Self::Alloc { addr, bytes, .. }
+            | Self::Memset { addr, bytes, .. }
+            | Self::Prefetch { addr, bytes, .. }
+            | Self::Advise { addr, bytes, .. }
+            | Self::HostAccess { addr, bytes, .. } => ([Some(addr), None], bytes),
+            Self::Copy { to, from, bytes, .. } => ([to.addr(), from.addr()], bytes),
+            _ => ([None; 2], 0),
+        };
+        addrs.into_iter().flatten().map(move |addr| (addr, bytes))
+    }
+}
+
+impl CopyEnd {
+    fn addr(self) -> Option<VirtAddr> {
+        match self {
+            Self::Pageable => None,
+            Self::Pinned(addr) | Self::Device(addr) => Some(addr),
+        }
+    }
+}

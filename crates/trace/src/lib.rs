@@ -1,0 +1,43 @@
+//! The trace: what a program did, recorded once and replayed under any machine and scheme.
+//!
+//! `docs/trace-format.md` describes the bytes.
+
+mod barriers;
+mod frame;
+mod host;
+mod pipeline;
+mod reader;
+mod recorder;
+mod step;
+mod varint;
+mod writer;
+
+pub use barriers::Barriers;
+pub use host::{AllocKind, CopyEnd, DeviceProfile, Header, HostEvent, Launch};
+pub use pipeline::{Instruction, OpClass};
+pub use reader::{BlockReader, Trace};
+pub use recorder::{Coalescer, WarpRecorder};
+pub use step::{Access, AccessKind, Barrier, LOAD_SLOTS, LineAccess, Op, Space, WarpCursor, Work};
+pub use writer::TraceWriter;
+
+use std::path::{Path, PathBuf};
+
+/// The first bytes of every trace.
+pub const MAGIC: &[u8; 8] = b"SEALTRC\n";
+/// The format version that this release writes.
+pub const VERSION: u32 = 1;
+/// Threads in a warp.
+pub const WARP_SIZE: usize = 32;
+
+#[derive(Debug, thiserror::Error)]
+#[error("{}: {problem}", path.display())]
+pub struct TraceError {
+    path: PathBuf,
+    problem: String,
+}
+
+impl TraceError {
+    fn new(path: &Path, problem: impl ToString) -> Self {
+        Self { path: path.to_owned(), problem: problem.to_string() }
+    }
+}

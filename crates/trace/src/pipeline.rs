@@ -1,0 +1,85 @@
+//! The core's arithmetic pipelines, whose timing is folded into a trace as it is recorded.
+//!
+//! The figures are those of GPGPU-Sim's SM7_QV100 configuration.
+
+/// What the recorder needs to know about an instruction.
+#[derive(Clone, Debug, Default)]
+pub struct Instruction {
+    pub class: OpClass,
+    /// Registers, by any dense numbering.
+    pub reads: Box<[u32]>,
+    pub writes: Box<[u32]>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum OpClass {
+    /// Moves, conversions, comparisons, shifts and logic.
+    #[default]
+    Simple,
+    Branch,
+    IntAdd,
+    IntMinMax,
+    IntMul,
+    IntMad,
+    IntDiv,
+    Shuffle,
+    F32Add,
+    F32MinMax,
+    F32Fma,
+    F32Div,
+    F64Arithmetic,
+    F64MinMax,
+    F64Div,
+    Special,
+    Tensor,
+    /// Parameters and constants, which always hit their cache.
+    Constant,
+    Shared,
+    /// Global and local memory, whose time the machine decides.
+    Memory,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Timing {
+    /// An index into [`crate::Work::units`].
+    pub unit: usize,
+    /// Cycles from issue until a dependent instruction may issue.
+    pub latency: u32,
+    /// Cycles for which the unit is held.
+    pub interval: u32,
+}
+
+/// Operand read and write-back: an L1 hit of 20 cycles is measured as 24 from load to use.
+const REGISTER_STAGES: u32 = 4;
+
+impl OpClass {
+    #[inline]
+    pub(crate) const fn timing(self) -> Timing {
+        const INT: usize = 0;
+        const F32: usize = 1;
+        const F64: usize = 2;
+        const SFU: usize = 3;
+        const LSU: usize = crate::Work::LOAD_STORE;
+        let (unit, latency, interval) = match self {
+            Self::Simple | Self::Branch => (INT, 1, 1),
+            Self::IntAdd | Self::IntMul => (INT, 4, 2),
+            Self::IntMinMax => (INT, 13, 2),
+            Self::IntMad => (INT, 5, 2),
+            Self::IntDiv => (SFU, 145, 8),
+            Self::Shuffle => (INT, 21, 4),
+            Self::F32Add => (F32, 4, 2),
+            Self::F32MinMax => (F32, 13, 2),
+            Self::F32Fma => (F32, 5, 2),
+            Self::F32Div => (SFU, 39, 4),
+            Self::F64Arithmetic => (F64, 8, 4),
+            Self::F64MinMax => (F64, 19, 4),
+            Self::F64Div => (SFU, 330, 130),
+            Self::Special => (SFU, 100, 8),
+            Self::Tensor => (SFU, 64, 64),
+            Self::Constant => (LSU, 1, 1),
+            Self::Shared => (LSU, 20, 1),
+            Self::Memory => (LSU, 20, 0),
+        };
+        Timing { unit, latency: latency + REGISTER_STAGES, interval }
+    }
+}

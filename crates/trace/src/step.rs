@@ -1,0 +1,218 @@
+//! A warp's record is a list of steps: some arithmetic, then one thing that the machine must time.
+
+use crate::varint;
+use std::ops::Range;
+use std::sync::Arc;
+use units::{LINE, VirtAddr, set_bits};
+
+/// Loads that a warp may have in flight before it uses one.
+pub const LOAD_SLOTS: usize = 32;
+
+/// The instructions of one step, as the cycles for which they hold each part of the core.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Work {
+    /// What the step takes with the core to itself, stalls on earlier results included.
+    pub latency: u32,
+    pub issue_slots: u32,
+    /// The integer, FP32, FP64, special-function and load-store units, in that order.
+    pub units: [u32; Work::UNITS],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Op {
+    /// Nothing: a long run of arithmetic was cut, so that warps can interleave.
+    Continue,
+    /// The first use of the loads in these slots.
+    Use(u32),
+    Access(Access),
+    Barrier(Barrier),
+    Fence,
+    Exit,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Access {
+    pub kind: AccessKind,
+    pub space: Space,
+    /// Where a load's or an atomic's result goes.
+    pub slot: u8,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AccessKind {
+    Load,
+    /// A load that skips L1.
+    UncachedLoad,
+    Store,
+    Atomic,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Space {
+    Global,
+    /// Addresses are offsets into the warp's own area, where lanes interleave every four bytes.
+    Local,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Barrier {
+    /// One of a block's 16 barriers.
+    pub id: u8,
+    /// The warps that take part, or 0 for all that are still running.
+    pub warps: u8,
+    /// False for `bar.arrive`.
+    pub wait: bool,
+}
+
+/// The bytes that a warp touches in one cache line, as a mask for each sector.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct LineAccess {
+    pub line: VirtAddr,
+    pub bytes: [u32; 4],
+}
+
+/// A position in one warp's steps.
+#[derive(Clone, Debug, Default)]
+pub struct WarpCursor {
+    frame: Arc<Vec<u8>>,
+    unread: Range<usize>,
+    last_line: u64,
+}
+
+/// One warp's steps as they are written.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct StepEncoder {
+    pub bytes: Vec<u8>,
+    last_line: u64,
+}
+
+const KINDS: [AccessKind; 4] =
+    [AccessKind::Load, AccessKind::UncachedLoad, AccessKind::Store, AccessKind::Atomic];
+const MAX_LINES: u64 = 1024;
+const MAX_LINE_NUMBER: u64 = (1 << 56) / LINE;
+
+impl Work {
+    pub const UNITS: usize = 5;
+    /// The index of the load-store unit, the only one that an SM's schedulers share.
+    pub const LOAD_STORE: usize = 4;
+}
+
+impl LineAccess {
+    /// A run of one or more bytes that stays within a line.
+    #[inline]
+    pub fn of(addr: VirtAddr, bytes: u64) -> Self {
+        let mask = (u128::MAX >> (LINE - bytes)) << addr.offset(LINE);
+        Self { line: addr.floor(LINE), bytes: std::array::from_fn(|i| (mask >> (32 * i)) as u32) }
+    }
+
+    /// The sectors that are touched at all.
+    #[inline]
+    pub fn sectors(&self) -> u8 {
+        (0..4).fold(0, |mask, sector| mask | u8::from(self.bytes[sector] != 0) << sector)
+    }
+
+    /// The sectors that are touched in every byte.
+    #[inline]
+    pub fn whole_sectors(&self) -> u8 {
+        (0..4).fold(0, |mask, sector| mask | u8::from(self.bytes[sector] == u32::MAX) << sector)
+    }
+}
+
+impl StepEncoder {
+    pub fn clear(&mut self) {
+        self.bytes.clear();
+        self.last_line = 0;
+    }
+
+    pub fn push(&mut self, work: &Work, op: Op, lines: &[LineAccess]) {
+        let out = &mut self.bytes;
+        let code = match op {
+            Op::Continue => 0,
+            Op::Use(_) => 1,
+            Op::Access(_) => 2,
+            Op::Barrier(_) => 3,
+            Op::Fence => 4,
+            Op::Exit => 5,
+        };
+        let used = (0..Work::UNITS).fold(0, |mask, i| mask | u8::from(work.units[i] != 0) << i);
+        out.push(used << 3 | code);
+        varint::put(out, work.latency.into());
+        varint::put(out, work.issue_slots.into());
+        set_bits(used).for_each(|unit| varint::put(out, work.units[unit].into()));
+        match op {
+            Op::Use(slots) => varint::put(out, slots.into()),
+            Op::Barrier(barrier) => {
+                out.extend([barrier.id << 1 | u8::from(barrier.wait), barrier.warps]);
+            }
+            Op::Access(access) => {
+                out.push(access.slot << 3 | (access.space as u8) << 2 | access.kind as u8);
+                varint::put(out, lines.len() as u64);
+                for line in lines {
+                    let number = line.line.index(LINE);
+                    varint::put_signed(out, number.wrapping_sub(self.last_line) as i64);
+                    self.last_line = number;
+                    let whole = line.whole_sectors();
+                    let partial = line.sectors() & !whole;
+                    out.push(partial << 4 | whole);
+                    set_bits(partial).for_each(|i| out.extend(line.bytes[i].to_le_bytes()));
+                }
+            }
+            Op::Continue | Op::Fence | Op::Exit => {}
+        }
+    }
+}
+
+impl WarpCursor {
+    pub(crate) fn new(frame: Arc<Vec<u8>>, unread: Range<usize>) -> Self {
+        Self { frame, unread, last_line: 0 }
+    }
+
+    /// Reads the next step, or gives `None` if it is malformed. After an [`Op::Access`], call
+    /// [`Self::lines`] once.
+    #[inline]
+    pub fn step(&mut self) -> Option<(Work, Op)> {
+        let bytes = &mut &self.frame[self.unread.clone()];
+        let take = |bytes: &mut &[u8]| u32::try_from(varint::take(bytes)?).ok();
+        let tag = varint::take_byte(bytes)?;
+        let mut work = Work { latency: take(bytes)?, issue_slots: take(bytes)?, ..Work::default() };
+        for unit in set_bits(tag >> 3) {
+            work.units[unit] = take(bytes)?;
+        }
+        let op = match tag & 7 {
+            0 => Op::Continue,
+            1 => Op::Use(take(bytes)?),
+            2 => {
+                let flags = varint::take_byte(bytes)?;
+                let space = if flags & 4 == 0 { Space::Global } else { Space::Local };
+                Op::Access(Access { kind: KINDS[usize::from(flags & 3)], space, slot: flags >> 3 })
+            }
+            3 => {
+                let (flags, warps) = (varint::take_byte(bytes)?, varint::take_byte(bytes)?);
+                Op::Barrier(Barrier { id: flags >> 1 & 15, warps, wait: flags & 1 != 0 })
+            }
+            4 => Op::Fence,
+            5 => Op::Exit,
+            _ => return None,
+        };
+        self.unread.start = self.unread.end - bytes.len();
+        Some((work, op))
+    }
+
+    /// Visits the lines of the access that [`Self::step`] last gave.
+    #[inline]
+    pub fn lines(&mut self, mut visit: impl FnMut(LineAccess)) -> Option<()> {
+        let bytes = &mut &self.frame[self.unread.clone()];
+        for _ in 0..varint::take(bytes).filter(|&count| count <= MAX_LINES)? {
+            let number = self.last_line.checked_add_signed(varint::take_signed(bytes)?);
+            self.last_line = number.filter(|&number| number < MAX_LINE_NUMBER)?;
+            let sectors = varint::take_byte(bytes)?;
+            let mut masks = std::array::from_fn(|i| u32::from(sectors >> i & 1).wrapping_neg());
+            for sector in set_bits(sectors >> 4) {
+                masks[sector] = u32::from_le_bytes(bytes.split_off(..4)?.try_into().ok()?);
+            }
+            visit(LineAccess { line: VirtAddr(self.last_line * LINE), bytes: masks });
+        }
+        self.unread.start = self.unread.end - bytes.len();
+        Some(())
+    }
+}

@@ -1,0 +1,89 @@
+//! The exported functions. Their callers promise valid pointers, as they do to NVIDIA's runtime.
+
+#![allow(non_snake_case, clippy::too_many_arguments)]
+
+/// Exports functions that run with the runtime locked and return a `cudaError_t`.
+macro_rules! api {
+    ($(fn $name:ident($runtime:pat $(, $argument:ident: $ty:ty)* $(,)?) $body:block)*) => {$(
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn $name($($argument: $ty),*) -> i32 {
+            super::report(super::locked(|$runtime| -> crate::error::Status { $body }))
+        }
+    )*};
+}
+
+mod device;
+mod launch;
+mod memory;
+mod properties;
+mod registration;
+mod streams;
+
+use crate::console::fatal;
+use crate::error::{Error, Status, describe};
+use crate::runtime::Runtime;
+use std::cell::Cell;
+use std::ffi::c_char;
+use std::mem::MaybeUninit;
+use std::sync::{LazyLock, Mutex, OnceLock, PoisonError};
+
+/// A pointer through which a result is returned.
+type Out<'a, T> = Option<&'a mut MaybeUninit<T>>;
+
+static RUNTIME: LazyLock<Mutex<Runtime>> = LazyLock::new(|| {
+    std::panic::set_hook(Box::new(|panic| {
+        fatal(format!("internal error in the runtime: {panic}"))
+    }));
+    PROCESS.get_or_init(std::process::id);
+    // SAFETY: `finish` stays valid until exit. Being registered first, it runs after the
+    // program's own destructors.
+    unsafe { libc::atexit(finish) };
+    Mutex::new(Runtime::start().unwrap_or_else(|problem| fatal(problem)))
+});
+static PROCESS: OnceLock<u32> = OnceLock::new();
+
+thread_local! {
+    static LAST_ERROR: Cell<i32> = const { Cell::new(0) };
+}
+
+fn locked<T>(call: impl FnOnce(&mut Runtime) -> T) -> T {
+    call(&mut RUNTIME.lock().unwrap_or_else(PoisonError::into_inner))
+}
+
+extern "C" fn finish() {
+    // A forked child inherits this handler, but the trace is its parent's.
+    if PROCESS.get() == Some(&std::process::id()) {
+        locked(Runtime::finish);
+    }
+}
+
+fn report(status: Status) -> i32 {
+    let Err(error) = status else { return 0 };
+    LAST_ERROR.set(error as i32);
+    error as i32
+}
+
+fn give<T>(out: Out<'_, T>, value: T) -> Status {
+    out.ok_or(Error::InvalidValue)?.write(value);
+    Ok(())
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cudaGetLastError() -> i32 {
+    LAST_ERROR.take()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cudaPeekAtLastError() -> i32 {
+    LAST_ERROR.get()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cudaGetErrorName(code: i32) -> *const c_char {
+    describe(code).0.as_ptr()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cudaGetErrorString(code: i32) -> *const c_char {
+    describe(code).1.as_ptr()
+}

@@ -1,0 +1,136 @@
+//! What device queries answer. The compute capability is 7.5, the oldest that CUDA 13 knows.
+
+use crate::launch::{MAX_BLOCK, MAX_GRID, MAX_THREADS};
+use trace::{DeviceProfile, WARP_SIZE};
+
+const SHARED_PER_BLOCK: u64 = 48 << 10;
+const CONSTANT_BYTES: u32 = 64 << 10;
+const TEXTURE_ALIGNMENT: u32 = 512;
+/// A V100's.
+const MEMORY_BUS_BITS: u32 = 4096;
+const MEMORY_CLOCK_KHZ: u32 = 850_000;
+
+/// `cudaDeviceProp`. Runs of fields that are always zero are arrays.
+#[repr(C)]
+pub struct Properties {
+    name: [u8; 256],
+    identity: [u32; 7],
+    memory_bytes: u64,
+    shared_per_block: u64,
+    registers_per_block: u32,
+    warp_size: u32,
+    max_pitch: u64,
+    max_threads: u32,
+    max_block: [u32; 3],
+    max_grid: [u32; 3],
+    constant_bytes: u64,
+    capability: [u32; 2],
+    texture_alignment: [u64; 2],
+    sms: u32,
+    integrated: u32,
+    can_map_host_memory: u32,
+    texture_limits: [u32; 39],
+    surface_alignment: u64,
+    concurrent_kernels: u32,
+    board: [u32; 5],
+    copy_engines: u32,
+    unified_addressing: u32,
+    memory_bus_bits: u32,
+    l2_bytes: u32,
+    persisting_l2_bytes: u32,
+    threads_per_sm: u32,
+    priorities_and_l1: [u32; 3],
+    shared_per_sm: u64,
+    registers_per_sm: u32,
+    managed_memory: u32,
+    host_access: [u32; 4],
+    concurrent_managed_access: u32,
+    preemption_and_host_pointers: [u32; 2],
+    cooperative_launch: u32,
+    shared_per_block_opt_in: u64,
+    host_page_tables: [u32; 2],
+    blocks_per_sm: u32,
+    rest: [u32; 79],
+}
+
+impl Properties {
+    pub fn of(device: &DeviceProfile) -> Self {
+        let mut name = [0; 256];
+        name.iter_mut().zip(b"sealsim GPU").for_each(|(slot, &byte)| *slot = byte);
+        Self {
+            name,
+            identity: [0; 7],
+            memory_bytes: device.memory_bytes.min(crate::arena::BYTES),
+            shared_per_block: SHARED_PER_BLOCK.min(device.shared_bytes_per_sm),
+            registers_per_block: device.registers_per_sm,
+            warp_size: WARP_SIZE as u32,
+            max_pitch: i32::MAX as u64,
+            max_threads: MAX_THREADS,
+            max_block: MAX_BLOCK,
+            max_grid: MAX_GRID,
+            constant_bytes: CONSTANT_BYTES.into(),
+            capability: [7, 5],
+            texture_alignment: [TEXTURE_ALIGNMENT.into(), 32],
+            sms: device.sms,
+            integrated: 0,
+            can_map_host_memory: 1,
+            texture_limits: [0; 39],
+            surface_alignment: TEXTURE_ALIGNMENT.into(),
+            concurrent_kernels: 1,
+            board: [0; 5],
+            copy_engines: 2,
+            unified_addressing: 1,
+            memory_bus_bits: MEMORY_BUS_BITS,
+            l2_bytes: device.l2_bytes as u32,
+            persisting_l2_bytes: 0,
+            threads_per_sm: device.warps_per_sm * WARP_SIZE as u32,
+            priorities_and_l1: [1; 3],
+            shared_per_sm: device.shared_bytes_per_sm,
+            registers_per_sm: device.registers_per_sm,
+            managed_memory: 1,
+            host_access: [0; 4],
+            concurrent_managed_access: 1,
+            preemption_and_host_pointers: [1; 2],
+            cooperative_launch: 0,
+            shared_per_block_opt_in: device.shared_bytes_per_sm,
+            host_page_tables: [0; 2],
+            blocks_per_sm: device.blocks_per_sm,
+            rest: [0; 79],
+        }
+    }
+}
+
+/// Answers a `cudaDeviceAttr`. Features that the device lacks are 0.
+pub fn attribute(device: &DeviceProfile, which: u32) -> u32 {
+    let all = Properties::of(device);
+    match which {
+        1 => all.max_threads,
+        2..=4 => all.max_block[which as usize - 2],
+        5..=7 => all.max_grid[which as usize - 5],
+        8 => all.shared_per_block as u32,
+        9 => CONSTANT_BYTES,
+        10 => all.warp_size,
+        11 => all.max_pitch as u32,
+        12 | 82 => all.registers_per_sm,
+        13 => (device.clock_hz / 1000) as u32,
+        14 => TEXTURE_ALIGNMENT,
+        15 | 31 => all.concurrent_kernels,
+        16 => all.sms,
+        19 => all.can_map_host_memory,
+        36 => MEMORY_CLOCK_KHZ,
+        37 => all.memory_bus_bits,
+        38 => all.l2_bytes,
+        39 => all.threads_per_sm,
+        40 => all.copy_engines,
+        41 => all.unified_addressing,
+        75 | 76 => all.capability[which as usize - 75],
+        81 | 97 => all.shared_per_sm as u32,
+        83 => all.managed_memory,
+        89 => all.concurrent_managed_access,
+        95 => all.cooperative_launch,
+        106 => all.blocks_per_sm,
+        _ => 0,
+    }
+}
+
+const _: () = assert!(size_of::<Properties>() == 1008);

@@ -1,0 +1,36 @@
+//! The program's standard output, and the runtime's own messages.
+
+use ptx::PrintArg;
+use std::ffi::CString;
+
+/// Ends the program with one message, for what CUDA's error codes cannot express.
+pub fn fatal(message: impl std::fmt::Display) -> ! {
+    // SAFETY: a null stream asks for all of them to be flushed.
+    unsafe { libc::fflush(std::ptr::null_mut()) };
+    let file = crate::settings::error_file();
+    if file.is_none_or(|file| std::fs::write(file, message.to_string()).is_err()) {
+        eprintln!("sealsim: {message}");
+    }
+    // SAFETY: it has no preconditions. `exit` would run handlers that call back into the runtime.
+    unsafe { libc::_exit(2) }
+}
+
+/// Explains an error code, since many programs never look at theirs.
+pub fn warn(message: impl std::fmt::Display) {
+    eprintln!("sealsim: warning: {message}");
+}
+
+/// Device output shares the C library's buffer with the host's, so the two stay in order.
+pub fn print(format: &[u8], argument: Option<PrintArg>) {
+    let text = |bytes: &[u8]| CString::new(bytes).unwrap_or_default();
+    let format = text(format);
+    // SAFETY: the executor passes an argument only with one conversion of the matching kind.
+    unsafe {
+        match argument {
+            None => libc::printf(c"%s".as_ptr(), format.as_ptr()),
+            Some(PrintArg::Integer(value)) => libc::printf(format.as_ptr(), value),
+            Some(PrintArg::Double(value)) => libc::printf(format.as_ptr(), value),
+            Some(PrintArg::Text(bytes)) => libc::printf(format.as_ptr(), text(&bytes).as_ptr()),
+        };
+    }
+}

@@ -1,0 +1,129 @@
+//! The modules, kernels and variables that a program registers. Modules load on first use.
+
+use crate::console::{fatal, warn};
+use crate::error::{Error, Status};
+use crate::runtime::Runtime;
+use crate::{cubin, fatbin};
+use ptx::{Module, Program};
+use std::collections::HashMap;
+use std::sync::Arc;
+use trace::{AllocKind, HostEvent};
+
+#[derive(Default)]
+pub struct Registry {
+    fatbins: Vec<&'static [u8]>,
+    loaded: HashMap<usize, Arc<LoadedModule>>,
+    /// The module and the name of each kernel and variable, by its stand-in on the host.
+    symbols: HashMap<usize, (usize, String)>,
+    kernels: HashMap<usize, Arc<Kernel>>,
+}
+
+pub struct Kernel {
+    /// As the programmer wrote it.
+    pub name: String,
+    pub program: Program,
+    pub registers: u32,
+}
+
+struct LoadedModule {
+    ptx: Module,
+    registers: HashMap<String, u32>,
+}
+
+/// The most that lets a block of 1024 threads run twice on an SM.
+const ASSUMED_REGISTERS: u32 = 32;
+
+impl Registry {
+    pub fn add_module(&mut self, fatbin: &'static [u8]) -> usize {
+        self.fatbins.push(fatbin);
+        self.fatbins.len() - 1
+    }
+
+    pub fn add_symbol(&mut self, host: usize, module: usize, name: String) {
+        self.symbols.insert(host, (module, name));
+    }
+}
+
+impl Runtime {
+    pub fn kernel(&mut self, host: usize) -> Status<Arc<Kernel>> {
+        if let Some(kernel) = self.registry.kernels.get(&host) {
+            return Ok(kernel.clone());
+        }
+        let (module, symbol) = self.symbol(host).ok_or(Error::InvalidDeviceFunction)?;
+        let program = module.ptx.kernel(&symbol).ok_or(Error::InvalidDeviceFunction)?;
+        let name = demangle(&symbol).unwrap_or_else(|| symbol.clone());
+        let registers = module.registers.get(&symbol).copied().unwrap_or_else(|| {
+            if self.settings.trace.is_some() {
+                warn(format!(
+                    "ptxas gave no register count for {name}; assuming {ASSUMED_REGISTERS}"
+                ));
+            }
+            ASSUMED_REGISTERS
+        });
+        let kernel = Arc::new(Kernel { name, program, registers });
+        self.registry.kernels.insert(host, kernel.clone());
+        Ok(kernel)
+    }
+
+    /// The address and the length of a `__device__`, `__constant__` or `__managed__` variable.
+    pub fn variable(&mut self, host: usize) -> Status<(u64, u64)> {
+        let addr = self.symbol(host).and_then(|(module, name)| module.ptx.address_of(&name));
+        let found = addr.and_then(|addr| Some((addr, *self.heap.allocations.get(&addr)?)));
+        found.ok_or(Error::InvalidSymbol)
+    }
+
+    fn symbol(&mut self, host: usize) -> Option<(Arc<LoadedModule>, String)> {
+        let (index, name) = self.registry.symbols.get(&host)?.clone();
+        if !self.registry.loaded.contains_key(&index) {
+            let module = self
+                .load(self.registry.fatbins.get(index)?)
+                .unwrap_or_else(|problem| fatal(problem));
+            self.registry.loaded.insert(index, module.into());
+        }
+        Some((self.registry.loaded[&index].clone(), name))
+    }
+
+    fn load(&mut self, fatbin: &[u8]) -> Result<LoadedModule, String> {
+        let damaged = "the program's embedded device code is damaged";
+        let images = fatbin::images(fatbin).ok_or(damaged)?;
+        let source =
+            images.iter().filter(|image| image.is_ptx).min_by_key(|image| image.architecture);
+        let source = source.ok_or("the program holds no PTX; rebuild it with 'sealsim cc'")?;
+        let text = source.contents().ok_or(damaged)?;
+        let text = String::from_utf8_lossy(&text);
+        let text = text.trim_end_matches('\0');
+
+        let embedded =
+            images.iter().find(|image| !image.is_ptx && image.architecture == cubin::ARCHITECTURE);
+        let assembled =
+            || cubin::assemble(self.settings.ptxas.as_ref()?, text, source.architecture);
+        let code =
+            embedded.and_then(fatbin::Image::contents).or_else(|| assembled().map(Into::into));
+        let registers = code.and_then(|code| cubin::register_counts(&code)).unwrap_or_default();
+
+        // Debugging sections hold the source's path, which must not change what is timed.
+        let instructions = text.lines().filter(|line| line.ends_with(';')).count() as u64;
+        self.record(HostEvent::LoadModule { bytes: instructions * INSTRUCTION_BYTES });
+        let ptx = Module::load(text, |variable| {
+            let kind = if variable.managed { AllocKind::Managed } else { AllocKind::Device };
+            let addr = self.allocate(variable.bytes, variable.align, kind).ok()?;
+            self.arena.slice(addr, variable.bytes).fill(0);
+            Some(addr)
+        });
+        let ptx = ptx.map_err(|error| error.to_string())?;
+        for value in ptx.initial_values() {
+            let (addr, bytes) = value.map_err(|error| error.to_string())?;
+            self.arena.slice(addr, bytes.len() as u64).copy_from_slice(&bytes);
+        }
+        Ok(LoadedModule { ptx, registers })
+    }
+}
+
+/// The size of a machine instruction since Volta.
+const INSTRUCTION_BYTES: u64 = 16;
+
+fn demangle(symbol: &str) -> Option<String> {
+    let options = cpp_demangle::DemangleOptions::new().no_params().no_return_type();
+    let parsed = cpp_demangle::Symbol::new(symbol).ok().filter(|_| symbol.starts_with("_Z"))?;
+    parsed.demangle(&options).ok()
+}

@@ -1,0 +1,116 @@
+//! Checks a launch as the driver would, runs it and records it.
+
+use crate::arena::BASE;
+use crate::console::{self, fatal, warn};
+use crate::error::{Error, Status};
+use crate::kernels::Kernel;
+use crate::runtime::Runtime;
+use ptx::{Fault, GlobalMemory, Grid, Output, PrintArg};
+use trace::{HostEvent, Launch, TraceWriter};
+
+pub const MAX_THREADS: u32 = 1024;
+pub const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
+pub const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65535, 65535];
+const MAX_LOCAL_BYTES: u32 = 512 << 10;
+
+/// What `<<<...>>>` says.
+#[derive(Clone, Copy)]
+pub struct Configuration {
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    pub shared_bytes: usize,
+    pub stream: u64,
+}
+
+struct Recording<'a>(Option<&'a mut TraceWriter>);
+
+impl Kernel {
+    pub fn describe(&self, configuration: &Configuration) -> Launch {
+        let dynamic = u32::try_from(configuration.shared_bytes).unwrap_or(u32::MAX);
+        Launch {
+            kernel: self.name.clone(),
+            grid: configuration.grid,
+            block: configuration.block,
+            stream: configuration.stream,
+            registers: self.registers,
+            shared_bytes: self.program.shared_bytes.saturating_add(dynamic),
+            local_bytes: self.program.local_bytes,
+            parameter_bytes: self
+                .program
+                .parameters
+                .last()
+                .map_or(0, |last| last.offset + last.bytes),
+            ..Launch::default()
+        }
+    }
+
+    pub fn max_threads(&self) -> u32 {
+        self.program.max_threads.map_or(MAX_THREADS, |bound| bound.min(MAX_THREADS.into()) as u32)
+    }
+}
+
+impl Runtime {
+    pub fn launch(
+        &mut self,
+        kernel: &Kernel,
+        configuration: &Configuration,
+        parameters: &[u8],
+    ) -> Status {
+        let (mut launch, device) = (kernel.describe(configuration), &self.settings.header.device);
+        let Configuration { grid, block, .. } = *configuration;
+        let within =
+            |sides: [u32; 3], most: [u32; 3]| (0..3).all(|i| (1..=most[i]).contains(&sides[i]));
+        let refuse = |error, why| {
+            warn(format!(
+                "kernel {} did not run with grid {grid:?} and block {block:?}: {why}",
+                kernel.name
+            ));
+            Err(error)
+        };
+        if !within(grid, MAX_GRID)
+            || !within(block, MAX_BLOCK)
+            || block.iter().product::<u32>() > kernel.max_threads()
+        {
+            return refuse(Error::InvalidConfiguration, "CUDA does not allow that shape");
+        }
+        let occupancy = device.occupancy(&launch);
+        if occupancy == 0 || launch.local_bytes > MAX_LOCAL_BYTES {
+            return refuse(Error::LaunchOutOfResources, "a block needs more than an SM has");
+        }
+        let grid = Grid {
+            blocks: grid,
+            threads: block,
+            dynamic_shared_bytes: configuration.shared_bytes as u32,
+            parameters,
+            sms: device.sms,
+            resident_blocks: occupancy as usize * device.sms as usize,
+            instruction_limit: self.settings.instruction_limit,
+        };
+        let mut memory = GlobalMemory::new(BASE, self.arena.bytes(), &self.heap.allocations);
+        let counts =
+            ptx::execute(&kernel.program, &grid, &mut memory, &mut Recording(self.writer.as_mut()));
+        let counts = counts.unwrap_or_else(|fault| {
+            let endless = matches!(fault, Fault::Endless { .. });
+            let advice =
+                if endless { "; if it is only long, raise --max-instructions" } else { "" };
+            fatal(format!("kernel {}: {fault}{advice}", kernel.name))
+        });
+        launch.warp_instructions = counts.warp_instructions;
+        launch.thread_instructions = counts.thread_instructions;
+        self.warp_instructions += counts.warp_instructions;
+        self.record(HostEvent::Launch(launch));
+        Ok(())
+    }
+}
+
+impl Output for Recording<'_> {
+    fn block(&mut self, warps: &[&[u8]]) -> Result<(), String> {
+        self.0
+            .as_mut()
+            .map_or(Ok(()), |writer| writer.block(warps).map_err(|error| error.to_string()))
+    }
+
+    fn print(&mut self, format: &[u8], argument: Option<PrintArg>) {
+        console::print(format, argument);
+    }
+}

@@ -1,0 +1,19 @@
+//! A stand-in for `libcudart.so.13` that executes kernels on the CPU and records a trace.
+//!
+//! All work is done at once, in the order of the calls. `settings` lists the environment variables
+//! through which `sealsim run` steers it.
+
+#[allow(unsafe_code)] // The C boundary.
+mod api;
+#[allow(unsafe_code)] // Maps device memory at a fixed address.
+mod arena;
+#[allow(unsafe_code)] // Prints and exits through the program's own C library.
+mod console;
+mod cubin;
+mod error;
+mod fatbin;
+mod heap;
+mod kernels;
+mod launch;
+mod runtime;
+mod settings;

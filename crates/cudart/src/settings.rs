@@ -1,0 +1,46 @@
+//! The environment variables that steer the runtime.
+
+use std::path::PathBuf;
+use trace::Header;
+
+pub struct Settings {
+    /// `SEALSIM_TRACE`: where to record. Without it, the program only runs.
+    pub trace: Option<PathBuf>,
+    /// `SEALSIM_HEADER`: the trace's header as JSON, which holds the device to present.
+    pub header: Header,
+    /// `SEALSIM_PTXAS`: the assembler that tells a kernel's registers.
+    pub ptxas: Option<PathBuf>,
+    /// `SEALSIM_MAX_INSTRUCTIONS`: warp instructions without a block finishing.
+    pub instruction_limit: u64,
+}
+
+/// Seconds of execution here, and half a day in GPGPU-Sim.
+const INSTRUCTION_LIMIT: u64 = 250_000_000;
+
+impl Settings {
+    pub fn from_environment() -> Result<Self, String> {
+        Ok(Self {
+            trace: path("SEALSIM_TRACE"),
+            header: parsed("SEALSIM_HEADER", |text| serde_json::from_str(text).ok())?
+                .unwrap_or_default(),
+            ptxas: path("SEALSIM_PTXAS"),
+            instruction_limit: parsed("SEALSIM_MAX_INSTRUCTIONS", |text| text.parse().ok())?
+                .unwrap_or(INSTRUCTION_LIMIT),
+        })
+    }
+}
+
+/// `SEALSIM_ERROR`: the file that takes a fatal message, in place of standard error.
+pub fn error_file() -> Option<PathBuf> {
+    path("SEALSIM_ERROR")
+}
+
+fn path(name: &str) -> Option<PathBuf> {
+    std::env::var_os(name).map(PathBuf::from)
+}
+
+fn parsed<T>(name: &str, parse: impl Fn(&str) -> Option<T>) -> Result<Option<T>, String> {
+    let Some(text) = std::env::var_os(name) else { return Ok(None) };
+    let value = text.to_str().and_then(parse);
+    value.map(Some).ok_or_else(|| format!("{name} has the unreadable value {text:?}"))
+}

@@ -1,0 +1,166 @@
+//! The state spaces as byte arrays, and the checks that keep threads inside them.
+
+use super::Launch;
+use crate::registers::{Lanes, Mask};
+use crate::types::StateSpace;
+use std::collections::BTreeMap;
+use std::ops::Range;
+use units::set_bits;
+
+/// The memory that a kernel may touch.
+pub struct GlobalMemory<'a> {
+    base: u64,
+    bytes: &'a mut [u8],
+    allocations: &'a BTreeMap<u64, u64>,
+    /// The last allocations that were hit.
+    recent: [Range<u64>; 4],
+    turn: usize,
+}
+
+/// The spaces that one warp can reach.
+pub(super) struct Spaces<'s, 'l, 'm> {
+    pub launch: &'s mut Launch<'l, 'm>,
+    pub shared: &'s mut [u8],
+    /// Each lane's stack in turn.
+    pub local: &'s mut [u8],
+}
+
+/// What one thread did wrong.
+pub(super) struct LaneFault {
+    pub lane: usize,
+    pub problem: String,
+}
+
+impl<'a> GlobalMemory<'a> {
+    /// `bytes` start at address `base`. `allocations` gives the length at each start within them.
+    pub fn new(base: u64, bytes: &'a mut [u8], allocations: &'a BTreeMap<u64, u64>) -> Self {
+        Self { base, bytes, allocations, recent: Default::default(), turn: 0 }
+    }
+
+    /// Whether the bytes from `first` to `last` lie in one allocation.
+    #[inline]
+    fn holds(&mut self, first: u64, last: u64) -> bool {
+        let covers = |range: &Range<u64>| range.start <= first && last < range.end;
+        if self.recent.iter().any(covers) {
+            return true;
+        }
+        let found = self.before(first).filter(covers);
+        self.turn = (self.turn + 1) % self.recent.len();
+        found.map(|range| self.recent[self.turn] = range).is_some()
+    }
+
+    fn before(&self, addr: u64) -> Option<Range<u64>> {
+        self.allocations.range(..=addr).next_back().map(|(&start, &bytes)| start..start + bytes)
+    }
+
+    fn describe(&self, addr: u64) -> String {
+        let inside =
+            addr.checked_sub(self.base).is_some_and(|offset| offset < self.bytes.len() as u64);
+        match self.before(addr).filter(|_| inside) {
+            Some(Range { start, end }) => format!(
+                "offset {} from the allocation of {} bytes at {start:#x}",
+                addr - start,
+                end - start
+            ),
+            None => "not device memory".into(),
+        }
+    }
+}
+
+impl Spaces<'_, '_, '_> {
+    /// Checks an access of `size` bytes by each lane, and gives the bytes and each lane's index.
+    #[inline]
+    pub fn resolve(
+        &mut self,
+        space: StateSpace,
+        addrs: &Lanes<u64>,
+        lanes: Mask,
+        size: u64,
+    ) -> Result<(&mut [u8], Lanes<usize>), LaneFault> {
+        let (mut lowest, mut highest, mut stray_bits) = (u64::MAX, 0, 0);
+        let mut include = |addr: u64| {
+            (lowest, highest) = (lowest.min(addr), highest.max(addr));
+            stray_bits |= addr & (size - 1);
+        };
+        if lanes == Mask::MAX {
+            addrs.iter().for_each(|&addr| include(addr));
+        } else {
+            set_bits(lanes).for_each(|lane| include(addrs[lane]));
+        }
+        if stray_bits != 0 || !self.holds(space, lowest, highest.saturating_add(size - 1)) {
+            set_bits(lanes).try_for_each(|lane| self.check(space, lane, addrs[lane], size))?;
+        }
+        let stack = self.launch.program.local_bytes as usize;
+        let (bytes, base, stride): (&mut [u8], _, _) = match space {
+            StateSpace::Shared => (self.shared, 0, 0),
+            StateSpace::Local | StateSpace::Frame => (self.local, 0, stack),
+            StateSpace::Param => (&mut self.launch.parameters, 0, 0),
+            _ => (self.launch.global.bytes, self.launch.global.base, 0),
+        };
+        let index =
+            |lane: usize| (addrs[lane].wrapping_sub(base) as usize).wrapping_add(lane * stride);
+        Ok((bytes, std::array::from_fn(index)))
+    }
+
+    /// Reads one value of up to eight bytes through a generic address.
+    pub fn peek(&mut self, lane: usize, addr: u64, size: u64) -> Result<u64, LaneFault> {
+        let space = StateSpace::of(addr);
+        let (bytes, index) = self.resolve(space, &[addr - space.window(); 32], 1 << lane, size)?;
+        Ok(read(bytes, index[lane], size as usize))
+    }
+
+    #[inline]
+    fn holds(&mut self, space: StateSpace, first: u64, last: u64) -> bool {
+        match self.capacity(space) {
+            Some(bytes) => last < bytes,
+            None => self.launch.global.holds(first, last),
+        }
+    }
+
+    #[inline]
+    fn capacity(&self, space: StateSpace) -> Option<u64> {
+        match space {
+            StateSpace::Shared => Some(self.shared.len() as u64),
+            StateSpace::Local | StateSpace::Frame => Some(self.launch.program.local_bytes.into()),
+            StateSpace::Param => Some(self.launch.parameters.len() as u64),
+            _ => None,
+        }
+    }
+
+    fn check(
+        &mut self,
+        space: StateSpace,
+        lane: usize,
+        addr: u64,
+        size: u64,
+    ) -> Result<(), LaneFault> {
+        let fault = |problem| Err(LaneFault { lane, problem });
+        if !self.holds(space, addr, addr.saturating_add(size - 1)) {
+            let place = match (space, self.capacity(space)) {
+                (StateSpace::Shared, Some(bytes)) => format!("shared memory has {bytes} bytes"),
+                (StateSpace::Param, Some(bytes)) => format!("the parameters have {bytes} bytes"),
+                (_, Some(bytes)) => format!("local memory has {bytes} bytes"),
+                (_, None) => self.launch.global.describe(addr),
+            };
+            return fault(format!(
+                "out-of-bounds access of {size} bytes at address {addr:#x}: {place}"
+            ));
+        }
+        if !addr.is_multiple_of(size) {
+            return fault(format!("misaligned access of {size} bytes at address {addr:#x}"));
+        }
+        Ok(())
+    }
+}
+
+#[inline(always)]
+pub(super) fn read(bytes: &[u8], index: usize, size: usize) -> u64 {
+    let mut value = [0; 8];
+    value[..size].copy_from_slice(&bytes[index..index + size]);
+    u64::from_le_bytes(value)
+}
+
+#[inline(always)]
+pub(super) fn write(bytes: &mut [u8], index: usize, size: usize, value: u64) {
+    bytes[index..index + size].copy_from_slice(&value.to_le_bytes()[..size]);
+}

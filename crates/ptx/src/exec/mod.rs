@@ -1,0 +1,127 @@
+//! Runs a [`Program`] over a grid.
+//!
+//! Blocks run one after another, and a block's warps take turns between barriers. Only when a block
+//! is seen waiting for another is the next one started beside it.
+
+mod access;
+mod block;
+mod calls;
+mod memory;
+mod paths;
+mod warp;
+
+pub use memory::GlobalMemory;
+
+use crate::Program;
+use block::{Block, Progress};
+use std::collections::{BTreeMap, VecDeque};
+
+/// One launch.
+pub struct Grid<'a> {
+    pub blocks: [u32; 3],
+    pub threads: [u32; 3],
+    pub dynamic_shared_bytes: u32,
+    pub parameters: &'a [u8],
+    pub sms: u32,
+    /// The most blocks that the device holds at once.
+    pub resident_blocks: usize,
+    /// The kernel counts as endless after this many warp instructions with no block finishing.
+    pub instruction_limit: u64,
+}
+
+/// Where a kernel's trace and its printing go.
+pub trait Output {
+    /// Takes each warp's steps, for one block after another in order.
+    fn block(&mut self, warps: &[&[u8]]) -> Result<(), String>;
+    /// Prints one piece of a format: plain text, or a conversion with its argument.
+    fn print(&mut self, format: &[u8], argument: Option<PrintArg>);
+}
+
+#[derive(Debug, PartialEq)]
+pub enum PrintArg {
+    Integer(u64),
+    Double(f64),
+    Text(Vec<u8>),
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Counts {
+    pub warp_instructions: u64,
+    /// Lanes whose guard is false are left out, as in GPGPU-Sim.
+    pub thread_instructions: u64,
+}
+
+/// Why a kernel stopped.
+#[derive(Debug, thiserror::Error)]
+pub enum Fault {
+    #[error("block {block:?}, thread {thread:?}: {problem} ({place})")]
+    Thread { block: (u32, u32, u32), thread: (u32, u32, u32), problem: String, place: String },
+    #[error("block {block:?} is deadlocked: its threads wait for each other ({place})")]
+    Deadlock { block: (u32, u32, u32), place: String },
+    #[error("it seems endless: no block finished within {limit} warp instructions ({place})")]
+    Endless { limit: u64, place: String },
+    #[error("{0}")]
+    Output(String),
+}
+
+/// What all the blocks of a launch share.
+struct Launch<'l, 'm> {
+    program: &'l Program,
+    grid: &'l Grid<'l>,
+    global: &'l mut GlobalMemory<'m>,
+    output: &'l mut dyn Output,
+    parameters: Vec<u8>,
+    counts: Counts,
+    /// The count of warp instructions at which the kernel is given up.
+    deadline: u64,
+}
+
+pub fn execute(
+    program: &Program,
+    grid: &Grid<'_>,
+    global: &mut GlobalMemory<'_>,
+    output: &mut dyn Output,
+) -> Result<Counts, Fault> {
+    let (parameters, deadline) = (grid.parameters.to_vec(), grid.instruction_limit);
+    let mut launch =
+        Launch { program, grid, global, output, parameters, counts: Counts::default(), deadline };
+    let total = grid.blocks.iter().map(|&side| u64::from(side)).product::<u64>();
+    let (mut started, mut written) = (0, 0);
+    let (mut waiting, mut spare) = (VecDeque::new(), Vec::new());
+    let mut finished_early = BTreeMap::<u64, Vec<Vec<u8>>>::new();
+    loop {
+        let mut block = if started < total && waiting.len() < grid.resident_blocks.max(1) {
+            let mut block = spare.pop().unwrap_or_else(|| Block::new(&launch));
+            block.start(started, &launch);
+            started += 1;
+            block
+        } else if let Some(block) = waiting.pop_front() {
+            block
+        } else {
+            return Ok(launch.counts);
+        };
+        if block.run(&mut launch)? == Progress::Waiting {
+            waiting.push_back(block);
+            continue;
+        }
+        launch.deadline = launch.counts.warp_instructions.saturating_add(grid.instruction_limit);
+        if block.number == written {
+            launch.output.block(&block.steps().collect::<Vec<_>>()).map_err(Fault::Output)?;
+            written += 1;
+        } else {
+            finished_early.insert(block.number, block.steps().map(<[u8]>::to_vec).collect());
+        }
+        while let Some(warps) = finished_early.remove(&written) {
+            let warps: Vec<_> = warps.iter().map(Vec::as_slice).collect();
+            launch.output.block(&warps).map_err(Fault::Output)?;
+            written += 1;
+        }
+        spare.push(block);
+    }
+}
+
+/// The coordinates of the `number`th point of a box, with x changing fastest.
+fn coordinates(number: u64, sides: [u32; 3]) -> [u32; 3] {
+    let [x, y, _] = sides.map(u64::from);
+    [number % x, number / x % y, number / x / y].map(|value| value as u32)
+}

@@ -1,0 +1,279 @@
+//! The instruction loop of one warp.
+
+use super::access::Access;
+use super::memory::{LaneFault, Spaces};
+use super::paths::{Path, Paths, group_by};
+use super::{Launch, calls};
+use crate::program::{Action, BarrierOp, MemoryOp, Pc, Program, Reduction};
+use crate::registers::{Mask, Plane, Registers};
+use rustc_hash::FxBuildHasher;
+use std::hash::BuildHasher;
+use trace::{Barrier, Coalescer, WARP_SIZE, WarpRecorder};
+use units::set_bits;
+
+pub(super) struct Warp {
+    pub registers: Registers,
+    pub recorder: WarpRecorder,
+    pub paths: Paths,
+    /// The last instruction reached, for messages.
+    pub pc: Pc,
+    local: Vec<u8>,
+    coalescer: Coalescer,
+    /// What recent polls saw. A poll that sees the same again shows that its lanes are waiting.
+    polls: [u64; 8],
+    spinning: bool,
+}
+
+/// Why a warp gave up its turn.
+pub(super) enum Pause {
+    Finished,
+    /// With the number of its threads, and of those that voted true.
+    AtBarrier {
+        barrier: Barrier,
+        threads: u32,
+        ayes: u32,
+    },
+    /// It waits for a store by another thread.
+    Spinning,
+    /// It has run for a long time, so another may be what it needs.
+    Preempted,
+    Deadlocked,
+}
+
+type Outcome<T> = Result<T, LaneFault>;
+
+/// Warp instructions in one turn.
+const TURN: u64 = 1 << 16;
+
+impl Warp {
+    pub fn new(program: &Program) -> Self {
+        let mut registers = Registers { planes: vec![Plane::default(); program.planes as usize] };
+        program.constants.iter().for_each(|&(reg, value)| registers.fill(reg, Mask::MAX, value));
+        let local = vec![0; program.local_bytes as usize * WARP_SIZE];
+        let (recorder, paths, coalescer, polls) = Default::default();
+        Self { registers, recorder, paths, pc: 0, local, coalescer, polls, spinning: false }
+    }
+
+    pub fn start(&mut self, program: &Program, lanes: Mask) {
+        self.recorder.reset(program.planes as usize);
+        self.paths.start(lanes);
+        (self.polls, self.spinning) = ([0; 8], false);
+    }
+
+    pub fn run(&mut self, launch: &mut Launch<'_, '_>, shared: &mut [u8]) -> Outcome<Pause> {
+        let (program, end) = (launch.program, launch.counts.warp_instructions + TURN);
+        let mut local = std::mem::take(&mut self.local);
+        let spaces = &mut Spaces { launch, shared, local: &mut local };
+        let pause = loop {
+            if let Some(path) = self.paths.ready.pop() {
+                if let Some(pause) = self.follow(path, spaces, end)? {
+                    break pause;
+                }
+            } else if self.paths.live == 0 {
+                self.recorder.exit();
+                break Pause::Finished;
+            } else if !self.meet_at_collective(program) && !self.paths.release_any() {
+                break self.meet_at_barrier(program);
+            }
+        };
+        self.local = local;
+        Ok(pause)
+    }
+
+    /// Moves the warp past its barrier, at which `ayes` of `threads` voted true.
+    pub fn pass_barrier(&mut self, program: &Program, threads: u32, ayes: u32) {
+        for path in self.paths.blocked.drain(..) {
+            if let Some((to, _, reduction)) = barrier_at(program, &path).and_then(|op| op.reduce) {
+                let value = match reduction {
+                    Reduction::Count => ayes.into(),
+                    Reduction::All => u64::from(ayes == threads).wrapping_neg(),
+                    Reduction::Any => u64::from(ayes > 0).wrapping_neg(),
+                };
+                self.registers.fill(to, path.lanes, value);
+            }
+            self.paths.ready.push(path.at(path.pc + 1));
+        }
+    }
+
+    /// Runs one path until it splits, joins, blocks or ends.
+    fn follow(
+        &mut self,
+        mut path: Path,
+        spaces: &mut Spaces<'_, '_, '_>,
+        end: u64,
+    ) -> Outcome<Option<Pause>> {
+        let (program, stop) = (spaces.launch.program, self.paths.stop(&path));
+        while path.pc != stop {
+            self.pc = path.pc;
+            let inst = &program.code[path.pc as usize];
+            let lanes = inst.guard.map_or(path.lanes, |(predicate, sense)| {
+                path.lanes & (self.registers.holding(predicate) ^ u32::from(!sense).wrapping_neg())
+            });
+            let counts = &mut spaces.launch.counts;
+            counts.warp_instructions += 1;
+            counts.thread_instructions += u64::from(lanes.count_ones());
+            if let (Action::Memory(op), 1..) = (&inst.action, lanes) {
+                let Self { registers, recorder, coalescer, .. } = self;
+                Access { op, timing: &inst.timing, registers, recorder, coalescer }
+                    .run(spaces, lanes)?;
+                if op.polls {
+                    self.note_poll(op, lanes);
+                }
+                path.pc += 1;
+                continue;
+            }
+            self.recorder.execute(&inst.timing);
+            match inst.action {
+                _ if lanes == 0 => {}
+                Action::Compute(ref compute) => compute(&mut self.registers, lanes),
+                Action::Fence => self.recorder.fence(),
+                Action::Clock(to) => self.registers.fill(to, lanes, counts.warp_instructions),
+                Action::Branch { target, .. } if lanes == path.lanes => {
+                    let backward = target <= path.pc;
+                    path.pc = target;
+                    if backward && (self.spinning || counts.warp_instructions >= end) {
+                        return Ok(Some(self.give_way(path)));
+                    }
+                    continue;
+                }
+                _ => return self.redirect(path, lanes, spaces).map(|()| None),
+            }
+            path.pc += 1;
+        }
+        self.paths.arrive(path);
+        Ok(None)
+    }
+
+    /// Executes an instruction after which the path does not simply go on.
+    fn redirect(
+        &mut self,
+        path: Path,
+        lanes: Mask,
+        spaces: &mut Spaces<'_, '_, '_>,
+    ) -> Outcome<()> {
+        let program = spaces.launch.program;
+        let fault = |problem| Err(LaneFault { lane: lanes.trailing_zeros() as usize, problem });
+        match &program.code[path.pc as usize].action {
+            &Action::Branch { target, join } => {
+                let groups = [(target, lanes), (path.pc + 1, path.lanes & !lanes)];
+                self.paths.split(path, join, groups.into_iter());
+            }
+            Action::Fail(problem) => return fault(problem.clone()),
+            _ if lanes != path.lanes => self.paths.split_on_guard(path, lanes),
+            Action::Switch { index, targets, join } => {
+                let mut groups = Vec::new();
+                for (index, lanes) in group_by(lanes, |lane| self.registers.lane(*index, lane)) {
+                    let Some(&target) = targets.get(index as usize) else {
+                        return fault(format!(
+                            "jump to entry {index} of a table of {}",
+                            targets.len()
+                        ));
+                    };
+                    groups.push((target, lanes));
+                }
+                self.paths.split(path, *join, groups.into_iter());
+            }
+            Action::Call(call) => {
+                calls::call(call, path, &mut self.paths, &mut self.registers, spaces)?
+            }
+            Action::Return if self.paths.activation(&path).is_some() => {
+                if let Some(activation) = self.paths.activation(&path) {
+                    calls::finish(activation, lanes, program, &mut self.registers, spaces.local);
+                }
+                self.paths.arrive(path);
+            }
+            Action::Return | Action::Exit => self.paths.exit(path),
+            Action::Collective { .. } => {
+                self.paths.blocked.push(path);
+                self.meet_at_collective(program);
+            }
+            _ => self.paths.blocked.push(path),
+        }
+        Ok(())
+    }
+
+    fn note_poll(&mut self, op: &MemoryOp, lanes: Mask) {
+        let mut seen = u64::from(self.pc) << 32 | u64::from(lanes);
+        for lane in set_bits(lanes) {
+            let value = op.values.first().map(|&reg| self.registers.lane(reg, lane));
+            seen = FxBuildHasher.hash_one((seen, self.registers.lane(op.base, lane), value));
+        }
+        let slot = &mut self.polls[self.pc as usize % 8];
+        self.spinning |= std::mem::replace(slot, seen) == seen;
+    }
+
+    /// Puts a looping path behind the others. Lanes at a join may hold the lock that it wants.
+    fn give_way(&mut self, path: Path) -> Pause {
+        let spinning = std::mem::take(&mut self.spinning);
+        if spinning {
+            self.paths.release_any();
+        }
+        self.paths.ready.insert(0, path);
+        if spinning { Pause::Spinning } else { Pause::Preempted }
+    }
+
+    /// Runs a collective instruction, if one has all of its members.
+    fn meet_at_collective(&mut self, program: &Program) -> bool {
+        let collective = |path: &Path| match &program.code[path.pc as usize].action {
+            Action::Collective { members, compute } => Some((*members, compute.as_ref())),
+            _ => None,
+        };
+        for index in 0..self.paths.blocked.len() {
+            let path = self.paths.blocked[index];
+            let Some((members, compute)) = collective(&path) else { continue };
+            // Any `__syncwarp` answers another, wherever it stands.
+            let is_peer = |other: &Path| {
+                other.pc == path.pc
+                    || compute.is_none() && matches!(collective(other), Some((_, None)))
+            };
+            let peers = self.paths.blocked.iter().filter(|other| is_peer(other));
+            let present = peers.fold(0, |mask, other| mask | other.lanes);
+            let named = set_bits(path.lanes).map(|lane| self.registers.lane(members, lane) as Mask);
+            let named = named.fold(path.lanes, |all, mask| all | mask);
+            if named & self.paths.live & !present != 0 {
+                continue;
+            }
+            if let Some(compute) = compute {
+                compute(&mut self.registers, present & named);
+            }
+            let Paths { blocked, ready, .. } = &mut self.paths;
+            blocked.retain_mut(|other| {
+                if is_peer(other) && other.lanes & named != 0 {
+                    ready.push(other.only(other.lanes & named).at(other.pc + 1));
+                    other.lanes &= !named;
+                }
+                other.lanes != 0
+            });
+            return true;
+        }
+        false
+    }
+
+    /// With every live lane blocked, they are at one barrier or the warp is stuck.
+    fn meet_at_barrier(&mut self, program: &Program) -> Pause {
+        let (mut agreed, mut ayes) = (None, 0);
+        for path in &self.paths.blocked {
+            let Some(op) = barrier_at(program, path) else { return Pause::Deadlocked };
+            let value = |reg| self.registers.lane(reg, path.lanes.trailing_zeros() as usize);
+            let warps = op.threads.map_or(0, |threads| value(threads).div_ceil(32).min(255) as u8);
+            let barrier = Barrier { id: value(op.id) as u8 % 16, warps, wait: op.wait };
+            if *agreed.get_or_insert(barrier) != barrier {
+                return Pause::Deadlocked;
+            }
+            if let Some((_, (predicate, sense), _)) = op.reduce {
+                let holding = self.registers.holding(predicate);
+                ayes += (path.lanes & if sense { holding } else { !holding }).count_ones();
+            }
+        }
+        let Some(barrier) = agreed else { return Pause::Deadlocked };
+        self.recorder.barrier(barrier);
+        Pause::AtBarrier { barrier, threads: self.paths.live.count_ones(), ayes }
+    }
+}
+
+fn barrier_at<'a>(program: &'a Program, path: &Path) -> Option<&'a BarrierOp> {
+    match &program.code[path.pc as usize].action {
+        Action::Barrier(op) => Some(op),
+        _ => None,
+    }
+}

@@ -1,0 +1,314 @@
+//! One instruction's modifiers and operands, as the families of instructions see them.
+
+use super::scope::{Name, Scope, append};
+use super::{Linker, bits, collective, compare, control, convert, float, integer, memory, moves};
+use crate::program::{Action, Inst, Special};
+use crate::registers::Reg;
+use crate::syntax::{Instruction, Operand, Variable};
+use crate::types::{Kind, StateSpace, Type};
+use trace::OpClass;
+
+/// Each method gives `None` for a form that is not supported.
+pub struct Decoder<'d, 'a> {
+    pub linker: &'d mut Linker<'a>,
+    pub scope: &'d mut Scope<'a>,
+    pub name: &'a str,
+    pub operands: &'a [Operand],
+    /// The type modifiers, in order.
+    pub types: Vec<Type>,
+    pub class: OpClass,
+    /// The modifiers that nothing has taken. One that is left over is refused, never ignored.
+    modifiers: Vec<&'a str>,
+    reads: Vec<u32>,
+    writes: Vec<u32>,
+}
+
+/// A variable's address: a register plus an offset.
+pub struct Symbol {
+    pub space: StateSpace,
+    pub base: Reg,
+    pub offset: i64,
+}
+
+impl<'d, 'a> Decoder<'d, 'a> {
+    pub fn decode(
+        linker: &'d mut Linker<'a>,
+        scope: &'d mut Scope<'a>,
+        text: &'a Instruction,
+    ) -> Inst {
+        let mut words = text.opcode.split('.');
+        let name = words.next().unwrap_or_default();
+        let mut decoder = Self {
+            linker,
+            scope,
+            name,
+            operands: text.operands.as_deref().unwrap_or_default(),
+            types: words.clone().filter_map(Type::parse).collect(),
+            class: OpClass::Simple,
+            modifiers: words.filter(|word| Type::parse(word).is_none()).collect(),
+            reads: Vec::new(),
+            writes: Vec::new(),
+        };
+        let guard = text.guard.as_ref().map(|guard| decoder.predicate(guard));
+        let readable = text.operands.is_some() && guard != Some(None);
+        let action = readable.then(|| decoder.action()).flatten();
+        let action = action.filter(|_| decoder.modifiers.is_empty());
+        let refusal = || Action::Fail(format!("the instruction {} is not supported", text.opcode));
+        let Self { class, reads, writes, .. } = decoder;
+        let timing = trace::Instruction { class, reads: reads.into(), writes: writes.into() };
+        Inst { action: action.unwrap_or_else(refusal), guard: guard.flatten(), timing }
+    }
+
+    fn action(&mut self) -> Option<Action> {
+        let compute = match self.name {
+            "ld" | "ldu" | "st" | "atom" | "red" => return memory::decode(self),
+            "bra" | "brx" | "call" | "ret" | "exit" | "trap" | "brkpt" | "membar" | "fence"
+            | "nanosleep" | "prefetch" | "prefetchu" => return control::decode(self),
+            "bar" | "barrier" | "shfl" | "vote" | "match" | "redux" | "activemask" => {
+                return collective::decode(self);
+            }
+            "mov" | "cvta" | "isspacep" => return moves::decode(self),
+            "cvt" => convert::decode(self),
+            "setp" | "set" | "selp" | "slct" => compare::decode(self),
+            "and" | "or" | "xor" | "not" | "cnot" | "shl" | "shr" | "shf" | "lop3" | "prmt"
+            | "popc" | "clz" | "brev" | "bfind" | "bfe" | "bfi" => bits::decode(self),
+            _ if self.ty()?.is_integer() => integer::decode(self),
+            _ if self.ty()?.kind == Kind::Float => float::decode(self),
+            _ => return None,
+        };
+        compute.map(Action::Compute)
+    }
+
+    /// The first type modifier.
+    pub fn ty(&self) -> Option<Type> {
+        self.types.first().copied()
+    }
+
+    /// Takes a modifier, if it is there.
+    pub fn flag(&mut self, name: &str) -> bool {
+        self.one_of(&[name]).is_some()
+    }
+
+    pub fn one_of(&mut self, names: &[&str]) -> Option<&'a str> {
+        self.take(|word| names.contains(&word).then_some(word))
+    }
+
+    /// Takes the first modifier that `parse` accepts.
+    pub fn take<T>(&mut self, parse: impl Fn(&'a str) -> Option<T>) -> Option<T> {
+        let index = self.modifiers.iter().position(|word| parse(word).is_some())?;
+        parse(self.modifiers.remove(index))
+    }
+
+    /// The destination and the `N` sources of an instruction whose sources all have type `ty`.
+    pub fn registers<const N: usize>(&mut self, ty: Type) -> Option<(Reg, [Reg; N])> {
+        self.typed_registers([ty; N])
+    }
+
+    pub fn typed_registers<const N: usize>(&mut self, types: [Type; N]) -> Option<(Reg, [Reg; N])> {
+        let (first, rest) = self.operands.split_first().filter(|(_, rest)| rest.len() == N)?;
+        let mut sources = [Reg::default(); N];
+        for index in 0..N {
+            sources[index] = self.source(&rest[index], types[index])?;
+        }
+        Some((self.destination(first)?, sources))
+    }
+
+    pub fn destination(&mut self, operand: &'a Operand) -> Option<Reg> {
+        if operand.name()? == "_" {
+            return Some(self.linker.register(false));
+        }
+        let reg = self.register(operand.name()?)?;
+        self.writes.push(reg.plane);
+        Some(reg)
+    }
+
+    /// `a` or `a|b`.
+    pub fn destinations(&mut self, operand: &'a Operand) -> Option<(Reg, Option<Reg>)> {
+        Some(match operand {
+            Operand::Both(a, b) => (self.destination(a)?, Some(self.destination(b)?)),
+            _ => (self.destination(operand)?, None),
+        })
+    }
+
+    pub fn source(&mut self, operand: &'a Operand, ty: Type) -> Option<Reg> {
+        if let Some(bits) = operand.literal(ty) {
+            return Some(self.linker.constant(bits, ty.bits == 64));
+        }
+        let name = operand.name()?;
+        if let Some(reg) = self.register(name) {
+            self.reads.push(reg.plane);
+            return Some(reg);
+        }
+        match name {
+            "WARP_SZ" => Some(self.linker.constant(trace::WARP_SIZE as u64, false)),
+            _ => Some(self.special(special(name)?)),
+        }
+    }
+
+    /// `p` or `!p`: the register, and the value for which it counts as true.
+    pub fn predicate(&mut self, operand: &'a Operand) -> Option<(Reg, bool)> {
+        match operand {
+            Operand::Not(inner) => Some((self.source(inner, Type::PRED)?, false)),
+            _ => Some((self.source(operand, Type::PRED)?, true)),
+        }
+    }
+
+    /// The carry flag, which the instruction reads and writes.
+    pub fn carry(&mut self) -> Reg {
+        let reg = *self.scope.carry.get_or_insert_with(|| self.linker.register(false));
+        self.writes.push(reg.plane);
+        reg
+    }
+
+    /// The address of a variable or function.
+    pub fn symbol(&mut self, operand: &'a Operand) -> Option<Symbol> {
+        let Operand::Name(name, extra) = operand else { return None };
+        let module = self.linker.module;
+        let shared = |variable: &&Variable| variable.space == Some(StateSpace::Shared);
+        let outer = || module.source.variables.iter().filter(shared).find(|v| v.name == *name);
+        let zero = self.linker.constant(0, false);
+        let (space, base, offset) = match self
+            .scope
+            .find(name)
+            .or_else(|| outer().map(Name::Shared))
+        {
+            Some(Name::KernelParameter(place)) => (StateSpace::Param, zero, place.offset.into()),
+            Some(Name::Stack(place)) => (StateSpace::Frame, self.scope.frame, place.offset.into()),
+            Some(Name::Shared(variable)) if variable.bytes == 0 => {
+                let align = &mut self.linker.dynamic_shared_align;
+                *align = variable.align.clamp((*align).into(), 1024) as u32;
+                (StateSpace::Shared, self.special(Special::StaticShared), 0)
+            }
+            Some(Name::Shared(variable)) => {
+                let Linker { shared, program, .. } = self.linker;
+                let place = || append(&mut program.shared_bytes, variable).offset;
+                let offset = *shared.entry((variable.line, name)).or_insert_with(place);
+                (StateSpace::Shared, zero, offset.into())
+            }
+            Some(_) => return None,
+            None => (StateSpace::Global, zero, module.address_of(name)? as i64),
+        };
+        Some(Symbol { space, base, offset: extra.wrapping_add(offset) })
+    }
+
+    /// The address in an operand: a variable, a register or a number, plus an offset.
+    pub fn address(&mut self, operand: &'a Operand) -> Option<Symbol> {
+        let (base, offset) = match operand {
+            Operand::Integer(value) => (self.linker.constant(0, false), *value),
+            Operand::Name(name, offset) => match self.register(name) {
+                Some(reg) => (reg, *offset),
+                None => return self.symbol(operand),
+            },
+            _ => return None,
+        };
+        self.reads.push(base.plane);
+        Some(Symbol { space: StateSpace::Generic, base, offset })
+    }
+
+    fn register(&mut self, name: &'a str) -> Option<Reg> {
+        let Name::Register(brace, ty) = self.scope.find(name)? else { return None };
+        let wide = ty?.bits == 64;
+        Some(
+            *self
+                .scope
+                .registers
+                .entry((brace, name))
+                .or_insert_with(|| self.linker.register(wide)),
+        )
+    }
+
+    fn special(&mut self, special: Special) -> Reg {
+        let known = self.linker.program.specials.iter().find(|(_, known)| *known == special);
+        known.map(|&(reg, _)| reg).unwrap_or_else(|| {
+            let reg = self.linker.register(false);
+            self.linker.program.specials.push((reg, special));
+            reg
+        })
+    }
+}
+
+fn special(name: &str) -> Option<Special> {
+    let (name, axis) = name.split_once('.').unwrap_or((name, "x"));
+    let axis = ["x", "y", "z"].iter().position(|known| *known == axis)?;
+    Some(match name {
+        "%tid" => Special::Thread(axis),
+        "%ntid" => Special::BlockSize(axis),
+        "%ctaid" => Special::Block(axis),
+        "%nctaid" => Special::GridSize(axis),
+        "%laneid" => Special::Lane,
+        "%warpid" => Special::Warp,
+        "%lanemask_lt" => Special::LaneMask([true, false, false]),
+        "%lanemask_le" => Special::LaneMask([true, true, false]),
+        "%lanemask_eq" => Special::LaneMask([false, true, false]),
+        "%lanemask_ge" => Special::LaneMask([false, true, true]),
+        "%lanemask_gt" => Special::LaneMask([false, false, true]),
+        "%smid" => Special::Sm,
+        "%nsmid" => Special::Sms,
+        "%dynamic_smem_size" => Special::DynamicShared,
+        _ => return None,
+    })
+}
+
+/// Evaluates `$body` with `$T` as the Rust integer for a PTX type of 16, 32 or 64 bits.
+macro_rules! with_integer {
+    ($ty:expr, $T:ident => $body:expr) => {
+        match ($ty.is_signed(), $ty.bits) {
+            (false, 16) => {
+                type $T = u16;
+                $body
+            }
+            (true, 16) => {
+                type $T = i16;
+                $body
+            }
+            (false, 32) => {
+                type $T = u32;
+                $body
+            }
+            (true, 32) => {
+                type $T = i32;
+                $body
+            }
+            (false, 64) => {
+                type $T = u64;
+                $body
+            }
+            (true, 64) => {
+                type $T = i64;
+                $body
+            }
+            _ => return None,
+        }
+    };
+}
+
+/// The same for operations whose low bits depend neither on the sign nor on the high bits.
+macro_rules! with_word {
+    ($ty:expr, $T:ident => $body:expr) => {
+        if $ty.bits == 64 {
+            type $T = u64;
+            $body
+        } else {
+            type $T = u32;
+            $body
+        }
+    };
+}
+
+macro_rules! with_float {
+    ($ty:expr, $T:ident => $body:expr) => {
+        match $ty.bits {
+            32 => {
+                type $T = f32;
+                $body
+            }
+            64 => {
+                type $T = f64;
+                $body
+            }
+            _ => return None,
+        }
+    };
+}
+
+pub(super) use {with_float, with_integer, with_word};

@@ -1,0 +1,132 @@
+//! Integer arithmetic.
+
+use super::decoder::{Decoder, with_integer, with_word};
+use crate::registers::{Compute, map1, map2, map3, per_lane};
+use crate::types::{Kind, Type};
+use trace::OpClass;
+
+pub fn decode(d: &mut Decoder<'_, '_>) -> Option<Compute> {
+    let ty = d.ty()?;
+    d.class = match d.name {
+        "add" | "sub" | "addc" | "subc" => OpClass::IntAdd,
+        "mul" | "mul24" => OpClass::IntMul,
+        "mad" | "madc" | "mad24" | "dp4a" => OpClass::IntMad,
+        "min" | "max" => OpClass::IntMinMax,
+        "div" | "rem" => OpClass::IntDiv,
+        _ => OpClass::Simple,
+    };
+    let carry_out = d.flag("cc");
+    if carry_out || matches!(d.name, "addc" | "subc" | "madc") {
+        return with_carry(d, ty, carry_out);
+    }
+    match d.name {
+        "mul" | "mad" | "mul24" | "mad24" => multiply(d, ty),
+        "neg" | "abs" => {
+            let (to, [a]) = d.registers(ty)?;
+            let negate = d.name == "neg";
+            let flip = move |a: u64| negate || (ty.extend(a) as i64) < 0;
+            Some(map1(to, a, move |a: u64| if flip(a) { a.wrapping_neg() } else { a }))
+        }
+        "sad" => {
+            let (to, inputs) = d.registers(ty)?;
+            let distance = move |a, b| ty.integer(a).abs_diff(ty.integer(b)) as u64;
+            Some(per_lane([to], inputs, move |[a, b, c]| [c.wrapping_add(distance(a, b))]))
+        }
+        "dp4a" => {
+            let [first, second] = [ty, *d.types.get(1)?].map(|ty| Type { bits: 8, ..ty });
+            let (to, inputs) = d.registers(ty)?;
+            Some(per_lane([to], inputs, move |[a, b, c]| {
+                let product = |shift| first.integer(a >> shift) * second.integer(b >> shift);
+                [c.wrapping_add([0, 8, 16, 24].map(product).iter().sum::<i128>() as u64)]
+            }))
+        }
+        _ => binary(d, ty),
+    }
+}
+
+fn binary(d: &mut Decoder<'_, '_>, ty: Type) -> Option<Compute> {
+    let (to, [a, b]) = d.registers(ty)?;
+    let exact = |f: fn(i128, i128) -> i128| {
+        per_lane([to], [a, b], move |[a, b]| [ty.saturate(f(ty.integer(a), ty.integer(b)))])
+    };
+    let saturate = matches!(d.name, "add" | "sub") && d.flag("sat");
+    Some(match d.name {
+        "add" if saturate => exact(|a, b| a + b),
+        "sub" if saturate => exact(|a, b| a - b),
+        "add" => with_word!(ty, T => map2(to, a, b, T::wrapping_add)),
+        "sub" => with_word!(ty, T => map2(to, a, b, T::wrapping_sub)),
+        "min" => with_integer!(ty, T => map2(to, a, b, T::min)),
+        "max" => with_integer!(ty, T => map2(to, a, b, T::max)),
+        // PTX leaves division by zero to the machine, and NVIDIA's gives all ones.
+        "div" => with_integer!(ty, T => {
+            map2(to, a, b, |a: T, b: T| if b == 0 { !0 } else { a.wrapping_div(b) })
+        }),
+        "rem" => with_integer!(ty, T => {
+            map2(to, a, b, |a: T, b: T| if b == 0 { !0 } else { a.wrapping_rem(b) })
+        }),
+        _ => return None,
+    })
+}
+
+fn multiply(d: &mut Decoder<'_, '_>, ty: Type) -> Option<Compute> {
+    let part = d.one_of(&["lo", "hi", "wide"])?;
+    let sum = Type { bits: if part == "wide" { ty.bits * 2 } else { ty.bits }, ..ty };
+    let (to, [a, b, c]) = if d.name.starts_with("mad") {
+        d.typed_registers([ty, ty, sum])?
+    } else {
+        let (to, [a, b]) = d.registers(ty)?;
+        (to, [a, b, d.linker.constant(0, false)])
+    };
+    let narrow = d.name.ends_with("24");
+    Some(match (part, ty.bits, ty.is_signed()) {
+        ("wide", 64, _) => return None,
+        ("lo", ..) if !narrow => {
+            with_word!(ty, T => map3(to, a, b, c, |a: T, b: T, c: T| a.wrapping_mul(b).wrapping_add(c)))
+        }
+        ("wide", 32, true) => {
+            map3(to, a, b, c, |a: i32, b: i32, c: i64| c.wrapping_add(i64::from(a) * i64::from(b)))
+        }
+        ("wide", 32, false) => {
+            map3(to, a, b, c, |a: u32, b: u32, c: u64| c.wrapping_add(u64::from(a) * u64::from(b)))
+        }
+        _ => {
+            let factor = Type { bits: if narrow { 24 } else { ty.bits }, ..ty };
+            let shift = if part != "hi" {
+                0
+            } else if narrow {
+                16
+            } else {
+                ty.bits
+            };
+            let saturate = d.flag("sat");
+            per_lane([to], [a, b, c], move |[a, b, c]| {
+                let total = sum.integer(product(factor, a, b, shift)) + sum.integer(c);
+                [if saturate { sum.saturate(total) } else { total as u64 }]
+            })
+        }
+    })
+}
+
+fn product(ty: Type, a: u64, b: u64, shift: u32) -> u64 {
+    (ty.integer(a).wrapping_mul(ty.integer(b)) >> shift) as u64
+}
+
+/// The extended-precision forms. In a subtraction the flag is a borrow.
+fn with_carry(d: &mut Decoder<'_, '_>, ty: Type, carry_out: bool) -> Option<Compute> {
+    let carry_in = matches!(d.name, "addc" | "subc" | "madc");
+    let sign = if d.name.starts_with("sub") { -1 } else { 1 };
+    let (shift, (to, [a, factor, b])) = match d.name {
+        "mad" | "madc" => (u32::from(d.one_of(&["lo", "hi"])? == "hi") * ty.bits, d.registers(ty)?),
+        "add" | "addc" | "sub" | "subc" => {
+            let (to, [a, b]) = d.registers(ty)?;
+            (0, (to, [a, d.linker.constant(1, false), b]))
+        }
+        _ => return None,
+    };
+    let (flag, word) = (d.carry(), Type { kind: Kind::Unsigned, ..ty });
+    Some(per_lane([to, flag], [a, factor, b, flag], move |[a, factor, b, carry]| {
+        let second = word.integer(b) + i128::from(carry_in && carry != 0);
+        let total = word.integer(product(ty, a, factor, shift)) + sign * second;
+        [total as u64, if carry_out { u64::from(total >> ty.bits != 0) } else { carry }]
+    }))
+}

@@ -1,0 +1,97 @@
+//! Loads, stores and atomics.
+
+use super::decoder::Decoder;
+use super::rounding::flush;
+use crate::program::{Action, Atomic, MemoryOp};
+use crate::syntax::Operand;
+use crate::types::{Kind, StateSpace, Type};
+use trace::AccessKind;
+
+type Update = Box<dyn Fn(u64, u64, u64) -> u64 + Send + Sync>;
+
+pub fn decode<'a>(d: &mut Decoder<'_, 'a>) -> Option<Action> {
+    let ty = d.ty()?;
+    let stated = d.take(StateSpace::parse);
+    let ordered = d.one_of(&["volatile", "relaxed", "acquire", "release", "acq_rel"]).is_some();
+    let beyond_l1 = d.one_of(&["gpu", "sys", "cg", "cv"]).is_some();
+    let hints = ["weak", "cta", "nc", "ca", "cs", "lu", "wb", "wt", "v2", "v4"];
+    let is_hint =
+        |word: &str| hints.contains(&word) || word.starts_with("L1::") || word.starts_with("L2::");
+    while d.take(|word| is_hint(word).then_some(())).is_some() {}
+
+    let elements = |operand: &'a Operand| match operand {
+        Operand::Vector(elements) => {
+            Some(&elements[..]).filter(|all| matches!(all.len(), 1 | 2 | 4))
+        }
+        single => Some(std::slice::from_ref(single)),
+    };
+    let (kind, address, values, operands) = match (d.name, d.operands) {
+        ("ld" | "ldu", [to, address, ..]) => {
+            let kind = if beyond_l1 { AccessKind::UncachedLoad } else { AccessKind::Load };
+            (kind, address, elements(to)?, &[][..])
+        }
+        ("st", [address, from, ..]) => (AccessKind::Store, address, elements(from)?, &[][..]),
+        ("atom", [to, address, rest @ ..]) => {
+            (AccessKind::Atomic, address, std::slice::from_ref(to), rest)
+        }
+        ("red", [address, rest @ ..]) => (AccessKind::Atomic, address, &[][..], rest),
+        _ => return None,
+    };
+    let Operand::Address(address) = address else { return None };
+    let symbol = d.address(address.first()?)?;
+    let space = match (stated, symbol.space) {
+        (Some(StateSpace::Param), StateSpace::Frame) => StateSpace::Frame,
+        (None, StateSpace::Frame) => StateSpace::Local,
+        _ => stated.unwrap_or(symbol.space),
+    };
+    let register =
+        |value| if kind == AccessKind::Store { d.source(value, ty) } else { d.destination(value) };
+    let values = values.iter().map(register).collect::<Option<_>>()?;
+    let atomic = match kind {
+        AccessKind::Atomic => {
+            let operands = [d.source(operands.first()?, ty)?, d.source(operands.last()?, ty)?];
+            Some(Atomic { operands, update: update(d.take(Some)?, ty, space)? })
+        }
+        _ => None,
+    };
+    let polls = kind != AccessKind::Store && (ordered || beyond_l1 || d.name == "atom");
+    let (base, offset) = (symbol.base, symbol.offset);
+    Some(Action::Memory(Box::new(MemoryOp {
+        space,
+        base,
+        offset,
+        ty,
+        values,
+        kind,
+        atomic,
+        polls,
+    })))
+}
+
+fn update(operation: &str, ty: Type, space: StateSpace) -> Option<Update> {
+    Some(match (operation, ty.kind, ty.bits) {
+        ("add", Kind::Float, 32) => {
+            // Global memory's adder flushes subnormals, and shared memory's keeps them.
+            let flushed = move |value| flush(value, space != StateSpace::Shared);
+            let read = move |bits: u64| flushed(f32::from_bits(bits as u32));
+            Box::new(move |old, b, _| flushed(read(old) + read(b)).to_bits().into())
+        }
+        ("add", Kind::Float, 64) => {
+            Box::new(|old, b, _| (f64::from_bits(old) + f64::from_bits(b)).to_bits())
+        }
+        _ if !ty.is_integer() => return None,
+        ("add", ..) => Box::new(|old, b, _| old.wrapping_add(b)),
+        ("and", ..) => Box::new(|old, b, _| old & b),
+        ("or", ..) => Box::new(|old, b, _| old | b),
+        ("xor", ..) => Box::new(|old, b, _| old ^ b),
+        ("exch", ..) => Box::new(|_, b, _| b),
+        ("cas", ..) => {
+            Box::new(move |old, b, c| if ty.extend(old) == ty.extend(b) { c } else { old })
+        }
+        ("min", ..) => Box::new(move |old, b, _| ty.integer(old).min(ty.integer(b)) as u64),
+        ("max", ..) => Box::new(move |old, b, _| ty.integer(old).max(ty.integer(b)) as u64),
+        ("inc", ..) => Box::new(|old, b, _| if old >= b { 0 } else { old + 1 }),
+        ("dec", ..) => Box::new(|old, b, _| if old == 0 || old > b { b } else { old - 1 }),
+        _ => return None,
+    })
+}

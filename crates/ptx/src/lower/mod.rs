@@ -1,0 +1,154 @@
+//! Turns a kernel's text into a [`Program`]. Each family of instructions has its own file.
+
+mod bits;
+mod collective;
+mod compare;
+mod control;
+mod convert;
+mod decoder;
+mod float;
+mod flow;
+mod integer;
+mod memory;
+mod moves;
+mod rounding;
+mod scope;
+
+use crate::Module;
+use crate::program::{Action, Inst, Pc, Program, Routine};
+use crate::registers::Reg;
+use crate::syntax::{Function, Instruction, Operand, Place, Statement};
+use crate::types::window;
+use decoder::Decoder;
+use rustc_hash::FxHashMap;
+use scope::Scope;
+
+/// Stack for each thread of a kernel that can recurse, beyond one frame of every routine.
+const RECURSION_BYTES: u32 = 64 << 10;
+
+/// The state of lowering one kernel.
+struct Linker<'a> {
+    module: &'a Module,
+    program: Program,
+    /// The module's index of each routine, whether lowered yet or only called.
+    functions: Vec<usize>,
+    constants: FxHashMap<(u64, bool), Reg>,
+    /// The offsets of the shared variables that the kernel uses, by the line that declares them.
+    shared: FxHashMap<(u32, &'a str), u32>,
+    dynamic_shared_align: u32,
+}
+
+pub fn kernel(module: &Module, index: usize) -> Program {
+    let program = Program {
+        max_threads: module.source.functions[index].max_threads,
+        files: module.source.files.clone(),
+        ..Program::default()
+    };
+    let (constants, shared) = Default::default();
+    let mut linker = Linker {
+        module,
+        program,
+        functions: vec![index],
+        constants,
+        shared,
+        dynamic_shared_align: 1,
+    };
+    while let Some(&function) = linker.functions.get(linker.program.routines.len()) {
+        linker.lower(function);
+    }
+    let mut program = linker.program;
+    program.shared_bytes = program.shared_bytes.next_multiple_of(linker.dynamic_shared_align);
+    flow::mark_recursion(&mut program);
+    let frames = program.routines.iter().map(|routine| routine.frame_bytes);
+    let recursion = program.routines.iter().any(|routine| routine.recursive);
+    program.local_bytes = frames.fold(u32::from(recursion) * RECURSION_BYTES, u32::saturating_add);
+    program
+}
+
+impl<'a> Linker<'a> {
+    fn lower(&mut self, index: usize) {
+        let function: &'a Function = &self.module.source.functions[index];
+        let (entry, first_plane) = (self.program.code.len() as Pc, self.program.planes);
+        let mut scope = Scope::new(function, entry, self.register(false));
+        let (arguments, results) = scope.declare_parameters(function);
+        for statement in &function.body {
+            match statement {
+                Statement::Instruction(instruction) => {
+                    let inst = Decoder::decode(self, &mut scope, instruction);
+                    self.emit(inst, instruction.place);
+                }
+                other => scope.enter(other),
+            }
+        }
+        if self.program.code.len() as Pc == scope.exit {
+            let place = self.program.places.last().copied().unwrap_or_default();
+            self.emit(
+                Inst { action: Action::Return, guard: None, timing: Default::default() },
+                place,
+            );
+        }
+        flow::find_joins(&mut self.program.code[entry as usize..], entry);
+        if function.is_kernel {
+            self.program.parameters.clone_from(&arguments);
+        }
+        self.program.routines.push(Routine {
+            address: window::CODE + index as u64,
+            entry,
+            frame: scope.frame,
+            frame_bytes: scope.frame_bytes(function),
+            arguments,
+            results,
+            planes: first_plane..self.program.planes,
+            recursive: false,
+        });
+    }
+
+    fn emit(&mut self, inst: Inst, place: Place) {
+        self.program.code.push(inst);
+        self.program.places.push(place);
+    }
+
+    fn register(&mut self, wide: bool) -> Reg {
+        let plane = self.program.planes;
+        self.program.planes += 1 + u32::from(wide);
+        Reg { plane, wide }
+    }
+
+    fn constant(&mut self, value: u64, wide: bool) -> Reg {
+        let value = if wide { value } else { value & u64::from(u32::MAX) };
+        self.constants.get(&(value, wide)).copied().unwrap_or_else(|| {
+            let reg = self.register(wide);
+            self.constants.insert((value, wide), reg);
+            self.program.constants.push((reg, value));
+            reg
+        })
+    }
+
+    /// The index among the routines that a function has, or will have.
+    fn routine(&mut self, function: usize) -> usize {
+        self.functions.iter().position(|&known| known == function).unwrap_or_else(|| {
+            self.functions.push(function);
+            self.functions.len() - 1
+        })
+    }
+
+    /// Links each function whose address the module takes, since a pointer may lead to any.
+    fn link_pointer_targets(&mut self) {
+        let source = &self.module.source;
+        let statements = source.functions.iter().flat_map(|function| &function.body);
+        let moved = statements.filter_map(|statement| match statement {
+            Statement::Instruction(Instruction { opcode, operands: Some(operands), .. }) => {
+                operands.last().filter(|_| opcode.starts_with("mov"))
+            }
+            _ => None,
+        });
+        let stored = source.variables.iter().flat_map(|variable| &variable.initialiser);
+        for operand in moved.chain(stored) {
+            let operand = if let Operand::Byte(_, inner) = operand { inner } else { operand };
+            let function = operand.name().and_then(|name| self.module.functions.get(name));
+            if let Some(&function) = function.filter(|&&index| !source.functions[index].is_kernel) {
+                self.routine(function);
+            }
+        }
+    }
+}

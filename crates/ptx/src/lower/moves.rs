@@ -1,0 +1,74 @@
+//! `mov`, with its packing forms, and conversions between address spaces.
+
+use super::decoder::{Decoder, with_word};
+use crate::program::Action;
+use crate::registers::{Compute, Reg, map1};
+use crate::syntax::Operand;
+use crate::types::{StateSpace, Type};
+use units::set_bits;
+
+pub fn decode(d: &mut Decoder<'_, '_>) -> Option<Action> {
+    let [to, from] = d.operands else { return None };
+    let compute = match (d.name, to, from) {
+        ("isspacep", ..) => {
+            let space = d.take(StateSpace::parse)?;
+            let (to, [from]) = d.registers(Type::U64)?;
+            map1(to, from, move |addr: u64| StateSpace::of(addr) == space)
+        }
+        ("cvta", ..) => {
+            let window = d.take(StateSpace::parse)?.window();
+            let shift = if d.flag("to") { window.wrapping_neg() } else { window };
+            address(d, to, from, shift)?
+        }
+        (_, Operand::Vector(parts), _) => {
+            let (ty, count) = (d.ty()?, parts.len() as u32);
+            let from = d.source(from, ty)?;
+            let parts = parts.iter().map(|part| d.destination(part)).collect::<Option<_>>()?;
+            unpack(parts, from, ty.bits.checked_div(count).filter(|&bits| bits >= 8)?)
+        }
+        (_, _, Operand::Vector(parts)) => {
+            let bits = d.ty()?.bits.checked_div(parts.len() as u32).filter(|&bits| bits >= 8)?;
+            let part = Type { bits, ..Type::U32 };
+            let parts = parts.iter().map(|name| d.source(name, part)).collect::<Option<_>>()?;
+            pack(d.destination(to)?, parts, part)
+        }
+        _ if matches!(from.name(), Some("%clock" | "%clock64" | "%globaltimer")) => {
+            return Some(Action::Clock(d.destination(to)?));
+        }
+        _ => match d.source(from, d.ty()?) {
+            Some(from) => with_word!(d.ty()?, T => map1(d.destination(to)?, from, |a: T| a)),
+            None => address(d, to, from, 0)?,
+        },
+    };
+    Some(Action::Compute(compute))
+}
+
+fn address<'a>(
+    d: &mut Decoder<'_, 'a>,
+    to: &'a Operand,
+    from: &'a Operand,
+    shift: u64,
+) -> Option<Compute> {
+    let symbol = d.address(from)?;
+    let offset = shift.wrapping_add_signed(symbol.offset);
+    Some(map1(d.destination(to)?, symbol.base, move |base: u64| base.wrapping_add(offset)))
+}
+
+fn pack(to: Reg, parts: Vec<Reg>, part: Type) -> Compute {
+    Box::new(move |registers, lanes| {
+        for lane in set_bits(lanes) {
+            let values = parts.iter().rev().map(|&reg| part.extend(registers.lane(reg, lane)));
+            let packed = values.fold(0u64, |packed, value| packed.unbounded_shl(part.bits) | value);
+            registers.set_lane(to, lane, packed);
+        }
+    })
+}
+
+fn unpack(parts: Vec<Reg>, from: Reg, bits: u32) -> Compute {
+    Box::new(move |registers, lanes| {
+        let packed = registers.read::<u64>(from);
+        for (index, &part) in (0..).zip(&parts) {
+            registers.write(part, lanes, packed.map(|value| value >> (index * bits)));
+        }
+    })
+}

@@ -1,0 +1,55 @@
+//! IEEE 754's directed rounding, which the host's arithmetic does not offer.
+
+use rustc_apfloat::Round;
+
+pub fn parse(modifier: &str) -> Option<Round> {
+    Some(match modifier {
+        "rn" => Round::NearestTiesToEven,
+        "rz" => Round::TowardZero,
+        "rm" => Round::TowardNegative,
+        "rp" => Round::TowardPositive,
+        _ => return None,
+    })
+}
+
+/// `.ftz`: a subnormal becomes a zero of its sign.
+#[inline(always)]
+pub fn flush(value: f32, ftz: bool) -> f32 {
+    if ftz && value.abs() < f32::MIN_POSITIVE { 0f32.copysign(value) } else { value }
+}
+
+/// `.sat`: into the range 0 to 1, with NaN as 0.
+#[inline(always)]
+pub fn saturate(value: f32, sat: bool) -> f32 {
+    match sat {
+        true if value > 0.0 => value.min(1.0),
+        true => 0.0,
+        false => value,
+    }
+}
+
+/// `a * b + c` with one rounding. `expf` uses it, so it avoids software floating point: the
+/// product is exact in 64 bits, and Knuth's two-sum gives the error of the addition.
+#[inline(always)]
+pub fn fma_f32(a: f32, b: f32, c: f32, round: Round) -> f32 {
+    let nearest = a.mul_add(b, c);
+    let (product, addend) = (f64::from(a) * f64::from(b), f64::from(c));
+    let sum = product + addend;
+    let part = sum - product;
+    let excess = (sum - f64::from(nearest)) + ((product - (sum - part)) + (addend - part));
+    let cancelled = sum == 0.0 && (product.is_sign_negative() || addend.is_sign_negative());
+    match step(round, excess, sum) {
+        1 => nearest.next_up(),
+        -1 => nearest.next_down(),
+        _ if cancelled && round == Round::TowardNegative => -0.0,
+        _ => nearest,
+    }
+}
+
+/// Which way to move from the nearest value, given the sign of what it leaves out of `exact`.
+#[inline(always)]
+pub fn step(round: Round, excess: f64, exact: f64) -> i32 {
+    let up = round == Round::TowardPositive || round == Round::TowardZero && exact < 0.0;
+    let down = round == Round::TowardNegative || round == Round::TowardZero && exact > 0.0;
+    i32::from(up && excess > 0.0) - i32::from(down && excess < 0.0)
+}

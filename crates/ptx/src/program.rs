@@ -1,0 +1,164 @@
+//! A kernel and its callees, decoded once and ready to run.
+
+use crate::registers::{Compute, Reg};
+use crate::types::{StateSpace, Type};
+use std::ops::Range;
+use trace::AccessKind;
+
+#[derive(Default)]
+pub struct Program {
+    pub parameters: Vec<Parameter>,
+    /// Static shared memory. The launch's dynamic part follows it.
+    pub shared_bytes: u32,
+    /// The stack of each thread.
+    pub local_bytes: u32,
+    /// From `__launch_bounds__`.
+    pub max_threads: Option<u64>,
+    pub(crate) code: Vec<Inst>,
+    /// The kernel comes first.
+    pub(crate) routines: Vec<Routine>,
+    pub(crate) planes: u32,
+    pub(crate) constants: Vec<(Reg, u64)>,
+    pub(crate) specials: Vec<(Reg, Special)>,
+    /// For each instruction, where it was written.
+    pub(crate) places: Vec<crate::syntax::Place>,
+    pub(crate) files: rustc_hash::FxHashMap<u32, String>,
+}
+
+/// Bytes in the kernel's parameters, or in a stack frame.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Parameter {
+    pub offset: u32,
+    pub bytes: u32,
+}
+
+/// An index into [`Program::code`].
+pub(crate) type Pc = u32;
+
+pub(crate) struct Inst {
+    pub action: Action,
+    /// A predicate, and the value for which the instruction runs.
+    pub guard: Option<(Reg, bool)>,
+    pub timing: trace::Instruction,
+}
+
+pub(crate) enum Action {
+    Compute(Compute),
+    Memory(Box<MemoryOp>),
+    /// Lanes that part here meet again at `join`.
+    Branch {
+        target: Pc,
+        join: Pc,
+    },
+    Switch {
+        index: Reg,
+        targets: Vec<Pc>,
+        join: Pc,
+    },
+    Call(Box<Call>),
+    /// A routine's last instruction, to which all its other returns jump.
+    Return,
+    Exit,
+    Barrier(Box<BarrierOp>),
+    /// Runs once all the lanes in `members` have reached it.
+    Collective {
+        members: Reg,
+        compute: Option<Compute>,
+    },
+    Fence,
+    Clock(Reg),
+    /// Stops the program with this message, if a thread gets here.
+    Fail(String),
+}
+
+pub(crate) struct MemoryOp {
+    pub space: StateSpace,
+    pub base: Reg,
+    pub offset: i64,
+    pub ty: Type,
+    /// One register for each element: what a store writes, or where a result goes.
+    pub values: Vec<Reg>,
+    pub kind: AccessKind,
+    pub atomic: Option<Atomic>,
+    /// Whether a thread could be waiting here for another one.
+    pub polls: bool,
+}
+
+pub(crate) struct Atomic {
+    pub operands: [Reg; 2],
+    /// From the old value and the operands to the new value.
+    pub update: Box<dyn Fn(u64, u64, u64) -> u64 + Send + Sync>,
+}
+
+pub(crate) struct BarrierOp {
+    pub id: Reg,
+    pub threads: Option<Reg>,
+    pub wait: bool,
+    /// `bar.red`: the result, the predicate with the value that counts, and how to combine.
+    pub reduce: Option<(Reg, (Reg, bool), Reduction)>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Reduction {
+    Count,
+    All,
+    Any,
+}
+
+pub(crate) struct Call {
+    pub callee: Callee,
+    /// The caller's index in [`Program::routines`].
+    pub caller: usize,
+    pub arguments: Vec<Parameter>,
+    pub results: Vec<Parameter>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Callee {
+    Routine(usize),
+    Pointer(Reg),
+    Printf,
+    AssertFail,
+}
+
+#[derive(Default)]
+pub(crate) struct Routine {
+    pub address: u64,
+    pub entry: Pc,
+    /// Holds the offset of the routine's frame in its thread's stack.
+    pub frame: Reg,
+    pub frame_bytes: u32,
+    pub arguments: Vec<Parameter>,
+    pub results: Vec<Parameter>,
+    pub planes: Range<u32>,
+    /// A routine that may call itself saves its registers on entry.
+    pub recursive: bool,
+}
+
+/// A read-only register, with its axis if it has one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Special {
+    Thread(usize),
+    BlockSize(usize),
+    Block(usize),
+    GridSize(usize),
+    Lane,
+    Warp,
+    /// The lanes below this one, this one, and those above: which of them are set.
+    LaneMask([bool; 3]),
+    Sm,
+    Sms,
+    DynamicShared,
+    StaticShared,
+}
+
+impl Program {
+    /// Where an instruction was written, for messages.
+    pub(crate) fn place(&self, pc: Pc) -> String {
+        let place = self.places[pc as usize];
+        match place.source.and_then(|(file, line)| Some((self.files.get(&file)?, line))) {
+            Some((file, line)) => format!("{file} line {line}, PTX line {}", place.ptx_line),
+            None => format!("PTX line {}", place.ptx_line),
+        }
+    }
+}

@@ -1,0 +1,23 @@
+//! What every machine is built from: events, timed tasks, caches, DRAM, keys and statistics.
+//!
+//! All of it is plain data. Cloning a machine forks it, events in flight included.
+
+mod cache;
+pub mod config;
+mod dram;
+mod queue;
+mod slab;
+mod sparse;
+mod stats;
+mod tasks;
+
+pub use cache::{Cache, Way};
+pub use dram::{Direction, DramParams};
+pub use slab::{Chain, Slab};
+pub use sparse::Sparse;
+pub use stats::{Stat, Stats};
+pub use tasks::{Engine, Planner, Resource, Task};
+
+/// Time in fractions of a cycle, for rates that the main clock does not divide.
+type Ticks = u64;
+const TICKS_PER_CYCLE: Ticks = 1 << 16;

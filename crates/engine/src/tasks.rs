@@ -1,0 +1,273 @@
+//! Timed work with dependencies.
+//!
+//! A model changes its state at once, in plain sequential code, and as it goes it plans the tasks
+//! that the hardware would perform. The engine then times them against each other.
+
+use crate::dram::{Channel, Direction, DramParams, Request};
+use crate::queue::EventQueue;
+use crate::{TICKS_PER_CYCLE, Ticks};
+use units::{ChannelId, Cycles, Frequency, Location};
+
+/// Something planned, which later tasks can wait for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Task {
+    index: u32,
+    generation: u32,
+}
+
+/// A pipelined unit or a link: it serves its tasks in order, at a fixed rate and latency.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Resource(u32);
+
+/// Plans tasks. Each starts when the task given as `after` has ended.
+pub trait Planner {
+    /// Moves sectors of one DRAM row.
+    fn access(&mut self, at: Location, sectors: u8, direction: Direction, after: Task) -> Task;
+    /// Passes bytes through a resource.
+    fn occupy(&mut self, resource: Resource, bytes: u32, after: Task) -> Task;
+    /// A task that ends when both have.
+    fn both(&mut self, a: Task, b: Task) -> Task;
+    fn is_done(&self, task: Task) -> bool;
+    fn add_resource(&mut self, bytes_per_cycle: f64, latency: Cycles) -> Resource;
+}
+
+/// The clock of a machine whose own events are of type `E`.
+#[derive(Clone, Debug)]
+pub struct Engine<E> {
+    queue: EventQueue<Event<E>>,
+    nodes: Vec<Node<E>>,
+    free: Vec<u32>,
+    ended: Vec<u32>,
+    channels: Vec<Channel>,
+    servers: Vec<Server>,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Event<E> {
+    Machine(E),
+    End(u32),
+    Controller(ChannelId),
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Action<E> {
+    Access(Location, u8, Direction),
+    Occupy(Resource, u32),
+    Join,
+    Signal(E),
+}
+
+#[derive(Clone, Debug)]
+struct Node<E> {
+    generation: u32,
+    waits: u8,
+    action: Action<E>,
+    /// The list of those that wait for this one. An edge is twice a node's index plus an input.
+    first_edge: u32,
+    last_edge: u32,
+    next_edge: [u32; 2],
+}
+
+#[derive(Clone, Debug)]
+struct Server {
+    ticks_per_byte: Ticks,
+    latency: Cycles,
+    free: Ticks,
+}
+
+const NONE: u32 = u32::MAX;
+
+impl Task {
+    /// Nothing to wait for.
+    pub const DONE: Self = Self { index: NONE, generation: 0 };
+}
+
+impl Default for Task {
+    fn default() -> Self {
+        Self::DONE
+    }
+}
+
+impl<E: Copy> Default for Engine<E> {
+    fn default() -> Self {
+        let (nodes, free, ended, channels, servers) = Default::default();
+        Self { queue: EventQueue::new(), nodes, free, ended, channels, servers }
+    }
+}
+
+impl<E: Copy> Engine<E> {
+    /// `share` is the part of a whole channel's bandwidth that this one has.
+    pub fn add_channel(
+        &mut self,
+        dram: &DramParams,
+        core: Frequency,
+        share: f64,
+        extra_latency: Cycles,
+    ) -> ChannelId {
+        self.channels.push(Channel::new(dram, core, share, extra_latency));
+        ChannelId(self.channels.len() as u16 - 1)
+    }
+
+    #[inline]
+    pub fn now(&self) -> Cycles {
+        self.queue.now()
+    }
+
+    #[inline]
+    pub fn schedule(&mut self, at: Cycles, event: E) {
+        self.queue.push(at, Event::Machine(event));
+    }
+
+    /// Delivers `event` when a task ends.
+    #[inline]
+    pub fn signal(&mut self, after: Task, event: E) {
+        self.plan(Action::Signal(event), [after, Task::DONE]);
+    }
+
+    /// Runs tasks until the machine has an event to handle. `None` means that all has drained.
+    #[inline]
+    pub fn next_event(&mut self) -> Option<E> {
+        loop {
+            match self.queue.pop()? {
+                Event::Machine(event) => return Some(event),
+                Event::End(index) => self.end(index),
+                Event::Controller(channel) => self.run_controller(channel),
+            }
+        }
+    }
+
+    /// How long a channel's data bus has been in use.
+    pub fn bus_time(&self, channel: ChannelId) -> Cycles {
+        Cycles(self.channels[usize::from(channel.0)].bus_ticks / TICKS_PER_CYCLE)
+    }
+
+    #[inline]
+    fn plan(&mut self, action: Action<E>, inputs: [Task; 2]) -> Task {
+        let index = self.free.pop().unwrap_or_else(|| {
+            let (first_edge, last_edge, next_edge) = (NONE, NONE, [NONE; 2]);
+            self.nodes.push(Node {
+                generation: 0,
+                waits: 0,
+                action,
+                first_edge,
+                last_edge,
+                next_edge,
+            });
+            self.nodes.len() as u32 - 1
+        });
+        let mut waits = 0;
+        for input in inputs {
+            if !self.is_done(input) {
+                let (edge, earlier) =
+                    (index * 2 + u32::from(waits), &mut self.nodes[input.index as usize]);
+                match std::mem::replace(&mut earlier.last_edge, edge) {
+                    NONE => earlier.first_edge = edge,
+                    last => self.nodes[last as usize / 2].next_edge[last as usize % 2] = edge,
+                }
+                waits += 1;
+            }
+        }
+        let node = &mut self.nodes[index as usize];
+        (node.action, node.waits, node.next_edge) = (action, waits, [NONE; 2]);
+        let task = Task { index, generation: node.generation };
+        if waits == 0 && self.start(index) {
+            self.end(index);
+        }
+        task
+    }
+
+    /// Tells whether the task takes no time.
+    #[inline]
+    fn start(&mut self, task: u32) -> bool {
+        let now = self.now();
+        match self.nodes[task as usize].action {
+            Action::Access(at, sectors, direction) => {
+                let request = Request { task, addr: at.addr, sectors, direction };
+                let due = self.channels[usize::from(at.channel.0)].accept(request, now);
+                self.wake_controller(at.channel, due);
+            }
+            Action::Occupy(resource, bytes) => {
+                let server = &mut self.servers[resource.0 as usize];
+                let start = server.free.max(now.0 * TICKS_PER_CYCLE);
+                server.free = start + u64::from(bytes) * server.ticks_per_byte;
+                let end = Cycles(server.free.div_ceil(TICKS_PER_CYCLE)) + server.latency;
+                self.queue.push(end, Event::End(task));
+            }
+            Action::Join => return true,
+            Action::Signal(event) => {
+                self.schedule(now, event);
+                return true;
+            }
+        }
+        false
+    }
+
+    fn end(&mut self, index: u32) {
+        let mut next = Some(index);
+        while let Some(index) = next {
+            let node = &mut self.nodes[index as usize];
+            let mut edge = node.first_edge;
+            (node.generation, node.first_edge, node.last_edge) =
+                (node.generation.wrapping_add(1), NONE, NONE);
+            self.free.push(index);
+            while edge != NONE {
+                let (later, input) = (edge / 2, edge as usize % 2);
+                let node = &mut self.nodes[later as usize];
+                (edge, node.waits) = (node.next_edge[input], node.waits - 1);
+                if node.waits == 0 && self.start(later) {
+                    self.ended.push(later);
+                }
+            }
+            next = self.ended.pop();
+        }
+    }
+
+    fn run_controller(&mut self, id: ChannelId) {
+        let (now, channel) = (self.queue.now(), &mut self.channels[usize::from(id.0)]);
+        // A wake-up that an earlier one overtook has nothing to do.
+        if channel.wake.take_if(|wake| *wake <= now).is_some() {
+            let due = channel.serve(now, |task, end| self.queue.push(end, Event::End(task)));
+            self.wake_controller(id, due);
+        }
+    }
+
+    #[inline]
+    fn wake_controller(&mut self, id: ChannelId, due: Option<Cycles>) {
+        let wake = &mut self.channels[usize::from(id.0)].wake;
+        if let Some(due) = due.filter(|&due| wake.is_none_or(|wake| due < wake)) {
+            *wake = Some(due);
+            self.queue.push(due, Event::Controller(id));
+        }
+    }
+}
+
+impl<E: Copy> Planner for Engine<E> {
+    #[inline]
+    fn access(&mut self, at: Location, sectors: u8, direction: Direction, after: Task) -> Task {
+        self.plan(Action::Access(at, sectors, direction), [after, Task::DONE])
+    }
+
+    fn occupy(&mut self, resource: Resource, bytes: u32, after: Task) -> Task {
+        self.plan(Action::Occupy(resource, bytes), [after, Task::DONE])
+    }
+
+    #[inline]
+    fn both(&mut self, a: Task, b: Task) -> Task {
+        match (self.is_done(a), self.is_done(b)) {
+            (true, _) => b,
+            (false, false) if a != b => self.plan(Action::Join, [a, b]),
+            _ => a,
+        }
+    }
+
+    #[inline]
+    fn is_done(&self, task: Task) -> bool {
+        self.nodes.get(task.index as usize).is_none_or(|node| node.generation != task.generation)
+    }
+
+    fn add_resource(&mut self, bytes_per_cycle: f64, latency: Cycles) -> Resource {
+        let ticks_per_byte = (TICKS_PER_CYCLE as f64 / bytes_per_cycle).round() as Ticks;
+        self.servers.push(Server { ticks_per_byte, latency, free: 0 });
+        Resource(self.servers.len() as u32 - 1)
+    }
+}

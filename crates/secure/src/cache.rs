@@ -1,0 +1,131 @@
+//! A sectored write-back metadata cache that allocates on fill.
+
+use crate::SecurityParams;
+use engine::{Cache, Planner, Stats, Task};
+use rustc_hash::FxHashMap;
+use std::collections::VecDeque;
+use units::{Bytes, LINE, LocalAddr, SECTOR};
+
+const SECTORS: u64 = LINE / SECTOR;
+
+/// A sector is in one place at a time: an MSHR, a line, or the queue of write-backs.
+#[derive(Clone)]
+pub struct MetadataCache<V> {
+    lines: Cache<[Option<Entry<V>>; SECTORS as usize]>,
+    sets: u64,
+    mshrs: FxHashMap<LocalAddr, Entry<V>>,
+    /// The MSHRs, oldest first.
+    arriving: VecDeque<LocalAddr>,
+    mshr_limit: usize,
+    write_backs: VecDeque<(LocalAddr, Entry<V>)>,
+    accesses: u64,
+    misses: u64,
+}
+
+#[derive(Clone, Copy)]
+pub struct Entry<V> {
+    pub value: V,
+    /// Ends when the value is on chip and may be used.
+    pub ready: Task,
+    dirty: bool,
+}
+
+impl<V: Copy> MetadataCache<V> {
+    pub fn new(size: Bytes, params: &SecurityParams) -> Self {
+        let sets = size.0 / LINE / u64::from(params.ways);
+        let (mshrs, arriving, write_backs) = Default::default();
+        let (lines, mshr_limit) = (Cache::new(sets as usize, params.ways), params.mshrs as usize);
+        Self { lines, sets, mshrs, arriving, mshr_limit, write_backs, accesses: 0, misses: 0 }
+    }
+
+    /// A sector that is still being fetched counts as a hit.
+    #[inline]
+    pub fn get(&mut self, addr: LocalAddr) -> Option<Entry<V>> {
+        let found = self.find(addr).copied();
+        self.accesses += 1;
+        self.misses += u64::from(found.is_none());
+        found
+    }
+
+    /// Frees an MSHR for a fetch, which may start when the task ends.
+    #[inline]
+    pub fn reserve(&mut self) -> Task {
+        if self.arriving.len() < self.mshr_limit { Task::DONE } else { self.retire_oldest() }
+    }
+
+    /// Takes a sector that is being fetched.
+    #[inline]
+    pub fn fill(&mut self, addr: LocalAddr, value: V, ready: Task) -> Entry<V> {
+        let entry = Entry { value, ready, dirty: false };
+        self.mshrs.insert(addr, entry);
+        self.arriving.push_back(addr);
+        entry
+    }
+
+    /// Gives a sector a new value, whether or not it is here.
+    #[inline]
+    pub fn put(&mut self, addr: LocalAddr, value: V, ready: Task) {
+        let entry = Entry { value, ready, dirty: true };
+        match self.find(addr) {
+            Some(old) => *old = entry,
+            None => self.allocate(addr, entry),
+        }
+    }
+
+    /// Moves the sectors that have arrived from their MSHRs into lines.
+    #[inline]
+    pub fn retire(&mut self, plan: &dyn Planner) {
+        while self.arriving.front().is_some_and(|addr| plan.is_done(self.mshrs[addr].ready)) {
+            self.retire_oldest();
+        }
+    }
+
+    /// Hands over an evicted dirty sector, which the caller must write.
+    #[inline]
+    pub fn next_write_back(&mut self) -> Option<(LocalAddr, Entry<V>)> {
+        self.write_backs.pop_front()
+    }
+
+    pub fn report(&self, name: &str, stats: &mut Stats) {
+        stats.add(format!("{name}.accesses"), self.accesses);
+        stats.add(format!("{name}.misses"), self.misses);
+    }
+
+    #[inline]
+    fn find(&mut self, addr: LocalAddr) -> Option<&mut Entry<V>> {
+        let sector = (addr.index(SECTOR) % SECTORS) as usize;
+        if let Some(way) =
+            self.lines.find(addr.index(LINE)).filter(|&way| self.lines[way][sector].is_some())
+        {
+            return self.lines[way][sector].as_mut();
+        }
+        let queued =
+            self.write_backs.iter_mut().find(|(queued, _)| *queued == addr).map(|(_, entry)| entry);
+        self.mshrs.get_mut(&addr).or(queued)
+    }
+
+    fn retire_oldest(&mut self) -> Task {
+        let oldest = self.arriving.pop_front().and_then(|addr| self.mshrs.remove_entry(&addr));
+        oldest.map_or(Task::DONE, |(addr, entry)| {
+            self.allocate(addr, entry);
+            entry.ready
+        })
+    }
+
+    fn allocate(&mut self, addr: LocalAddr, entry: Entry<V>) {
+        let line = addr.index(LINE);
+        let way = self.lines.find(line).unwrap_or_else(|| {
+            let (way, evicted) =
+                self.lines.replace_oldest((line % self.sets) as usize, line, Default::default());
+            if let Some((old, sectors)) = evicted {
+                let addrs = (0..SECTORS).map(|sector| LocalAddr(old * LINE + sector * SECTOR));
+                let dirty = addrs
+                    .zip(sectors)
+                    .filter_map(|(addr, entry)| Some((addr, entry.filter(|e| e.dirty)?)));
+                self.write_backs.extend(dirty);
+            }
+            way
+        });
+        self.lines[way][(addr.index(SECTOR) % SECTORS) as usize] = Some(entry);
+    }
+}

@@ -1,0 +1,20 @@
+//! The parts from which memory-protection schemes are built, each generic over a cipher [`Suite`].
+//!
+//! An operation takes effect at once, and returns the [`engine::Task`] that ends when the hardware
+//! would have finished it. A failed check raises an alarm and changes nothing else, so both suites
+//! follow the same path and give the same statistics.
+
+mod bus;
+mod cache;
+mod counters;
+mod macs;
+mod params;
+mod partition;
+mod suite;
+mod tree;
+
+pub use bus::{Bus, Class, OffChip, Run, Span, Traffic, Weakness};
+pub use counters::{CounterFormat, Counters};
+pub use params::{Repairs, SecurityParams};
+pub use partition::{ChannelShape, Partition};
+pub use suite::{Ciphertext, Iv, Mac, Plaintext, Real, Suite, Tags, Timing};

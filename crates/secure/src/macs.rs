@@ -1,0 +1,112 @@
+//! The MACs of one channel's data: a sector of four for each 128 B line, behind their cache.
+
+use crate::cache::MetadataCache;
+use crate::{
+    Bus, Ciphertext, Class, Iv, Mac, OffChip, Plaintext, SecurityParams, Span, Suite, Tags,
+    Weakness,
+};
+use engine::{Stats, Task};
+use units::{LINE, LocalAddr, Location, SECTOR};
+
+/// 56 bits (Salus, figure 5).
+pub const MAC_BYTES: usize = 7;
+
+#[derive(Clone)]
+pub struct MacStore<S: Suite> {
+    base: LocalAddr,
+    cache: MetadataCache<Tags<S>>,
+}
+
+impl<S: Suite> MacStore<S> {
+    pub fn new(params: &SecurityParams, base: LocalAddr) -> Self {
+        Self { base, cache: MetadataCache::new(params.mac_cache, params) }
+    }
+
+    /// The MACs of the line that holds `data`.
+    #[inline]
+    pub fn get(&mut self, bus: &mut Bus<'_, S>, data: Location) -> (Tags<S>, Task) {
+        self.cache.retire(bus.plan);
+        let (at, weakness) = (self.location(data), bus.off_chip.weakness);
+        let entry = self.cache.get(at.addr).unwrap_or_else(|| {
+            let initial = |suite: &S, _| {
+                let mut tags = Tags::default();
+                for address in (Span { at: data.floor(LINE), sectors: 4 }).locations() {
+                    let iv = Iv { address, ..Iv::default() };
+                    tags.set(
+                        slot(address),
+                        MAC_BYTES,
+                        &compute(suite, weakness, iv, &untouched(suite, address)),
+                    );
+                }
+                tags.0
+            };
+            let (values, ready) =
+                bus.read(Span::sector(at), Class::Mac, self.cache.reserve(), initial);
+            self.cache.fill(at.addr, Tags(values[0]), ready)
+        });
+        self.write_back(bus, at);
+        (entry.value, entry.ready)
+    }
+
+    /// Replaces all the MACs of a line, so nothing is fetched.
+    #[inline]
+    pub fn put(&mut self, bus: &mut Bus<'_, S>, data: Location, tags: Tags<S>, ready: Task) {
+        let at = self.location(data);
+        self.cache.put(at.addr, tags, ready);
+        self.write_back(bus, at);
+    }
+
+    pub fn location(&self, data: Location) -> Location {
+        Location { addr: self.base + data.addr.index(LINE) * SECTOR, ..data }
+    }
+
+    pub fn report(&self, prefix: &str, stats: &mut Stats) {
+        self.cache.report(&format!("{prefix}.mac_cache"), stats);
+    }
+
+    #[inline]
+    fn write_back(&mut self, bus: &mut Bus<'_, S>, near: Location) {
+        while let Some((addr, entry)) = self.cache.next_write_back() {
+            bus.write(
+                Location { addr, ..near },
+                std::iter::once(entry.value.0),
+                Class::Mac,
+                entry.ready,
+            );
+        }
+    }
+}
+
+impl<S: Suite> OffChip<S> {
+    #[inline]
+    pub(crate) fn mac(&self, iv: Iv, cipher: &Ciphertext<S>) -> Mac<S> {
+        compute(&self.suite, self.weakness, iv, cipher)
+    }
+}
+
+/// A data sector's place among its line's MACs.
+#[inline]
+pub fn slot(data: Location) -> usize {
+    (data.addr.offset(LINE) / SECTOR) as usize
+}
+
+/// Memory starts as zeros, encrypted under counter zero.
+#[inline]
+pub fn untouched<S: Suite>(suite: &S, address: Location) -> Ciphertext<S> {
+    suite.encrypt(Iv { address, ..Iv::default() }, &Plaintext::default())
+}
+
+#[inline]
+fn compute<S: Suite>(
+    suite: &S,
+    weakness: Option<Weakness>,
+    iv: Iv,
+    cipher: &Ciphertext<S>,
+) -> Mac<S> {
+    let address = if weakness == Some(Weakness::MacWithoutAddress) {
+        Location::default()
+    } else {
+        iv.address
+    };
+    suite.mac(Iv { address, ..iv }, cipher)
+}

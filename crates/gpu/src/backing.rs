@@ -1,0 +1,255 @@
+//! All that lies behind L2: the memories, the scheme that protects them, and where pages are.
+//!
+//! The caches hold no data. A sector gets a new value from the oracle when it is written back, and
+//! each read is checked against that.
+
+use crate::cxl::{FrameBudget, Mapping, MappingTable, Port};
+use crate::event::PageNumber;
+use crate::memory::{Granularity, Layout, MemoryScheme, Move, Place};
+use crate::placement::{Chunks, Placement, chunk_of};
+use crate::{GpuConfig, GpuError, Setup};
+use audit::Situation;
+use engine::{Engine, Planner, Stats, Task};
+use secure::{Bus, Class, OffChip, Plaintext, Run, Suite, Traffic};
+use units::{Bytes, CHUNK, Cycles, DeviceAddr, HomeAddr, Location, SECTOR, set_bits};
+
+#[derive(Clone)]
+pub struct Backing<S: Suite> {
+    pub layout: Layout,
+    pub placement: Placement,
+    pub off_chip: OffChip<S>,
+    scheme: Box<dyn MemoryScheme<S>>,
+    /// Present with CXL expansion.
+    table: Option<MappingTable>,
+    capacity: Bytes,
+    fills: u64,
+    evictions: u64,
+    chunks_filled: u64,
+    chunks_written_back: u64,
+}
+
+/// Some of a chunk's eight sectors.
+pub type Sectors = u8;
+
+impl<S: Suite> Backing<S> {
+    pub fn new<E: Copy>(
+        setup: Setup<'_, S>,
+        gpu: &GpuConfig,
+        budget: Option<FrameBudget>,
+        engine: &mut Engine<E>,
+    ) -> Result<Self, GpuError> {
+        let layout = Layout::new(gpu);
+        for (index, shape) in layout.shapes.iter().enumerate() {
+            let link = gpu.cxl.as_ref().filter(|_| layout.cxl_channels().contains(&index));
+            let latency = link.map_or(Cycles(0), |cxl| gpu.sm.clock.cycles(cxl.latency));
+            engine.add_channel(&gpu.dram, gpu.sm.clock, shape.share, latency);
+        }
+        let Setup { config, scheme, seed, auditor, weakness } = setup;
+        let mut off_chip = OffChip {
+            suite: S::new(seed),
+            auditor,
+            traffic: Traffic::new(layout.shapes.len()),
+            weakness,
+        };
+        let scheme = scheme(config, &layout, &mut Bus::new(&mut off_chip, engine))?;
+        Ok(Self {
+            placement: Placement::new(budget.map_or(0, |budget| budget.resident + budget.spare)),
+            table: gpu.cxl.as_ref().map(|cxl| MappingTable::new(cxl.dirty_buffer)),
+            capacity: Bytes(gpu.profile().memory_bytes.min(scheme.capacity())),
+            layout,
+            off_chip,
+            scheme,
+            fills: 0,
+            evictions: 0,
+            chunks_filled: 0,
+            chunks_written_back: 0,
+        })
+    }
+
+    /// Refuses a program that needs `more` bytes of home memory than there are.
+    #[inline]
+    pub fn check_capacity(&self, more: u64) -> Result<(), GpuError> {
+        if self.placement.extent() + more <= self.capacity.0 {
+            return Ok(());
+        }
+        let advice = "raise dram.capacity, or cxl.capacity with CXL";
+        Err(GpuError::Replay(format!(
+            "the program's memory does not fit in {}; {advice}",
+            self.capacity
+        )))
+    }
+
+    /// Where L2 would keep an address, if it is in device memory.
+    #[inline]
+    pub fn device_address(&self, home: HomeAddr) -> Option<DeviceAddr> {
+        if self.table.is_none() {
+            return Some(DeviceAddr(home.0));
+        }
+        let residence = self.placement.residence(PageNumber::of(home));
+        residence.filter(|residence| residence.holds(home)).map(|residence| residence.address(home))
+    }
+
+    /// The chunk that holds `home`: in device memory at `device`, or else in CXL memory.
+    #[inline]
+    pub fn chunk(&self, home: HomeAddr, device: Option<DeviceAddr>) -> Place {
+        let at: Location =
+            device.map_or_else(|| self.layout.cxl(home), |device| self.layout.device(device));
+        Place { at: at.floor(CHUNK), home: home.floor(CHUNK) }
+    }
+
+    #[inline]
+    pub fn read(
+        &mut self,
+        plan: &mut dyn Planner,
+        chunk: Place,
+        sectors: Sectors,
+        why: Situation,
+    ) -> Task {
+        self.off_chip.auditor.begin(why);
+        self.checked_read(plan, chunk, sectors, Class::Data)
+    }
+
+    /// Writes sectors, of which `partial` are new in only some bytes.
+    pub fn write(
+        &mut self,
+        plan: &mut dyn Planner,
+        chunk: Place,
+        (sectors, partial): (Sectors, Sectors),
+        after: Task,
+        why: Situation,
+    ) -> Task {
+        self.off_chip.auditor.begin(why);
+        let merged = if self.scheme.needs_whole_sectors() { partial } else { 0 };
+        let old = self.checked_read(plan, chunk, merged, Class::Reencryption);
+        let after = plan.both(after, old);
+        runs(chunk, sectors).fold(Task::DONE, |done, (place, count)| {
+            let address =
+                |index| self.placement.virtual_address(place.home + u64::from(index) * SECTOR);
+            let value = |index| Plaintext(self.off_chip.auditor.program_write(|| address(index)));
+            let data: Run<_> = (0..count).map(value).collect();
+            let written =
+                self.scheme.write(&mut Bus::new(&mut self.off_chip, plan), place, &data, after);
+            plan.both(done, written)
+        })
+    }
+
+    /// Reads a page's mapping from the table.
+    pub fn look_up(&mut self, plan: &mut dyn Planner, page: PageNumber) -> Task {
+        self.off_chip.auditor.begin("a mapping miss");
+        let (mapping, read) = self.with_table(plan, |table, port| table.read(port, page));
+        self.check_mapping(page, mapping);
+        read
+    }
+
+    /// Brings chunks of a page into device memory.
+    pub fn fill(&mut self, plan: &mut dyn Planner, page: PageNumber, chunks: Chunks) -> Task {
+        self.off_chip.auditor.begin("a page fill");
+        let present = self.placement.residence(page).map_or(0, |residence| residence.present);
+        let new = self.placement.move_in(page, chunks);
+        self.with_table(plan, |table, port| {
+            table.update(port, page, |mapping| mapping.residence = Some(new))
+        });
+        let moved = Move {
+            home: page.start(),
+            frame: new.address(page.start()),
+            chunks: chunks & !present,
+            dirty: 0,
+        };
+        self.fills += 1;
+        self.chunks_filled += u64::from(moved.chunks.count_ones());
+        self.scheme.fill(&mut Bus::new(&mut self.off_chip, plan), &self.layout, &moved)
+    }
+
+    /// Takes a page out of device memory, once `after` has flushed it from L2.
+    pub fn evict(&mut self, plan: &mut dyn Planner, page: PageNumber, after: Task) -> Task {
+        let Some(residence) = self.placement.residence(page) else { return after };
+        self.off_chip.auditor.begin("a page eviction");
+        let (mapping, read) = self.with_table(plan, |table, port| table.remove(port, page));
+        self.check_mapping(page, mapping);
+        self.placement.move_out(residence);
+        let (chunks, frame) = (residence.present, residence.address(page.start()));
+        let moved = Move { home: page.start(), frame, chunks, dirty: mapping.dirty & chunks };
+        self.evictions += 1;
+        self.chunks_written_back += u64::from(moved.dirty.count_ones());
+        let start = plan.both(after, read);
+        let evicted = self.scheme.evict(
+            &mut Bus { off_chip: &mut self.off_chip, plan, start },
+            &self.layout,
+            &moved,
+        );
+        plan.both(start, evicted)
+    }
+
+    /// Notes a write to a resident page. Without CXL there is nothing to note.
+    #[inline]
+    pub fn mark_dirty(&mut self, plan: &mut dyn Planner, home: HomeAddr) {
+        let chunks = if self.scheme.dirty_tracking() == Granularity::Chunk {
+            chunk_of(home)
+        } else {
+            Chunks::MAX
+        };
+        self.with_table(plan, |table, port| table.mark_dirty(port, PageNumber::of(home), chunks));
+    }
+
+    pub fn report(&self, stats: &mut Stats) {
+        self.scheme.report(&self.layout, stats);
+        if self.table.is_some() {
+            stats.add("cxl.fills", self.fills);
+            stats.add("cxl.evictions", self.evictions);
+            stats.add("cxl.chunks_filled", self.chunks_filled);
+            stats.add("cxl.chunks_written_back", self.chunks_written_back);
+        }
+    }
+
+    #[inline]
+    fn checked_read(
+        &mut self,
+        plan: &mut dyn Planner,
+        chunk: Place,
+        sectors: Sectors,
+        class: Class,
+    ) -> Task {
+        runs(chunk, sectors).fold(Task::DONE, |done, (place, count)| {
+            let (data, read) =
+                self.scheme.read(&mut Bus::new(&mut self.off_chip, plan), place, count, class);
+            for (index, value) in (0..).zip(&data) {
+                let address = || self.placement.virtual_address(place.home + index * SECTOR);
+                self.off_chip.auditor.program_read(address, &value.0);
+            }
+            plan.both(done, read)
+        })
+    }
+
+    /// A mapping is a value like any other: using a false one is getting wrong data.
+    fn check_mapping(&mut self, page: PageNumber, mapping: Mapping) {
+        if mapping.residence != self.placement.residence(page) {
+            let addr = self.placement.virtual_address(page.start());
+            self.off_chip
+                .auditor
+                .misled(|| format!("the mapping of the page at {addr} did not say where it is"));
+        }
+    }
+
+    #[inline]
+    fn with_table<T: Default>(
+        &mut self,
+        plan: &mut dyn Planner,
+        act: impl FnOnce(&mut MappingTable, &mut Port<'_, '_, S>) -> T,
+    ) -> T {
+        let bus = &mut Bus::new(&mut self.off_chip, plan);
+        let mut port = Port { bus, scheme: self.scheme.as_mut(), layout: &self.layout };
+        self.table.as_mut().map(|table| act(table, &mut port)).unwrap_or_default()
+    }
+}
+
+/// Each run of consecutive sectors, as its start and length.
+#[inline]
+fn runs(chunk: Place, sectors: Sectors) -> impl Iterator<Item = (Place, u8)> {
+    set_bits(sectors & !(sectors << 1)).map(move |first| {
+        let offset = first as u64 * SECTOR;
+        (
+            Place { at: chunk.at + offset, home: chunk.home + offset },
+            (sectors >> first).trailing_ones() as u8,
+        )
+    })
+}

@@ -1,0 +1,244 @@
+//! The load-store unit and L1: sectored, written through, and addressed by home address.
+
+use super::{Chip, Outcome, Request};
+use crate::GpuConfig;
+use crate::event::Event;
+use crate::placement::Owner;
+use engine::{Cache, Chain, Planner, Slab, Task, Way};
+use secure::Suite;
+use std::collections::VecDeque;
+use trace::{Access, AccessKind, LineAccess, Space};
+use units::{Cycles, DeviceAddr, HomeAddr, LINE, SECTOR, VirtAddr, set_bits};
+
+/// Where the warps' local memory lies, above any address in a trace.
+const LOCAL_MEMORY: VirtAddr = VirtAddr(1 << 60);
+
+#[derive(Clone)]
+pub struct L1 {
+    lines: Cache<Line>,
+    waiters: Slab<Waiter>,
+    /// Accesses are served in order, so all wait when the first lacks a line or an MSHR.
+    queue: VecDeque<Queued>,
+    loads: u32,
+    stores: u32,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Line {
+    valid: u8,
+    fetching: u8,
+    waiters: Chain,
+}
+
+#[derive(Clone, Copy)]
+struct Waiter {
+    warp: u16,
+    slot: u8,
+    sectors: u8,
+}
+
+#[derive(Clone, Copy)]
+struct Queued {
+    warp: u16,
+    access: Access,
+    touched: LineAccess,
+    /// Its turn at the cache's banks.
+    turn: Cycles,
+    /// If it is the last of its instruction, when the warp may go on.
+    resume: Option<Cycles>,
+}
+
+impl L1 {
+    pub fn new(config: &GpuConfig) -> Self {
+        let ways = config.l1.size.0 / LINE / u64::from(config.l1.sets);
+        let lines = Cache::new(config.l1.sets as usize, ways as u32);
+        Self { lines, waiters: Slab::default(), queue: VecDeque::new(), loads: 0, stores: 0 }
+    }
+
+    pub fn invalidate(&mut self, ways: u32) {
+        self.lines.reset(ways);
+    }
+}
+
+impl<S: Suite> Chip<S> {
+    /// Queues a warp's memory instruction.
+    #[inline]
+    pub(super) fn access(&mut self, sm: u16, warp: u16, access: Access) -> Outcome {
+        let (core, queue) = (&mut self.sms[usize::from(sm)], &mut self.l1s[usize::from(sm)].queue);
+        let start = core.load_store_free.max(self.engine.now());
+        let base = match access.space {
+            Space::Global => VirtAddr(0),
+            Space::Local => {
+                LOCAL_MEMORY
+                    + (u64::from(sm) * core.warps.len() as u64 + u64::from(warp))
+                        * self.kernel.local_bytes
+            }
+        };
+        let cached = matches!(access.kind, AccessKind::Load | AccessKind::Store);
+        let (mut turn, mut banks, queued) = (start, 0, queue.len());
+        let read = core.warps[usize::from(warp)].cursor.lines(|touched| {
+            // A line's four sectors lie in four banks. What skips L1 leaves one sector a cycle.
+            let sectors = touched.sectors();
+            if banks & sectors != 0 || !cached && banks != 0 {
+                (turn, banks) =
+                    (turn + Cycles(if cached { 1 } else { u8::count_ones(banks).into() }), 0);
+            }
+            banks |= sectors;
+            let touched = LineAccess { line: base + touched.line.0, ..touched };
+            queue.push_back(Queued { warp, access, touched, turn, resume: None });
+        });
+        core.load_store_free = turn + Cycles(1);
+        match queue.range_mut(queued..).next_back() {
+            _ if read.is_none() => return Err(self.malformed_warp()),
+            Some(last) => last.resume = Some(start),
+            None => return self.advance(sm, warp, start),
+        }
+        if queued == 0 { self.serve_queue(sm) } else { Ok(()) }
+    }
+
+    /// Takes a reply that reaches its SM at `time`.
+    #[inline]
+    pub(super) fn receive(&mut self, id: u32, time: Cycles) -> Outcome {
+        let Request { sm, warp, slot, kind, home, l1_line, .. } = self.requests.remove(id);
+        let l1 = &mut self.l1s[usize::from(sm)];
+        *(if kind == AccessKind::Store { &mut l1.stores } else { &mut l1.loads }) -= 1;
+        if kind == AccessKind::Load {
+            let (line, sector) = (&mut l1.lines[l1_line], 1 << (home.offset(LINE) / SECTOR));
+            (line.valid, line.fetching) = (line.valid | sector, line.fetching & !sector);
+            let mut waiting = std::mem::take(&mut line.waiters);
+            while let Some(index) = self.l1s[usize::from(sm)].waiters.pop(&mut waiting) {
+                let l1 = &mut self.l1s[usize::from(sm)];
+                l1.waiters[index].sectors &= !sector;
+                if l1.waiters[index].sectors == 0 {
+                    let Waiter { warp, slot, .. } = l1.waiters.remove(index);
+                    self.answer(sm, warp, Some(slot), time);
+                } else {
+                    l1.waiters.push(&mut l1.lines[l1_line].waiters, index);
+                }
+            }
+        } else {
+            self.answer(sm, warp, (kind != AccessKind::Store).then_some(slot), time);
+        }
+        self.serve_queue(sm)
+    }
+
+    #[inline]
+    fn serve_queue(&mut self, sm: u16) -> Outcome {
+        while let Some(&next) = self.l1s[usize::from(sm)].queue.front() {
+            if !self.serve(sm, &next)? {
+                break;
+            }
+            self.l1s[usize::from(sm)].queue.pop_front();
+            if let Some(resume) = next.resume {
+                self.advance(sm, next.warp, resume.max(self.engine.now()))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Serves one line of an instruction, or tells that it must wait.
+    #[inline]
+    fn serve(&mut self, sm: u16, queued: &Queued) -> Result<bool, crate::GpuError> {
+        let Queued { warp, access: Access { mut kind, slot, .. }, touched, turn, .. } = *queued;
+        let (l1, params) = (&mut self.l1s[usize::from(sm)], &self.config.l1);
+        if if kind == AccessKind::Store {
+            l1.stores >= params.store_buffer
+        } else {
+            l1.loads >= params.mshrs
+        } {
+            return Ok(false);
+        }
+        let (home, owner) = self.backing.placement.home(touched.line);
+        self.backing.check_capacity(0)?;
+        // The cycle in which the instruction issued is already counted.
+        let ready = turn.max(self.engine.now()) + params.latency - Cycles(1);
+        let (state, sectors) =
+            (&mut self.sms[usize::from(sm)].warps[usize::from(warp)], touched.sectors());
+        let (mut sent, mut l1_line) = (sectors, Way(0));
+        if owner == Owner::Host && kind == AccessKind::Load {
+            kind = AccessKind::UncachedLoad;
+        }
+        if owner == Owner::Gpu && matches!(kind, AccessKind::Load | AccessKind::Store) {
+            let tag = home.index(LINE);
+            let set = || (tag as u32 % params.sets) as usize;
+            let found = l1.lines.find(tag);
+            let allocate = || {
+                l1.lines
+                    .insert(set(), tag, Line::default(), |line| line.fetching == 0)
+                    .map(|(way, _)| way)
+            };
+            let Some(way) = found.or_else(allocate) else { return Ok(false) };
+            let line = &mut l1.lines[way];
+            let missing = sectors & !line.valid;
+            self.counts.l1_accesses += u64::from(sectors.count_ones());
+            self.counts.l1_misses += u64::from((missing & !line.fetching).count_ones());
+            if kind == AccessKind::Store {
+                line.valid |= touched.whole_sectors() & !line.fetching;
+            } else {
+                (sent, l1_line) = (missing & !line.fetching, way);
+                line.fetching |= sent;
+                state.ready_at(slot, ready);
+                if missing != 0 {
+                    state.expect(Some(slot));
+                    let waiter = l1.waiters.insert(Waiter { warp, slot, sectors: missing });
+                    l1.waiters.push(&mut line.waiters, waiter);
+                }
+            }
+        }
+        *(if kind == AccessKind::Store { &mut l1.stores } else { &mut l1.loads }) +=
+            sent.count_ones();
+        let mut line = Chain::default();
+        for sector in set_bits(sent) {
+            if kind != AccessKind::Load {
+                state.expect((kind != AccessKind::Store).then_some(slot));
+            }
+            let (home, bytes) = (home + sector as u64 * SECTOR, touched.bytes[sector]);
+            let (device, l2_line) = (DeviceAddr(home.0), Way(0));
+            let id = self.requests.insert(Request {
+                home,
+                device,
+                ready,
+                bytes,
+                l1_line,
+                l2_line,
+                sm,
+                warp,
+                slice: 0,
+                slot,
+                kind,
+            });
+            self.requests.push(&mut line, id);
+        }
+        if sent != 0 {
+            self.dispatch(line, sm, home, owner);
+        }
+        Ok(true)
+    }
+
+    /// Sends the requests for one line to L2, or over PCIe if it is pinned host memory.
+    #[inline]
+    fn dispatch(&mut self, mut line: Chain, sm: u16, home: HomeAddr, owner: Owner) {
+        if owner == Owner::Gpu && self.paging.is_some() {
+            return self.translate(line, sm, home);
+        }
+        while let Some(id) = self.requests.pop(&mut line) {
+            if owner == Owner::Gpu {
+                self.send(id);
+            } else {
+                self.counts.host_accesses += 1;
+                let link = self.pcie[usize::from(self.requests[id].kind == AccessKind::Store)];
+                let answered = self.engine.occupy(link, SECTOR as u32, Task::DONE);
+                self.engine.signal(answered, Event::HostReply(id));
+            }
+        }
+    }
+
+    /// Queues a request whose device address is known at its SM's crossbar port.
+    #[inline]
+    pub(super) fn send(&mut self, id: u32) {
+        let request = &mut self.requests[id];
+        request.slice = self.backing.layout.slice(request.device);
+        let sm = request.sm;
+        self.to_slices.send(&mut self.engine, &mut self.requests, sm, id);
+    }
+}

@@ -1,0 +1,158 @@
+//! The CXL caching policy: translation between L1 and the crossbar, fills on a miss, and eviction
+//! in the background.
+
+use super::{Chip, Request};
+use crate::cxl::MissHandler;
+use crate::event::{Event, PageNumber};
+use crate::memory::Granularity;
+use crate::placement::{Chunks, Residence, chunk_of};
+use engine::{Chain, Planner, Task};
+use secure::Suite;
+use std::collections::hash_map::Entry;
+use trace::AccessKind;
+use units::{DeviceAddr, HomeAddr, LINE, PAGE};
+
+impl<S: Suite> Chip<S> {
+    /// Finds the device address for one line's requests.
+    #[inline]
+    pub(super) fn translate(&mut self, mut line: Chain, sm: u16, home: HomeAddr) {
+        let now = self.engine.now();
+        let (found, delay) = self.handler().lookup(sm, home, now);
+        while let Some(id) = self.requests.pop(&mut line) {
+            self.requests[id].ready += delay;
+            match found {
+                Some(residence) => self.release(id, residence),
+                None => self.wait_for_mapping(id),
+            }
+        }
+    }
+
+    /// Answers the requests whose chunks are present, and queues a fill for the rest.
+    pub(super) fn serve_miss(&mut self, page: PageNumber) {
+        let residence = self.backing.placement.residence(page);
+        let mut miss = self.handler().misses.remove(&page).unwrap_or_default();
+        let (mut waiting, now) = (std::mem::take(&mut miss).waiting, self.engine.now());
+        while let Some(id) = self.requests.pop(&mut waiting) {
+            let Request { home, sm, ready, .. } = self.requests[id];
+            if let Some(residence) = residence.filter(|residence| residence.holds(home)) {
+                self.handler().remember(sm, page, residence);
+                self.requests[id].ready = ready.max(now);
+                self.release(id, residence);
+            } else {
+                miss.wanted |= chunk_of(home);
+                self.requests.push(&mut miss.waiting, id);
+            }
+        }
+        if miss.wanted != 0 {
+            self.handler().misses.insert(page, miss);
+            self.handler().faults.push_back(page);
+            self.move_pages();
+        }
+    }
+
+    pub(super) fn filled(&mut self, page: PageNumber) {
+        self.serve_miss(page);
+        self.handler().filling -= 1;
+        if let Some(residence) = self.backing.placement.residence(page) {
+            self.backing.placement.unpin(residence.frame);
+        }
+        self.move_pages();
+    }
+
+    pub(super) fn evicted(&mut self) {
+        self.handler().evicting -= 1;
+        self.move_pages();
+    }
+
+    /// A request has finished with its frame.
+    #[inline]
+    pub(super) fn unpin(&mut self, device: DeviceAddr) {
+        if let Some(paging) = &self.paging
+            && self.backing.placement.unpin(device.index(PAGE) as u32)
+            && paging.occupied > paging.budget.resident
+        {
+            self.move_pages();
+        }
+    }
+
+    /// Evicts a resident page that nothing has pinned.
+    pub fn evict(&mut self, page: PageNumber) {
+        let Some(residence) = self.backing.placement.residence(page) else { return };
+        let frame = residence.address(page.start());
+        let flushed = (0..PAGE).step_by(LINE as usize).fold(Task::DONE, |flushed, offset| {
+            let line = self.flush(frame + offset);
+            self.engine.both(flushed, line)
+        });
+        let evicted = self.backing.evict(&mut self.engine, page, flushed);
+        self.engine.signal(evicted, Event::Evicted);
+        let handler = self.handler();
+        handler.invalidate(page);
+        handler.occupied -= 1;
+        handler.evicting += 1;
+    }
+
+    fn wait_for_mapping(&mut self, id: u32) {
+        let (home, Some(handler)) = (self.requests[id].home, &mut self.paging) else { return };
+        let page = PageNumber::of(home);
+        let miss = match handler.misses.entry(page) {
+            Entry::Occupied(miss) => miss.into_mut(),
+            Entry::Vacant(vacant) => {
+                let read = self.backing.look_up(&mut self.engine, page);
+                self.engine.signal(read, Event::MappingKnown(page));
+                vacant.insert(Default::default())
+            }
+        };
+        miss.wanted |= chunk_of(home);
+        self.requests.push(&mut miss.waiting, id);
+    }
+
+    #[inline]
+    fn release(&mut self, id: u32, residence: Residence) {
+        let request = &mut self.requests[id];
+        request.device = residence.address(request.home);
+        self.backing.placement.pin(residence.frame);
+        if matches!(request.kind, AccessKind::Store | AccessKind::Atomic) {
+            self.backing.mark_dirty(&mut self.engine, request.home);
+        }
+        self.send(id);
+    }
+
+    /// Starts each fill that has a frame, and evicts until the resident pages are within budget.
+    fn move_pages(&mut self) {
+        while let Some(handler) = &mut self.paging {
+            let (budget, placement) = (handler.budget, &mut self.backing.placement);
+            let has_room = handler.occupied + handler.evicting < budget.resident + budget.spare;
+            let startable = |page: &PageNumber| {
+                handler.filling < budget.spare && (has_room || placement.residence(*page).is_some())
+            };
+            if let Some(page) = handler.faults.front().copied().filter(startable) {
+                handler.faults.pop_front();
+                handler.filling += 1;
+                handler.occupied += u32::from(placement.residence(page).is_none());
+                let chunks = if handler.fill == Granularity::Page {
+                    Chunks::MAX
+                } else {
+                    handler.misses[&page].wanted
+                };
+                let filled = self.backing.fill(&mut self.engine, page, chunks);
+                self.engine.signal(filled, Event::Filled(page));
+                let placement = &mut self.backing.placement;
+                placement
+                    .residence(page)
+                    .into_iter()
+                    .for_each(|residence| placement.pin(residence.frame));
+            } else if let Some(victim) =
+                (handler.occupied > budget.resident).then(|| placement.victim()).flatten()
+            {
+                self.evict(victim);
+            } else {
+                return;
+            }
+        }
+    }
+
+    #[inline]
+    fn handler(&mut self) -> &mut MissHandler {
+        self.paging.as_mut().expect("only a machine with CXL pages")
+    }
+}

@@ -1,0 +1,186 @@
+//! Warps. Each alternates between arithmetic, which takes its turn at the SM's units, and one
+//! operation, which may make it wait.
+
+use super::{Chip, Outcome};
+use crate::event::Event;
+use crate::{GpuConfig, GpuError};
+use secure::Suite;
+use trace::{Barriers, LOAD_SLOTS, Op, WarpCursor, Work};
+use units::{Cycles, set_bits};
+
+#[derive(Clone)]
+pub struct Sm {
+    pub warps: Vec<Warp>,
+    /// When the load-store unit, which the schedulers share, is next free.
+    pub load_store_free: Cycles,
+    blocks: Vec<Barriers>,
+    schedulers: Vec<Scheduler>,
+}
+
+#[derive(Clone)]
+pub struct Warp {
+    pub cursor: WarpCursor,
+    /// What it does once its arithmetic is over.
+    op: Op,
+    /// When the arithmetic is over, if the warp is waiting for memory as well.
+    parked: Option<Cycles>,
+    /// The slots whose loads are not all answered.
+    unanswered: u32,
+    stores: u32,
+    slots: [Slot; LOAD_SLOTS],
+}
+
+#[derive(Clone, Copy, Default)]
+struct Slot {
+    answers_due: u32,
+    ready: Cycles,
+}
+
+/// When a scheduler's issue slot and each of its own units is next free.
+#[derive(Clone, Default)]
+struct Scheduler {
+    issue: Cycles,
+    units: [Cycles; Work::LOAD_STORE],
+}
+
+impl Sm {
+    pub fn new(config: &GpuConfig) -> Self {
+        let (cursor, slots) = Default::default();
+        let warp = Warp { cursor, op: Op::Exit, parked: None, unanswered: 0, stores: 0, slots };
+        Self {
+            warps: vec![warp; config.sm.warps as usize],
+            load_store_free: Cycles(0),
+            blocks: vec![Barriers::default(); config.sm.blocks as usize],
+            schedulers: vec![Scheduler::default(); config.sm.schedulers as usize],
+        }
+    }
+
+    pub fn load_block(&mut self, slot: u16, cursors: impl ExactSizeIterator<Item = WarpCursor>) {
+        let (slot, warps) = (usize::from(slot), cursors.len());
+        self.blocks[slot] = Barriers::new(warps);
+        self.warps[slot * warps..]
+            .iter_mut()
+            .zip(cursors)
+            .for_each(|(warp, cursor)| warp.cursor = cursor);
+    }
+
+    pub fn resident_blocks(&self) -> usize {
+        self.blocks.iter().filter(|block| block.running() != 0).count()
+    }
+}
+
+impl Warp {
+    /// Notes one more answer that a load, or with `None` a store, must get.
+    #[inline]
+    pub fn expect(&mut self, slot: Option<u8>) {
+        match slot {
+            Some(slot) => {
+                self.slots[usize::from(slot)].answers_due += 1;
+                self.unanswered |= 1 << slot;
+            }
+            None => self.stores += 1,
+        }
+    }
+
+    /// Notes when part of a load can be used.
+    #[inline]
+    pub fn ready_at(&mut self, slot: u8, time: Cycles) {
+        let ready = &mut self.slots[usize::from(slot)].ready;
+        *ready = time.max(*ready);
+    }
+
+    /// When memory lets the next operation happen, if that is known yet.
+    #[inline]
+    fn unblocked(&self, from: Cycles) -> Option<Cycles> {
+        let slots = match self.op {
+            Op::Use(slots) => slots,
+            Op::Fence | Op::Exit if self.stores > 0 || self.unanswered != 0 => return None,
+            _ => 0,
+        };
+        (slots & self.unanswered == 0)
+            .then(|| set_bits(slots).map(|slot| self.slots[slot].ready).fold(from, Cycles::max))
+    }
+}
+
+impl<S: Suite> Chip<S> {
+    /// Starts a warp's next step, not before `from`.
+    #[inline]
+    pub(super) fn advance(&mut self, sm: u16, warp: u16, from: Cycles) -> Outcome {
+        let (now, core) = (self.engine.now(), &mut self.sms[usize::from(sm)]);
+        let state = &mut core.warps[usize::from(warp)];
+        let Some((work, op)) = state.cursor.step() else { return Err(self.malformed_warp()) };
+        let mut done = from + Cycles(work.latency.into());
+        let mut take = |free: &mut Cycles, cycles: u32| {
+            if cycles > 0 {
+                *free = now.max(*free) + Cycles(cycles.into());
+                done = done.max(*free);
+            }
+        };
+        let schedulers = core.schedulers.len() as u16;
+        let scheduler = &mut core.schedulers[usize::from(warp % schedulers)];
+        take(&mut scheduler.issue, work.issue_slots);
+        scheduler.units.iter_mut().zip(work.units).for_each(|(free, cycles)| take(free, cycles));
+        take(&mut core.load_store_free, work.units[Work::LOAD_STORE]);
+        state.op = op;
+        match state.unblocked(done) {
+            Some(at) => self.engine.schedule(at, Event::Warp { sm, warp }),
+            None => state.parked = Some(done),
+        }
+        Ok(())
+    }
+
+    /// Gives a warp one answer that it expects, which takes effect at `time`.
+    #[inline]
+    pub(super) fn answer(&mut self, sm: u16, warp: u16, slot: Option<u8>, time: Cycles) {
+        let state = &mut self.sms[usize::from(sm)].warps[usize::from(warp)];
+        if let Some(slot) = slot {
+            state.ready_at(slot, time);
+            state.slots[usize::from(slot)].answers_due -= 1;
+            state.unanswered &=
+                !(u32::from(state.slots[usize::from(slot)].answers_due == 0) << slot);
+        } else {
+            state.stores -= 1;
+        }
+        if let Some(at) = state.parked.and_then(|done| state.unblocked(done.max(time))) {
+            state.parked = None;
+            self.engine.schedule(at, Event::Warp { sm, warp });
+        }
+    }
+
+    #[inline]
+    pub(super) fn perform(&mut self, sm: u16, warp: u16) -> Outcome {
+        let (now, core) = (self.engine.now(), &mut self.sms[usize::from(sm)]);
+        let op = core.warps[usize::from(warp)].op;
+        let barrier = match op {
+            Op::Access(access) => return self.access(sm, warp, access),
+            Op::Continue | Op::Use(_) | Op::Fence => return self.advance(sm, warp, now),
+            Op::Barrier(barrier) => Some(barrier),
+            Op::Exit => None,
+        };
+        let (slot, member) =
+            (warp / self.kernel.warps_per_block, warp % self.kernel.warps_per_block);
+        let block = &mut core.blocks[usize::from(slot)];
+        match barrier {
+            Some(barrier) => block.arrive(member.into(), barrier),
+            None => {
+                block.exit(member.into());
+                core.warps[usize::from(warp)].cursor = WarpCursor::default();
+            }
+        }
+        if block.running() == 0 {
+            return self.end_block(sm, slot);
+        }
+        let mut released = u32::from(barrier.is_some_and(|barrier| !barrier.wait)) << member;
+        while let Some((_, waiters)) = block.release() {
+            released |= waiters;
+        }
+        set_bits(released).try_for_each(|other| self.advance(sm, warp - member + other as u16, now))
+    }
+
+    #[cold]
+    pub(super) fn malformed_warp(&self) -> GpuError {
+        self.trace
+            .malformed(format!("a warp of launch {} cannot be read", self.kernel.number))
+            .into()
+    }
+}

@@ -1,0 +1,171 @@
+//! Attack campaigns. Each trial forks from the honest run just before the adversary strikes, and
+//! goes on until an alarm, wrong data or the end of the program.
+
+use crate::registry::{self, Scheme};
+use crate::run::{audited, replay};
+use crate::{Error, Interrupt, Plan, Run};
+use audit::{Attack, Auditor, Opportunities, Outcome, Strike, Survey};
+use gpu::Machine;
+use rayon::prelude::*;
+use secure::{Real, Timing};
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use trace::Trace;
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+pub struct AttackOptions {
+    /// Trial `n` has the plan's seed plus `n`, and depends on nothing else.
+    pub trials: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct AttackRun {
+    #[serde(flatten)]
+    pub run: Run,
+    pub attacks: Vec<Tally>,
+}
+
+/// What came of the trials of one kind.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Tally {
+    pub kind: String,
+    pub injected: u64,
+    pub detected: u64,
+    pub harmless: u64,
+    pub undetected: u64,
+    /// The first undetected trial.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub example: Option<Example>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Example {
+    pub seed: u64,
+    pub description: String,
+}
+
+struct Trial {
+    seed: u64,
+    attack: Attack,
+    strike: Strike,
+    /// The machine's steps that certainly come before the strike.
+    fork_at: u64,
+}
+
+/// A machine under attack and all that it needs to start again.
+struct Campaign<'a> {
+    plan: &'a Plan,
+    scheme: &'static Scheme,
+    trace: &'a Arc<Trace>,
+    interrupt: &'a Interrupt,
+}
+
+/// Forks that wait in memory for a core.
+const BATCH: usize = 64;
+
+pub fn attack(
+    plan: &Plan,
+    trace: &Arc<Trace>,
+    options: AttackOptions,
+    interrupt: &Interrupt,
+) -> Result<Vec<AttackRun>, Error> {
+    let (baseline, _) =
+        replay::<Timing>(plan, plan.baseline, trace, Auditor::default(), interrupt)?;
+    let schemes =
+        if plan.schemes.is_empty() { &[&registry::SCHEMES[0]] } else { &plan.schemes[..] };
+    let one = |&scheme| {
+        let campaign = Campaign { plan, scheme, trace, interrupt };
+        let (mut run, opportunities) = campaign.honest_run()?;
+        run.compare_with(&baseline);
+        let seeds = (0..options.trials).map(|trial| plan.seed.wrapping_add(trial));
+        let trials = campaign.plan_trials(Survey::for_trials(&opportunities, seeds))?;
+        let outcomes = campaign.try_all(&trials)?;
+        Ok(AttackRun { run, attacks: tally(&opportunities, trials.into_iter().zip(outcomes)) })
+    };
+    schemes.par_iter().map(one).collect()
+}
+
+impl Campaign<'_> {
+    fn honest_run(&self) -> Result<(Run, Opportunities), Error> {
+        let auditor = Auditor::snooping().surveying(Survey::default());
+        let (run, mut auditor) =
+            replay::<Real>(self.plan, self.scheme, self.trace, auditor, self.interrupt)?;
+        let opportunities =
+            auditor.survey().map(|survey| survey.opportunities.clone()).unwrap_or_default();
+        Ok((audited((run, auditor)), opportunities))
+    }
+
+    /// Gives the trials in the order of their forks.
+    fn plan_trials(&self, survey: Survey) -> Result<Vec<Trial>, Error> {
+        let (mut machine, mut trials) =
+            (self.machine(Auditor::default().surveying(survey))?, Vec::new());
+        for fork_at in 0.. {
+            if !machine.step()? {
+                break;
+            }
+            self.interrupt.check()?;
+            let strikes =
+                machine.auditor().survey().into_iter().flat_map(|survey| survey.strikes.drain(..));
+            trials.extend(strikes.map(|(seed, attack, strike)| Trial {
+                seed,
+                attack,
+                strike,
+                fork_at,
+            }));
+        }
+        Ok(trials)
+    }
+
+    fn try_all(&self, trials: &[Trial]) -> Result<Vec<Outcome>, Error> {
+        let (mut machine, mut steps, mut outcomes) =
+            (self.machine(Auditor::default())?, 0, Vec::new());
+        for batch in trials.chunks(BATCH) {
+            let mut forks = Vec::new();
+            for trial in batch {
+                for _ in std::mem::replace(&mut steps, trial.fork_at)..trial.fork_at {
+                    machine.step()?;
+                    self.interrupt.check()?;
+                }
+                forks.push((machine.clone(), &trial.strike));
+            }
+            let results = forks.into_par_iter().map(|(fork, strike)| self.try_one(fork, strike));
+            outcomes.extend(results.collect::<Result<Vec<_>, _>>()?);
+        }
+        Ok(outcomes)
+    }
+
+    fn try_one(&self, mut fork: Machine<Real>, strike: &Strike) -> Result<Outcome, Error> {
+        fork.auditor().arm(strike.clone());
+        while fork.auditor().outcome() == Outcome::Harmless && fork.step()? {
+            self.interrupt.check()?;
+        }
+        assert!(fork.auditor().has_struck(), "a fork must repeat the honest run up to its strike");
+        Ok(fork.auditor().outcome())
+    }
+
+    fn machine(&self, auditor: Auditor) -> Result<Machine<Real>, Error> {
+        Ok(Machine::new(self.plan.setup(self.scheme, auditor), self.trace.clone())?)
+    }
+}
+
+fn tally(
+    opportunities: &Opportunities,
+    results: impl Iterator<Item = (Trial, Outcome)>,
+) -> Vec<Tally> {
+    let empty = |attack: Attack| (attack, Tally { kind: attack.to_string(), ..Tally::default() });
+    let mut tallies: BTreeMap<_, _> = opportunities.attacks().map(empty).collect();
+    for (Trial { seed, attack, strike, .. }, outcome) in results {
+        let tally = tallies.entry(attack).or_default();
+        tally.injected += 1;
+        match outcome {
+            Outcome::Detected => tally.detected += 1,
+            Outcome::Harmless => tally.harmless += 1,
+            Outcome::Undetected => {
+                tally.undetected += 1;
+                tally.example.get_or_insert(Example { seed, description: strike.description });
+            }
+        }
+    }
+    tallies.into_values().filter(|tally| tally.injected > 0).collect()
+}

@@ -1,0 +1,82 @@
+//! What there is to choose from, for `sealsim list` and `sealsim show`.
+
+use crate::registry::SCHEMES;
+use crate::{Error, Plan, Request};
+use engine::config::{Config, KeyInfo, MachineFile};
+use serde::Serialize;
+use std::path::Path;
+use trace::{Header, Trace};
+
+#[derive(Debug, Serialize)]
+pub struct Catalog {
+    machines: Vec<MachineInfo>,
+    schemes: Vec<SchemeInfo>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct MachineInfo {
+    name: String,
+    summary: String,
+    schemes: Vec<String>,
+    keys: Vec<KeyInfo>,
+}
+
+#[derive(Debug, Serialize)]
+struct SchemeInfo {
+    name: &'static str,
+    summary: &'static str,
+    machine: &'static str,
+    keys: Vec<KeyInfo>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct TraceSummary {
+    hash: String,
+    header: Header,
+    launches: usize,
+    warp_instructions: u64,
+}
+
+pub fn catalog(presets: &Path) -> Result<Catalog, Error> {
+    let machines =
+        MachineFile::preset_names(presets).into_iter().map(|name| describe_machine(&name, presets));
+    let schemes = SCHEMES.iter().map(|scheme| {
+        let keys =
+            scheme.keys.iter().copied().flatten().map(|key| key.describe(&Config::default()));
+        Ok(SchemeInfo {
+            name: scheme.name,
+            summary: scheme.summary,
+            machine: scheme.machine,
+            keys: keys.collect::<Result<_, _>>()?,
+        })
+    });
+    Ok(Catalog {
+        machines: machines.collect::<Result<_, _>>()?,
+        schemes: schemes.collect::<Result<_, Error>>()?,
+    })
+}
+
+pub fn describe_machine(machine: &str, presets: &Path) -> Result<MachineInfo, Error> {
+    let MachineFile { name, description, schemes, .. } = MachineFile::load(machine, presets)?;
+    let plan = Plan::new(&Request {
+        presets: presets.into(),
+        machine: Some(machine.into()),
+        ..Request::default()
+    })?;
+    Ok(MachineInfo { name, summary: description, schemes, keys: plan.keys(plan.baseline)? })
+}
+
+/// Also checks all of the trace.
+pub fn summarise_trace(path: &Path) -> Result<TraceSummary, Error> {
+    let trace = Trace::open(path)?;
+    trace.check_blocks()?;
+    Ok(TraceSummary {
+        hash: format!("{:032x}", trace.hash),
+        launches: trace.launches().count(),
+        warp_instructions: trace
+            .launches()
+            .map(|launch| launch.warp_instructions)
+            .fold(0, u64::saturating_add),
+        header: trace.header,
+    })
+}

@@ -1,0 +1,80 @@
+//! Short sequences on which a design fails as it is published, each run with and without its repair.
+
+mod salus;
+
+use crate::{Error, Plan, Request};
+use engine::config::{ConfigError, suggest};
+use serde::Serialize;
+use std::path::Path;
+
+#[derive(Debug, Serialize)]
+pub struct Flaw {
+    #[serde(flatten)]
+    pub about: About,
+    pub as_published: Verdict,
+    pub repaired: Verdict,
+    /// What happened in each of the two runs.
+    pub published_account: String,
+    pub repaired_account: String,
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct About {
+    pub id: &'static str,
+    pub system: &'static str,
+    pub summary: &'static str,
+    /// Where the paper says what we rely on, and what is our reading.
+    pub basis: &'static str,
+    pub sequence: &'static str,
+    pub repair: &'static str,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Fails,
+    Holds,
+}
+
+struct Case {
+    about: About,
+    run: fn(&Bench<'_>) -> Result<(Verdict, String), Error>,
+}
+
+/// Builds the machines for one run of a case.
+struct Bench<'a> {
+    presets: &'a Path,
+    repairs: bool,
+}
+
+const CASES: &[&[Case]] = &[salus::CASES];
+
+/// Runs the flaws of one system, or of all.
+pub fn flaws(system: Option<&str>, presets: &Path) -> Result<Vec<Flaw>, Error> {
+    let all = || CASES.iter().copied().flatten();
+    if let Some(unknown) = system.filter(|&name| all().all(|case| case.about.system != name)) {
+        let advice = suggest(unknown, CASES.iter().map(|cases| cases[0].about.system));
+        return Err(ConfigError(format!("unknown system '{unknown}'{advice}")).into());
+    }
+    let run = |case: &Case| {
+        let (as_published, published_account) = (case.run)(&Bench { presets, repairs: false })?;
+        let (repaired, repaired_account) = (case.run)(&Bench { presets, repairs: true })?;
+        Ok(Flaw { about: case.about, as_published, repaired, published_account, repaired_account })
+    };
+    all().filter(|case| system.is_none_or(|name| case.about.system == name)).map(run).collect()
+}
+
+impl Bench<'_> {
+    /// A scheme on its natural machine.
+    fn plan(&self, scheme: &str, settings: &[(&str, &str)]) -> Result<Plan, Error> {
+        let repairs = self.repairs.to_string();
+        let settings = settings.iter().copied().chain([("repairs", repairs.as_str())]);
+        let settings = settings.map(|(key, value)| (key.into(), value.into())).collect();
+        Plan::new(&Request {
+            presets: self.presets.into(),
+            schemes: vec![scheme.into()],
+            settings,
+            ..Request::default()
+        })
+    }
+}

@@ -1,0 +1,41 @@
+VENV := .venv
+BIN := $(VENV)/bin
+C_SOURCES = $(shell git ls-files -co --exclude-standard '*.c' '*.cc' '*.cu' '*.h' | grep -v '^validation/')
+export PYO3_PYTHON := $(abspath $(BIN)/python)
+
+.PHONY: demo test lint format setup build bench campaigns
+
+## Sets up all that it needs, and compares Salus with conventional protection.
+demo: setup
+	$(BIN)/sealsim run nw -m salus
+
+## Installs what is missing, then lints, type-checks and tests.
+test: setup lint
+	cargo test --locked --workspace --exclude sealsim-bindings
+	$(BIN)/pytest -n 2
+
+lint:
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --all-targets -- -D warnings
+	$(BIN)/ruff format --check
+	$(BIN)/ruff check
+	$(BIN)/mypy
+	$(BIN)/clang-format --dry-run -Werror $(C_SOURCES)
+
+format:
+	cargo fmt --all
+	$(BIN)/ruff check --fix-only --quiet
+	$(BIN)/ruff format --quiet
+	$(BIN)/clang-format -i $(C_SOURCES)
+
+## Installs the system's packages and Python's, and builds the native libraries in place.
+setup:
+	tools/install-packages tools/debian-packages.txt
+	test -x $(BIN)/pip || python3 -m venv $(VENV)
+	$(BIN)/pip install --quiet --editable '.[dev]'
+
+## After `setup`, rebuilds only the native libraries.
+build:
+	cargo build --locked --release -p sealsim-bindings -p sealsim-cudart
+	install target/release/libsealsim_core.so python/sealsim/_core*.so
+	install target/release/libsealsim_cudart.so python/sealsim/_cudart*.so

@@ -1,0 +1,3 @@
+from sealsim.cli import main
+
+main()

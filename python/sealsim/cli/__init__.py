@@ -1,0 +1,39 @@
+"""The command line. Each group of commands is a module that adds itself to `app`."""
+
+import os
+import sys
+from typing import NoReturn
+
+from sealsim._core import InputError
+
+EXIT_BAD_INPUT = 2
+_EXIT_INTERRUPTED = 130
+
+
+def main() -> NoReturn:
+    try:
+        if sys.argv[1:2] == ["cc"]:
+            _become_nvcc(sys.argv[2:])
+        from sealsim.cli.app import app
+
+        app(prog_name="sealsim")
+        sys.exit(0)
+    except KeyboardInterrupt:
+        sys.exit(_EXIT_INTERRUPTED)
+    except (InputError, OSError) as error:
+        print(f"sealsim: error: {_describe(error)}", file=sys.stderr)
+        sys.exit(EXIT_BAD_INPUT)
+
+
+def _become_nvcc(arguments: list[str]) -> NoReturn:
+    """No option parser may see these arguments: they are all nvcc's."""
+    from sealsim.cuda.toolchain import nvcc_command
+
+    command = nvcc_command(arguments)
+    os.execv(command[0], command)
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    return str(error)

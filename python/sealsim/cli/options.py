@@ -1,0 +1,75 @@
+"""The arguments that several commands share."""
+
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from sealsim._core import InputError
+
+
+class Size(StrEnum):
+    small = "small"
+    default = "default"
+    large = "large"
+
+
+MAX_U64 = 2**64 - 1
+
+WorkloadName = Annotated[
+    str,
+    typer.Argument(
+        metavar="WORKLOAD", help="A bundled name, a .cu file, an executable or a trace."
+    ),
+]
+ProgramArgs = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="[-- PROGRAM ARGS]", help="The program's own arguments."),
+]
+Machine = Annotated[
+    str | None, typer.Option("--machine", "-m", metavar="MACHINE", help="A preset or a TOML file.")
+]
+Schemes = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--scheme",
+        "-s",
+        metavar="SCHEME",
+        help="Repeat it for more. By default, the machine's main schemes.",
+    ),
+]
+Settings = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Change a key, as in l2.size=4MiB."),
+]
+SizeOption = Annotated[Size | None, typer.Option("--size", help="The input of a bundled workload.")]
+MaxInstructions = Annotated[
+    int | None,
+    typer.Option(
+        metavar="N",
+        min=1,
+        max=MAX_U64,
+        help="Give up a kernel after N warp instructions with no block finishing (250 million).",
+    ),
+]
+Seed = Annotated[
+    int, typer.Option(metavar="K", min=0, max=MAX_U64, help="The seed of the first trial.")
+]
+JsonFile = Annotated[
+    str | None,
+    typer.Option(
+        "--json",
+        metavar="FILE",
+        help="Write the result as JSON. With -, standard output holds only that.",
+    ),
+]
+
+
+def parse_settings(settings: list[str] | None) -> dict[str, str]:
+    parsed = {}
+    for setting in settings or []:
+        key, equals, value = setting.partition("=")
+        if not equals:
+            raise InputError(f"--set {setting}: expected KEY=VALUE, as in l2.size=4MiB")
+        parsed[key.strip()] = value
+    return parsed

@@ -1,0 +1,1 @@
+"""Compiling CUDA programs, and running them on sealsim's runtime."""

@@ -1,0 +1,71 @@
+"""Runs a CUDA program on sealsim's runtime, which records its trace."""
+
+import json
+import mmap
+import os
+import signal
+import subprocess
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO, Any
+
+from sealsim._core import VERSION, InputError
+from sealsim.cuda.toolchain import cuda_home, nvcc_version, runtime_folder
+
+_REBUILD = "rebuild it with 'sealsim cc', or with CUDA 13's nvcc and '-cudart shared'"
+
+
+@dataclass(frozen=True)
+class Execution:
+    """How a program is run."""
+
+    device: Mapping[str, int]
+    args: Sequence[str] = field(default_factory=list)
+    #: Warp instructions with no block finishing, after which a kernel counts as endless.
+    max_instructions: int | None = None
+
+
+def execute(program: Path, how: Execution, trace: Path, output: IO[Any] | None) -> int:
+    """Gives the exit code, which is 128 plus the signal's number if one killed the program.
+
+    `trace` must not exist yet. Afterwards it does only if the program ended normally.
+    """
+    _check_linkage(program)
+    error = trace.with_name(trace.name + ".error")
+    header = {"tools": {"sealsim": VERSION, "nvcc": nvcc_version()}, "device": how.device}
+    libraries = [str(runtime_folder()), os.environ.get("LD_LIBRARY_PATH", "")]
+    environment = os.environ | {
+        "LD_LIBRARY_PATH": os.pathsep.join(filter(None, libraries)),
+        "SEALSIM_TRACE": str(trace.absolute()),
+        "SEALSIM_ERROR": str(error.absolute()),
+        "SEALSIM_HEADER": json.dumps(header),
+        "SEALSIM_PTXAS": str(cuda_home() / "bin/ptxas"),
+    }
+    if how.max_instructions is not None:
+        environment["SEALSIM_MAX_INSTRUCTIONS"] = str(how.max_instructions)
+    try:
+        command = [str(program.absolute()), *how.args]
+        status = subprocess.run(command, env=environment, stdout=output, check=False).returncode
+    except OSError as failure:
+        raise InputError(f"cannot run {program}: {failure.strerror}") from failure
+    if error.exists():
+        message = error.read_text(errors="replace") or "the disk that holds the trace is full"
+        error.unlink()
+        raise InputError(message)
+    if status == -signal.SIGINT:
+        raise KeyboardInterrupt
+    if status < 0:
+        trace.unlink(missing_ok=True)
+        return 128 - status
+    if not trace.exists() and status == 0:
+        raise InputError(f"{program} never called sealsim's CUDA runtime; {_REBUILD}")
+    return status
+
+
+def _check_linkage(program: Path) -> None:
+    """A program with another runtime would bypass the simulator, and fail in its own way."""
+    with program.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as contents:
+        has_device_code = contents.find(b"\0.nv_fatbin\0") >= 0
+        if has_device_code and contents.find(b"\0libcudart.so.13\0") < 0:
+            raise InputError(f"{program} has a static or an older CUDA runtime; {_REBUILD}")

@@ -1,0 +1,80 @@
+"""NVIDIA's nvcc, set to emit PTX and to link to sealsim's CUDA runtime."""
+
+import functools
+import importlib.util
+import shutil
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+
+from sealsim._core import InputError
+from sealsim.storage import PACKAGE, cache_folder, digest, replacing
+
+# The machine code is never run. The runtime reads each kernel's register count from it.
+_TARGET = "-gencode=arch=compute_75,code=[compute_75,sm_80]"
+_PTX_TARGET = "-arch=compute_75"
+_SINGLE_OUTPUT = {"-ptx", "--ptx", "-E", "--preprocess", "-M", "-MM"}
+_REPLACED_OPTIONS = {
+    *("-arch", "--gpu-architecture", "-code", "--gpu-code"),
+    *("-gencode", "--generate-code", "-cudart", "--cudart"),
+}
+_REPLACED_LIBRARIES = {"-lcudart", "-lcudart_static"}
+
+
+@functools.cache
+def cuda_home() -> Path:
+    """The folder that NVIDIA's wheels share."""
+    spec = importlib.util.find_spec("nvidia")
+    for folder in (spec.submodule_search_locations or []) if spec else []:
+        if Path(folder, "cu13/bin/nvcc").exists():
+            return Path(folder, "cu13")
+    raise InputError("NVIDIA's nvcc wheels are missing; install sealsim with its dependencies")
+
+
+def nvcc_version() -> str:
+    found = sorted(cuda_home().parent.parent.glob("nvidia_cuda_nvcc-*.dist-info"))
+    return found[-1].stem.removeprefix("nvidia_cuda_nvcc-") if found else "unknown"
+
+
+def runtime_library() -> Path:
+    found = sorted(PACKAGE.glob("_cudart*.so"), key=lambda path: path.stat().st_mtime)
+    if not found:
+        raise InputError("sealsim's CUDA runtime is missing; install sealsim again")
+    return found[-1]
+
+
+@functools.cache
+def runtime_folder() -> Path:
+    """A folder in which the runtime has the names that the linker and the loader look for."""
+    library = runtime_library()
+    folder = cache_folder(f"runtime/{digest(str(library))}")
+    for name in ("libcudart.so", "libcudart.so.13"):
+        if not (folder / name).exists():
+            with replacing(folder / name) as partial:
+                partial.symlink_to(library)
+    return folder
+
+
+def nvcc_command(arguments: Sequence[str]) -> list[str]:
+    """The command for nvcc's `arguments`, with their choice of target and runtime replaced."""
+    if not shutil.which("g++") and not {"-ccbin", "--compiler-bindir"} & set(arguments):
+        raise InputError("nvcc needs g++, which is not on PATH; on Debian: apt-get install g++")
+    kept, words = [], iter(arguments)
+    for word in words:
+        if word in _REPLACED_OPTIONS:
+            next(words, None)
+        elif word.partition("=")[0] not in _REPLACED_OPTIONS and word not in _REPLACED_LIBRARIES:
+            kept.append(word)
+    target = _PTX_TARGET if _SINGLE_OUTPUT & set(kept) else _TARGET
+    lines = [] if {"-G", "--device-debug"} & set(kept) else ["-lineinfo"]
+    folder = runtime_folder()
+    link = ["-cudart=none", f"-L{folder}", "-lcudart", "-Xlinker=--enable-new-dtags"]
+    link += ["-Xlinker", f"-rpath,{folder}"]
+    return [str(cuda_home() / "bin/nvcc"), target, *lines, *kept, *link]
+
+
+def compile_program(source: Path, program: Path) -> None:
+    command = nvcc_command(["-O2", str(source), "-o", str(program)])
+    done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
+    if done.returncode != 0:
+        raise InputError(f"{source} does not compile:\n{(done.stderr + done.stdout).strip()}")

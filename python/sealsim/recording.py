@@ -1,0 +1,124 @@
+"""Gets the trace of a workload: a bundled name, a `.cu` file, an executable or a trace."""
+
+import difflib
+import functools
+import json
+import os
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import IO, Any
+
+from sealsim import _core
+from sealsim._core import InputError
+from sealsim.cuda import toolchain
+from sealsim.cuda.execution import Execution, execute
+from sealsim.storage import cache_folder, digest, replacing, write_text
+from sealsim.workloads import Bundled, bundled
+
+_TRACE_MAGIC = b"SEALTRC\n"
+_PROGRAM_MAGICS = (b"\x7fELF", b"#!")
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    args: Sequence[str] = field(default_factory=list)
+    #: For a bundled program with no `args`.
+    size: str | None = None
+    max_instructions: int | None = None
+
+
+@dataclass(frozen=True)
+class Recording:
+    name: str
+    args: Sequence[str]
+    exit_code: int
+    #: Absent if the program died before it could finish one.
+    trace: Path | None
+    summary: Mapping[str, Any]
+
+
+@contextmanager
+def record(workload: Workload, device: Mapping[str, int], output: IO[Any]) -> Iterator[Recording]:
+    """Yields a trace, which may not outlast the block. The program prints to `output`."""
+    how = Execution(device, workload.args, workload.max_instructions)
+    if program := bundled().get(workload.name):
+        if workload.size and workload.args:
+            raise InputError("--size and program arguments both choose the input; give only one")
+        how = replace(how, args=workload.args or program.sizes[workload.size or "default"])
+        yield _record_bundled(program, how, output)
+        return
+    path = Path(workload.name)
+    start = _first_bytes(path)
+    if workload.size:
+        raise InputError(f"--size is for bundled workloads; give {path} its arguments after --")
+    if start and _TRACE_MAGIC.startswith(start):
+        if workload.args:
+            raise InputError(f"{path} is a trace, so it takes no program arguments")
+        yield _recording(workload.name, how, 0, path)
+        return
+    with tempfile.TemporaryDirectory(prefix="sealsim-") as folder:
+        executable, trace = path, Path(folder, "trace")
+        if path.suffix == ".cu":
+            executable = Path(folder, "program")
+            toolchain.compile_program(path, executable)
+        elif not start.startswith(_PROGRAM_MAGICS):
+            what = "is not" if start else "is empty, so it is not"
+            raise InputError(f"{path} {what} a .cu file, an executable or a sealsim trace")
+        output.flush()
+        yield _recording(workload.name, how, execute(executable, how, trace, output), trace)
+
+
+def _first_bytes(path: Path) -> bytes:
+    if not os.path.lexists(path):
+        near = difflib.get_close_matches(str(path), bundled(), n=1)
+        advice = f"did you mean '{near[0]}'?" if near else "'sealsim list' names the bundled ones"
+        raise InputError(f"unknown workload '{path}': there is no such file; {advice}")
+    if not path.is_file():
+        raise InputError(f"{path} is not a file")
+    with path.open("rb") as file:
+        return file.read(len(_TRACE_MAGIC))
+
+
+def _recording(name: str, how: Execution, exit_code: int, trace: Path) -> Recording:
+    try:
+        summary = json.loads(_core.summarise_trace(trace))
+    except InputError:
+        if exit_code == 0:
+            raise
+        return Recording(name, how.args, exit_code, None, {})
+    return Recording(name, how.args, exit_code, trace, summary)
+
+
+def _record_bundled(program: Bundled, how: Execution, output: IO[Any]) -> Recording:
+    """A bundled program reads no file, so its trace and what it printed can be kept."""
+    build = digest(*program.files(), toolchain.nvcc_version(), Path(toolchain.__file__))
+    key = digest(build, _runtime_digest(), list(how.args), how.device, how.max_instructions)
+    trace = cache_folder("traces") / f"{program.name}-{key}.trace"
+    printed = trace.with_suffix(".txt")
+    # An entry that is missing or damaged is made again.
+    with suppress(InputError, OSError, UnicodeError):
+        recording, text = _recording(program.name, how, 0, trace), printed.read_text("utf-8")
+        output.write(text)
+        return recording
+    executable = cache_folder("programs") / f"{program.name}-{build}"
+    if not executable.exists():
+        with replacing(executable) as partial:
+            toolchain.compile_program(program.source, partial)
+    with replacing(trace) as partial, tempfile.TemporaryFile("w+", encoding="utf-8") as captured:
+        exit_code = execute(executable, how, partial, captured)
+        captured.seek(0)
+        text = captured.read()
+        output.write(text)
+        partial.touch()
+        if exit_code == 0:
+            write_text(printed, text)
+    return _recording(program.name, how, exit_code, trace)
+
+
+@functools.cache
+def _runtime_digest() -> str:
+    return digest(toolchain.runtime_library())

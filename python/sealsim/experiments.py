@@ -25,6 +25,8 @@ class Setup:
     settings: Mapping[str, object] = field(default_factory=dict)
     baseline: str | None = None
     seed: int = 0
+    #: Runs only the schemes named, with no baseline and so no slowdown.
+    alone: bool = False
 
     def request(self) -> str:
         settings = [(key, str(value)) for key, value in self.settings.items()]

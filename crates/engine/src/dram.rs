@@ -73,7 +73,10 @@ pub(crate) struct Channel {
     overflow: VecDeque<Request>,
     bus_free: Ticks,
     activation_free: Ticks,
-    group_free: Vec<Ticks>,
+    group_free: [Ticks; MAX_BANKS as usize],
+    /// The command that comes next, and the bank that wins a tie for it.
+    next: Turn,
+    first_bank: u64,
     /// When a read, and a write, may next be commanded.
     turnaround: [Ticks; 2],
     /// When the controller is next due to look at its banks.
@@ -90,6 +93,20 @@ struct Bank {
     direction: usize,
     column_ready: Ticks,
     precharge_ready: Ticks,
+}
+
+/// When a bank can be commanded and then its place in the round robin, as one number to compare.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Turn(u64);
+
+const MAX_BANKS: u64 = 64;
+
+impl Turn {
+    const NEVER: Self = Self(u64::MAX);
+
+    fn start(self) -> Ticks {
+        self.0 / MAX_BANKS
+    }
 }
 
 impl DramParams {
@@ -119,14 +136,16 @@ impl Channel {
             overflow: VecDeque::new(),
             bus_free: 0,
             activation_free: 0,
-            group_free: vec![0; params.bank_groups as usize],
+            group_free: [0; MAX_BANKS as usize],
+            next: Turn::NEVER,
+            first_bank: 0,
             turnaround: [0; 2],
             wake: None,
             bus_ticks: 0,
         }
     }
 
-    /// Gives the cycle at which the request could be served, if that may be sooner than planned.
+    /// Gives the cycle at which the controller should next look, if the request may change that.
     #[inline]
     pub fn accept(&mut self, request: Request, now: Cycles) -> Option<Cycles> {
         if self.admitted == self.params.queue {
@@ -134,29 +153,35 @@ impl Channel {
             return None;
         }
         let bank = self.admit(request, now.0 * TICKS_PER_CYCLE)?;
-        Some(Cycles(self.earliest(bank).div_ceil(TICKS_PER_CYCLE)))
+        self.next = self.next.min(self.turn(bank));
+        Some(Cycles(self.next.start().div_ceil(TICKS_PER_CYCLE)))
     }
 
     /// Commands what is due, and tells `served` when each task ends. Gives the next time to look.
     #[inline]
     pub fn serve(&mut self, now: Cycles, mut served: impl FnMut(u32, Cycles)) -> Option<Cycles> {
-        loop {
-            // Of banks that are ready together, the one that has waited longest goes first.
-            let order = |bank: usize| (self.earliest(bank), self.banks[bank].column_ready, bank);
-            let (start, _, bank) = set_bits(self.busy).map(order).min()?;
+        while self.busy != 0 {
+            let start = self.next.start();
             if start > now.0 * TICKS_PER_CYCLE {
                 return Some(Cycles(start.div_ceil(TICKS_PER_CYCLE)));
             }
-            let (task, end) = self.command(bank, start)?;
+            let bank = (self.next.0 + self.first_bank) % MAX_BANKS;
+            let (task, end) = self.command(bank as usize, start)?;
             served(task, Cycles(end.div_ceil(TICKS_PER_CYCLE)) + self.latency);
+            self.first_bank = bank + 1;
+            self.next =
+                set_bits(self.busy).map(|bank| self.turn(bank)).fold(Turn::NEVER, Turn::min);
         }
+        None
     }
 
     #[inline]
-    fn earliest(&self, bank: usize) -> Ticks {
-        let bank = &self.banks[bank];
-        let shared = self.bus_free.max(self.turnaround[bank.direction]);
-        bank.column_ready.max(self.group_free[bank.group]).max(shared)
+    fn turn(&self, index: usize) -> Turn {
+        let bank = &self.banks[index];
+        let shared = self.bus_free.max(self.turnaround[bank.direction % 2]);
+        let start =
+            bank.column_ready.max(self.group_free[bank.group % MAX_BANKS as usize]).max(shared);
+        Turn(start * MAX_BANKS + (index as u64).wrapping_sub(self.first_bank) % MAX_BANKS)
     }
 
     /// Gives the request's bank if that was idle.

@@ -57,6 +57,8 @@ impl Ledger {
         let stats = &mut self.kernels[index].stats;
         stats.add("launches", 1);
         stats.add("blocks", launch.blocks());
+        let device = chip.config().profile();
+        stats.add("block_slots", u64::from(device.sms) * u64::from(device.occupancy(launch)));
         stats.add("warp_instructions", launch.warp_instructions);
         stats.add("thread_instructions", launch.thread_instructions);
         self.running = Some((index, totals(chip)));
@@ -75,7 +77,8 @@ impl Ledger {
 
     pub fn report<S: Suite>(&self, chip: &Chip<S>) -> Report {
         let (mut stats, mut kernels) = (Stats::default(), self.kernels.clone());
-        let counted = ["launches", "blocks", "warp_instructions", "thread_instructions"];
+        let counted =
+            ["launches", "blocks", "block_slots", "warp_instructions", "thread_instructions"];
         counted
             .into_iter()
             .chain(totals(chip).counts().map(|(name, _)| name))

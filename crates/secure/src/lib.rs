@@ -15,6 +15,7 @@ mod tree;
 
 pub use bus::{Bus, Class, OffChip, Run, Span, Traffic, Weakness};
 pub use counters::{CounterFormat, Counters};
+pub use macs::mac_sector_bytes;
 pub use params::{Repairs, SecurityParams};
 pub use partition::{ChannelShape, Partition};
 pub use suite::{Ciphertext, Iv, Mac, Plaintext, Real, Suite, Tags, Timing};

@@ -84,6 +84,11 @@ impl<S: Suite> OffChip<S> {
     }
 }
 
+/// The bytes in use in a MAC sector: a line's MACs, and the major if the counters are collapsed.
+pub fn mac_sector_bytes(format: crate::CounterFormat) -> u64 {
+    LINE / SECTOR * MAC_BYTES as u64 + u64::from(format.is_collapsed()) * size_of::<u32>() as u64
+}
+
 /// A data sector's place among its line's MACs.
 #[inline]
 pub fn slot(data: Location) -> usize {

@@ -24,6 +24,8 @@ pub struct Request {
     /// What slowdowns are measured against. By default, `none`.
     pub baseline: Option<String>,
     pub seed: u64,
+    /// Runs only the schemes named, with no baseline beside them.
+    pub alone: bool,
 }
 
 pub struct Plan {
@@ -33,6 +35,7 @@ pub struct Plan {
     pub(crate) seed: u64,
     /// A defect for tests to plant.
     pub weakness: Option<Weakness>,
+    alone: bool,
     config: Config,
     gpu: GpuConfig,
 }
@@ -66,6 +69,7 @@ impl Plan {
             baseline,
             seed: request.seed,
             weakness: None,
+            alone: request.alone,
             config,
             gpu,
         };
@@ -90,6 +94,9 @@ impl Plan {
 
     /// The schemes of a `run`: `none`, then the others, then the baseline if it is not among them.
     pub(crate) fn compared(&self) -> Vec<&'static Scheme> {
+        if self.alone {
+            return self.schemes.clone();
+        }
         distinct(
             [&registry::SCHEMES[0]]
                 .into_iter()

@@ -148,6 +148,7 @@ impl<S: Suite> Chip<S> {
     pub fn report(&self, stats: &mut Stats) {
         stats.add("l1.accesses", self.counts.l1_accesses);
         stats.add("l1.misses", self.counts.l1_misses);
+        stats.add("l2.bytes", self.config.l2.size.0);
         stats.add("l2.accesses", self.counts.l2_accesses);
         stats.add("l2.misses", self.counts.l2_misses);
         stats.add("pcie.kernel_bytes", self.counts.host_accesses * SECTOR);

@@ -26,7 +26,7 @@ params! {
         /// What a miss brings into device memory.
         fill: Granularity = key("cxl.fill").or("page", "Salus, III-B"),
         /// Fills that can be under way at once. As many frames are kept free by background eviction.
-        fills: u32 = key("cxl.concurrent_fills").within("1", "65536").or("32", "assumed: more than twice the pages that cover CXL's bandwidth-delay product"),
+        fills: u32 = key("cxl.concurrent_fills").within("1", "65536").or("64", "assumed: twice the pages in flight at the paper's highest CXL bandwidth"),
         /// Groups of SMs that share a mapping cache.
         gpcs: u32 = key("cxl.gpcs").within("1", "64").or("6", "NVIDIA's Volta whitepaper: a V100 has six GPCs"),
         /// Entries in each mapping cache.

@@ -9,7 +9,7 @@ pub use crate::layout::Layout;
 pub use crate::placement::Move;
 pub use none::Unprotected;
 pub use pssm::{Pssm, PssmParams};
-pub use salus::{CXL_COUNTERS, DEVICE_COUNTERS, Salus, SalusParams};
+pub use salus::{Salus, SalusParams};
 
 use audit::Sector;
 use dyn_clone::DynClone;

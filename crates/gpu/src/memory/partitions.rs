@@ -35,6 +35,10 @@ impl<S: Suite> Partitions<S> {
         &mut self.channels[usize::from(at.channel.0)]
     }
 
+    pub fn format(&self, channel: usize) -> CounterFormat {
+        self.channels[channel].format()
+    }
+
     /// The paper leaves the table unprotected. The repair makes its sectors leaves of the tree.
     pub fn read_mapping(&mut self, bus: &mut Bus<'_, S>, at: Location) -> (Sector, Task) {
         if self.repairs { self.of(at).read_table(bus, at.addr) } else { read_bare_mapping(bus, at) }

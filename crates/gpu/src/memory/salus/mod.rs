@@ -34,7 +34,7 @@ params! {
 }
 
 /// Figure 4: two groups, each a tag, a major and the minors of one chunk.
-pub const DEVICE_COUNTERS: CounterFormat = CounterFormat {
+const DEVICE_COUNTERS: CounterFormat = CounterFormat {
     groups: 2,
     tag_bits: 32,
     minors: SECTORS_PER_CHUNK,
@@ -43,7 +43,7 @@ pub const DEVICE_COUNTERS: CounterFormat = CounterFormat {
     sectors_per_minor: 1,
 };
 /// Figure 6: a major, and a 14-bit minor for each chunk of a page.
-pub const CXL_COUNTERS: CounterFormat = CounterFormat {
+const CXL_COUNTERS: CounterFormat = CounterFormat {
     groups: 1,
     tag_bits: 0,
     minors: 16,
@@ -213,6 +213,11 @@ impl<S: Suite> MemoryScheme<S> for Salus<S> {
     fn report(&self, layout: &Layout, stats: &mut Stats) {
         self.partitions.report(layout, stats);
         stats.add("salus.metadata_fetches", self.metadata_fetches);
+        let format = |channel: usize| self.partitions.format(channel);
+        let (device, cxl) = (format(0), format(layout.cxl_channels().start));
+        stats.add("salus.minors_per_major", device.minors.into());
+        stats.add("salus.cxl_counter_sector_bytes", (cxl.groups * cxl.group_bits() / 8).into());
+        stats.add("salus.mac_sector_bytes", secure::mac_sector_bytes(cxl));
     }
 }
 

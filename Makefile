@@ -39,3 +39,9 @@ build:
 	cargo build --locked --release -p sealsim-bindings -p sealsim-cudart
 	install target/release/libsealsim_core.so python/sealsim/_core*.so
 	install target/release/libsealsim_cudart.so python/sealsim/_cudart*.so
+
+## Long checks and benchmarks. Each file in make/ adds its own.
+campaigns:: setup
+bench:: setup
+
+-include make/*.mk

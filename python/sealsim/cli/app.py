@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from sealsim import __version__
-from sealsim.cli import explain, security, simulate
+from sealsim.cli import explain, reproduce, security, simulate
 
 app = typer.Typer(
     help="What does a memory-protection scheme cost on your program, and does it hold?",
@@ -42,6 +42,7 @@ def _cc() -> None:
 app.command("run")(simulate.run)
 app.command("attack")(security.attack)
 app.command("flaws")(security.flaws)
+app.command("reproduce")(reproduce.reproduce)
 app.command("trace")(simulate.trace)
 app.command("cc")(_cc)  # For the help alone: `main` hands `cc` over before any parsing.
 app.command("list")(explain.list_all)

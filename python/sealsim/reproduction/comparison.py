@@ -1,0 +1,43 @@
+"""`reproduce --check`: compares results with those of an earlier run."""
+
+import json
+import math
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from sealsim._core import InputError
+from sealsim.experiments import Document
+from sealsim.reproduction.tables import number_text
+
+
+def read_claims(path: Path) -> dict[str, Document]:
+    try:
+        claims = json.loads(path.read_bytes())["claims"]
+        for claim in claims:
+            _numbers(claim["measured"]), str(claim["verdict"])
+        return {claim["id"]: claim for claim in claims}
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
+        raise InputError(f"{path} is not a JSON result of 'sealsim reproduce'") from error
+
+
+def differences(claims: list[Document], earlier: dict[str, Document]) -> Iterator[str]:
+    for claim in claims:
+        if not (old := earlier.get(claim["id"])):
+            yield f"{claim['id']} is not in the earlier result"
+        elif old["verdict"] != claim["verdict"] or not _same(old["measured"], claim["measured"]):
+            yield f"{claim['id']} is now {_describe(claim)}, but was {_describe(old)}"
+
+
+def _numbers(measured: Any) -> list[float]:
+    values = [] if measured is None else measured if isinstance(measured, list) else [measured]
+    return [value + 0.0 for value in values]
+
+
+def _same(old: Any, new: Any) -> bool:
+    before, after = _numbers(old), _numbers(new)
+    return len(before) == len(after) and all(map(math.isclose, before, after))
+
+
+def _describe(claim: Document) -> str:
+    return f"{number_text(claim['measured'], 10)} ({claim['verdict']})".strip()

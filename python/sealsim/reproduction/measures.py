@@ -1,0 +1,113 @@
+"""From the statistics of single runs to the quantities that a paper reports."""
+
+import statistics
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+
+from sealsim.experiments import Document
+from sealsim.reproduction.points import Point, point
+from sealsim.reproduction.study import Measure, Study
+
+_REDUCTIONS: dict[str, Callable[[list[float]], float]] = {
+    "geomean": lambda values: statistics.geometric_mean(values) if all(values) else 0.0,
+    "mean": statistics.fmean,
+    "min": min,
+    "max": max,
+}
+_FORMS: dict[str, Callable[[float], float]] = {
+    "plain": lambda value: value,
+    "percent": lambda value: 100 * value,
+    "gain": lambda value: 100 * (value - 1),
+    "cut": lambda value: 100 * (1 - value),
+}
+
+
+@dataclass(frozen=True)
+class Value:
+    overall: float
+    workloads: dict[str, float]
+
+
+#: A value for each step of a sweep. With no sweep, one value under the label "".
+Series = dict[str, Value]
+
+
+@dataclass(frozen=True)
+class _Cell:
+    step: str
+    workload: str
+    dividend: tuple[Point, str]
+    divisor: tuple[Point, str] | None
+
+
+def points_needed(study: Study, size: str) -> Iterator[Point]:
+    for measure in study.measures.values():
+        cells = list(_cells(study, size, measure))
+        # Neighbours differ in workload, so that two cores seldom record the same trace.
+        yield from (cell.dividend[0] for cell in cells)
+        yield from (cell.divisor[0] for cell in cells if cell.divisor)
+
+
+def evaluate(study: Study, size: str, results: Mapping[Point, Document]) -> dict[str, Series]:
+    """Leaves out the measures that this size skips."""
+    own = {
+        name: _series(measure, _cells(study, size, measure), results)
+        for name, measure in study.measures.items()
+    }
+    final = {
+        name: _subtract(own[name], own[measure.minus]) if measure.minus else own[name]
+        for name, measure in study.measures.items()
+    }
+    return {name: series for name, series in final.items() if series}
+
+
+def overall(names: list[str], measured: Mapping[str, Series]) -> list[float] | None:
+    if not names or any(name not in measured for name in names):
+        return None
+    return [value.overall for name in names for value in measured[name].values()]
+
+
+def _cells(study: Study, size: str, measure: Measure) -> Iterator[_Cell]:
+    scale = study.sizes[size]
+    if {measure.variant, measure.over, measure.sweep} & set(scale.skip):
+        return
+    usual = [label for label in scale.workloads if not label.startswith("_")]
+    workloads = [label for label in measure.workloads or usual if label in scale.workloads]
+    steps = study.sweeps[measure.sweep].steps if measure.sweep else {"": {}}
+    stats = measure.stat if isinstance(measure.stat, dict) else {"": measure.stat}
+    for step, settings in steps.items():
+        for label, stat in stats.items():
+            for workload in workloads:
+                above = point(study, size, workload, measure.variant, settings)
+                below = point(study, size, workload, measure.over or measure.variant, settings)
+                is_ratio = measure.over or measure.over_stat
+                divisor = (below, measure.over_stat or stat) if is_ratio else None
+                yield _Cell(f"{step} {label}".strip(), workload, (above, stat), divisor)
+
+
+def _series(measure: Measure, cells: Iterator[_Cell], results: Mapping[Point, Document]) -> Series:
+    def read(where: tuple[Point, str]) -> float:
+        return float(results[where[0]]["stats"][where[1]])
+
+    steps: dict[str, dict[str, float]] = {}
+    for cell in cells:
+        # A share of nothing has no value, so it stays out of the mean.
+        if divisor := read(cell.divisor) if cell.divisor else 1.0:
+            value = read(cell.dividend) / divisor / measure.unit
+            steps.setdefault(cell.step, {})[cell.workload] = value
+    form, reduce = _FORMS[measure.form], _REDUCTIONS[measure.reduce]
+    return {
+        step: Value(form(reduce(list(values.values()))), {w: form(v) for w, v in values.items()})
+        for step, values in steps.items()
+    }
+
+
+def _subtract(series: Series, other: Series) -> Series:
+    return {
+        step: Value(
+            value.overall - other[step].overall,
+            {name: own - other[step].workloads[name] for name, own in value.workloads.items()},
+        )
+        for step, value in series.items()
+        if step in other
+    }

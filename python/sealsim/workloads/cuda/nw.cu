@@ -1,7 +1,7 @@
 // Needleman-Wunsch sequence alignment, one anti-diagonal of tiles at a time.
 // small: 256
-// default: 1536
-// large: 4096
+// default: 1024
+// large: 3072
 #include <algorithm>
 
 #include "common.h"
@@ -38,7 +38,7 @@ __global__ void align_tiles(int *score, const int *similarity, int width, int di
 }
 
 int main(int argc, char **argv) {
-  int length = Arguments(argc, argv).next("sequence length", 32768, TILE), width = length + 1;
+  int length = Arguments(argc, argv).last("sequence length", 32768, TILE), width = length + 1;
   Random random(1);
   std::vector<int> first(width), second(width), substitution(ALPHABET * ALPHABET);
   for (int &letter : first) letter = random.below(ALPHABET);

@@ -137,6 +137,9 @@ class DeviceArray {
   size_t count_;
 };
 
+// For kernels that move four values at a time.
+inline float4 *quads(float *values) { return reinterpret_cast<float4 *>(values); }
+
 inline int blocks_for(long threads, int block) {
   return static_cast<int>((threads - 1) / block + 1);
 }

@@ -71,6 +71,11 @@ mod _core {
     }
 
     #[pyfunction]
+    fn trace_events(trace: PathBuf) -> PyResult<String> {
+        encode(Ok(Trace::open(&trace).map_err(refuse)?.events))
+    }
+
+    #[pyfunction]
     fn summarise_trace(py: Python<'_>, trace: PathBuf) -> PyResult<String> {
         encode(py.detach(|| sim::summarise_trace(&trace)))
     }

@@ -6,8 +6,15 @@
 use std::ops::Range;
 use units::PAGE;
 
-pub const BASE: u64 = 0x2000_0000_0000;
-pub const BYTES: u64 = 128 << 30;
+/// Device and pinned memory.
+pub const PLAIN: Range<u64> = 0x2000_0000_0000..0x2000_0000_0000 + HALF_BYTES;
+/// Managed memory lies apart, so that one call can protect all of it.
+pub const MANAGED: Range<u64> = PLAIN.end..PLAIN.end + HALF_BYTES;
+/// `python/sealsim/cuda/managed_io.c` knows these addresses too.
+pub const WHOLE: Range<u64> = PLAIN.start..MANAGED.end;
+pub const HALF_BYTES: u64 = 128 << 30;
+
+const BYTES: usize = 2 * HALF_BYTES as usize;
 
 /// Proof that the range is mapped.
 pub struct Arena(());
@@ -18,26 +25,26 @@ impl Arena {
         let flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE;
         let protection = libc::PROT_READ | libc::PROT_WRITE;
         // SAFETY: the flags forbid replacing any mapping.
-        let start = unsafe { libc::mmap(BASE as _, BYTES as usize, protection, flags, -1, 0) };
-        if start as u64 != BASE {
+        let start = unsafe { libc::mmap(WHOLE.start as _, BYTES, protection, flags, -1, 0) };
+        if start as u64 != WHOLE.start {
             let cause = std::io::Error::last_os_error();
             return Err(format!(
-                "cannot reserve 128 GiB of address space (see ulimit -v): {cause}"
+                "cannot reserve 256 GiB of address space (see ulimit -v): {cause}"
             ));
         }
         // SAFETY: advice on our own mapping. Large pages make filling it much cheaper.
-        unsafe { libc::madvise(start, BYTES as usize, libc::MADV_HUGEPAGE) };
+        unsafe { libc::madvise(start, BYTES, libc::MADV_HUGEPAGE) };
         Ok(Self(()))
     }
 
     pub fn bytes(&mut self) -> &mut [u8] {
         // SAFETY: the range stays mapped for the life of the process, and only one `Arena` exists.
         // CUDA forbids the host to touch memory that a kernel or a copy is using.
-        unsafe { std::slice::from_raw_parts_mut(BASE as _, BYTES as usize) }
+        unsafe { std::slice::from_raw_parts_mut(WHOLE.start as _, BYTES) }
     }
 
     pub fn slice(&mut self, addr: u64, bytes: u64) -> &mut [u8] {
-        &mut self.bytes()[(addr - BASE) as usize..][..bytes as usize]
+        &mut self.bytes()[(addr - WHOLE.start) as usize..][..bytes as usize]
     }
 
     /// Gives the whole pages of a freed range back to the system.

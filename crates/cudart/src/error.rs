@@ -2,32 +2,41 @@
 
 use std::ffi::CStr;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Error {
-    InvalidValue = 1,
-    MemoryAllocation = 2,
-    InvalidConfiguration = 9,
-    InvalidSymbol = 13,
-    InvalidDeviceFunction = 98,
-    InvalidDevice = 101,
-    InvalidResourceHandle = 400,
-    LaunchOutOfResources = 701,
+macro_rules! errors {
+    ($($name:ident = $code:literal: $text:literal,)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Error {
+            $($name = $code,)*
+        }
+
+        /// The name and the description of a code.
+        pub fn describe(code: i32) -> (&'static CStr, &'static CStr) {
+            match code {
+                0 => (c"cudaSuccess", c"no error"),
+                $($code => {
+                    let name = concat!("cudaError", stringify!($name), "\0").as_bytes();
+                    (CStr::from_bytes_with_nul(name).unwrap_or_default(), $text)
+                })*
+                _ => (c"unrecognized error code", c"unrecognized error code"),
+            }
+        }
+    };
+}
+
+errors! {
+    InvalidValue = 1: c"invalid argument",
+    MemoryAllocation = 2: c"out of memory",
+    InvalidConfiguration = 9: c"invalid configuration argument",
+    InvalidPitchValue = 12: c"invalid pitch argument",
+    InvalidSymbol = 13: c"invalid device symbol",
+    InvalidDeviceFunction = 98: c"invalid device function",
+    InvalidDevice = 101: c"invalid device ordinal",
+    InvalidResourceHandle = 400: c"invalid resource handle",
+    LaunchOutOfResources = 701: c"too many resources requested for launch",
+    PeerAccessAlreadyEnabled = 704: c"peer access is already enabled",
+    PeerAccessNotEnabled = 705: c"peer access has not been enabled",
+    HostMemoryAlreadyRegistered = 712: c"the memory range is already mapped",
+    HostMemoryNotRegistered = 713: c"the pointer is not to a registered memory region",
 }
 
 pub type Status<T = ()> = Result<T, Error>;
-
-/// The name and the description of a code.
-pub fn describe(code: i32) -> (&'static CStr, &'static CStr) {
-    match code {
-        0 => (c"cudaSuccess", c"no error"),
-        1 => (c"cudaErrorInvalidValue", c"invalid argument"),
-        2 => (c"cudaErrorMemoryAllocation", c"out of memory"),
-        9 => (c"cudaErrorInvalidConfiguration", c"invalid configuration argument"),
-        13 => (c"cudaErrorInvalidSymbol", c"invalid device symbol"),
-        98 => (c"cudaErrorInvalidDeviceFunction", c"invalid device function"),
-        101 => (c"cudaErrorInvalidDevice", c"invalid device ordinal"),
-        400 => (c"cudaErrorInvalidResourceHandle", c"invalid resource handle"),
-        701 => (c"cudaErrorLaunchOutOfResources", c"too many resources requested for launch"),
-        _ => (c"unrecognized error code", c"unrecognized error code"),
-    }
-}

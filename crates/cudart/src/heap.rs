@@ -1,17 +1,26 @@
 //! Hands out addresses in the arena.
 
-use crate::arena::{BASE, BYTES};
-use std::collections::BTreeMap;
+use crate::arena::{HALF_BYTES, MANAGED, PLAIN};
+use std::collections::{BTreeMap, HashMap};
+use std::ops::Range;
 use trace::AllocKind;
 
 pub struct Heap {
     /// The length of each allocation, by its start.
     pub allocations: BTreeMap<u64, u64>,
-    kinds: BTreeMap<u64, AllocKind>,
+    owners: HashMap<u64, Owner>,
     /// The end of each free range, by its start.
     gaps: BTreeMap<u64, u64>,
-    /// Device memory that is not yet allocated.
-    pub available: u64,
+    /// The memory of each device, and what each has allocated.
+    capacity: u64,
+    used: HashMap<u32, u64>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub struct Owner {
+    pub kind: AllocKind,
+    /// The device that was current.
+    pub device: u32,
 }
 
 /// What `cudaMalloc` promises.
@@ -19,53 +28,70 @@ const ALIGNMENT: u64 = 256;
 
 impl Heap {
     pub fn new(capacity: u64) -> Self {
-        let (allocations, kinds) = Default::default();
-        Self {
-            allocations,
-            kinds,
-            gaps: [(BASE, BASE + BYTES)].into(),
-            available: capacity.min(BYTES),
-        }
+        let (allocations, owners, used) = Default::default();
+        let gaps = [PLAIN, MANAGED].map(|half| (half.start, half.end)).into();
+        Self { allocations, owners, gaps, capacity: capacity.min(HALF_BYTES), used }
+    }
+
+    /// Device memory that is not yet allocated.
+    pub fn available(&self, device: u32) -> u64 {
+        self.capacity - self.used.get(&device).unwrap_or(&0)
     }
 
     /// Takes the first gap that fits.
-    pub fn allocate(&mut self, bytes: u64, align: u64, kind: AllocKind) -> Option<u64> {
+    pub fn allocate(&mut self, bytes: u64, align: u64, owner: Owner) -> Option<u64> {
+        let span = span(bytes.min(HALF_BYTES + 1), owner.kind);
         // The UVM driver manages aligned blocks of 2 MiB, and no page is both host and device memory.
-        let unit = match kind {
-            AllocKind::Device => ALIGNMENT,
-            AllocKind::Pinned => units::PAGE,
-            AllocKind::Managed => bytes.min(2 << 20).next_power_of_two().max(units::PAGE),
+        let (unit, half) = match owner.kind {
+            AllocKind::Device if span > self.available(owner.device) => return None,
+            AllocKind::Device => (ALIGNMENT, PLAIN),
+            AllocKind::Pinned => (units::PAGE, PLAIN),
+            AllocKind::Managed => (span.min(2 << 20).next_power_of_two(), MANAGED),
         };
-        let (align, span) = (align.max(unit), span(bytes.min(BYTES + 1), kind));
-        let available = self.available.checked_sub(device_bytes(span, kind))?;
+        let align = align.max(unit);
         let fits = |(start, end): &(&u64, &u64)| start.next_multiple_of(align) + span <= **end;
-        let (&start, &end) = self.gaps.iter().find(fits)?;
+        let (&start, &end) = self.gaps.range(half).find(fits)?;
         let addr = start.next_multiple_of(align);
         self.gaps.remove(&start);
         self.gaps
             .extend([(start, addr), (addr + span, end)].into_iter().filter(|gap| gap.0 < gap.1));
         self.allocations.insert(addr, bytes);
-        self.kinds.insert(addr, kind);
-        self.available = available;
+        self.owners.insert(addr, owner);
+        *self.used.entry(owner.device).or_default() += device_bytes(span, owner.kind);
         Some(addr)
     }
 
     /// Gives the allocation's length, or nothing if none starts at `addr`.
     pub fn free(&mut self, addr: u64) -> Option<u64> {
-        let (bytes, kind) = self.allocations.remove(&addr).zip(self.kinds.remove(&addr))?;
-        let end = addr + span(bytes, kind);
-        self.available += device_bytes(end - addr, kind);
-        let before = self.gaps.range(..addr).next_back().filter(|(_, gap_end)| **gap_end == addr);
-        let start = before.map_or(addr, |(&start, _)| start);
-        let end = self.gaps.remove(&end).unwrap_or(end);
-        self.gaps.insert(start, end);
+        let (bytes, owner) = self.allocations.remove(&addr).zip(self.owners.remove(&addr))?;
+        let end = addr + span(bytes, owner.kind);
+        *self.used.entry(owner.device).or_default() -= device_bytes(end - addr, owner.kind);
+        let half = if addr < MANAGED.start { PLAIN } else { MANAGED };
+        let before = self.gaps.range(half.start..addr).next_back();
+        let start = before.filter(|(_, end)| **end == addr).map_or(addr, |(&start, _)| start);
+        let after = if end < half.end { self.gaps.remove(&end) } else { None };
+        self.gaps.insert(start, after.unwrap_or(end));
         Some(bytes)
     }
 
-    /// The kind of the allocation that holds all of these bytes.
-    pub fn kind(&self, addr: u64, bytes: u64) -> Option<AllocKind> {
+    /// The owner of the allocation that holds all of these bytes.
+    pub fn owner(&self, addr: u64, bytes: u64) -> Option<Owner> {
         let (start, length) = self.allocations.range(..=addr).next_back()?;
-        (addr.checked_add(bytes)? <= start + length).then(|| self.kinds[start])
+        (addr.checked_add(bytes)? <= start + length).then(|| self.owners[start])
+    }
+
+    /// The starts of the allocations that `owner` has.
+    pub fn owned_by(&self, owner: Owner) -> Vec<u64> {
+        self.allocations.keys().copied().filter(|start| self.owners[start] == owner).collect()
+    }
+
+    /// The part of `range` that lies in each allocation.
+    pub fn parts(&self, range: Range<u64>) -> Vec<Range<u64>> {
+        let before = self.allocations.range(..range.start).next_back();
+        let near = before.into_iter().chain(self.allocations.range(range.clone()));
+        let parts =
+            near.map(|(&start, bytes)| start.max(range.start)..range.end.min(start + bytes));
+        parts.filter(|part| !part.is_empty()).collect()
     }
 }
 

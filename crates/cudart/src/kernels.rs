@@ -2,8 +2,8 @@
 
 use crate::console::{fatal, warn};
 use crate::error::{Error, Status};
-use crate::runtime::Runtime;
-use crate::{cubin, fatbin};
+use crate::runtime::{DEVICE, Runtime};
+use crate::{cubin, fatbin, watch};
 use ptx::{Module, Program};
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -12,10 +12,13 @@ use trace::{AllocKind, HostEvent};
 #[derive(Default)]
 pub struct Registry {
     fatbins: Vec<&'static [u8]>,
-    loaded: HashMap<usize, Arc<LoadedModule>>,
+    /// Each device has its own copy of a module, and so of its variables and kernels.
+    loaded: HashMap<(u32, usize), Arc<LoadedModule>>,
     /// The module and the name of each kernel and variable, by its stand-in on the host.
     symbols: HashMap<usize, (usize, String)>,
-    kernels: HashMap<usize, Arc<Kernel>>,
+    kernels: HashMap<(u32, usize), Arc<Kernel>>,
+    /// The addresses of the managed variables, which all devices share, by module and name.
+    managed: HashMap<(usize, String), u64>,
 }
 
 pub struct Kernel {
@@ -42,11 +45,16 @@ impl Registry {
     pub fn add_symbol(&mut self, host: usize, module: usize, name: String) {
         self.symbols.insert(host, (module, name));
     }
+
+    pub fn unload(&mut self, device: u32) {
+        self.loaded.retain(|key, _| key.0 != device);
+        self.kernels.retain(|key, _| key.0 != device);
+    }
 }
 
 impl Runtime {
     pub fn kernel(&mut self, host: usize) -> Status<Arc<Kernel>> {
-        if let Some(kernel) = self.registry.kernels.get(&host) {
+        if let Some(kernel) = self.registry.kernels.get(&(DEVICE.get(), host)) {
             return Ok(kernel.clone());
         }
         let (module, symbol) = self.symbol(host).ok_or(Error::InvalidDeviceFunction)?;
@@ -61,7 +69,7 @@ impl Runtime {
             ASSUMED_REGISTERS
         });
         let kernel = Arc::new(Kernel { name, program, registers });
-        self.registry.kernels.insert(host, kernel.clone());
+        self.registry.kernels.insert((DEVICE.get(), host), kernel.clone());
         Ok(kernel)
     }
 
@@ -74,16 +82,16 @@ impl Runtime {
 
     fn symbol(&mut self, host: usize) -> Option<(Arc<LoadedModule>, String)> {
         let (index, name) = self.registry.symbols.get(&host)?.clone();
-        if !self.registry.loaded.contains_key(&index) {
-            let module = self
-                .load(self.registry.fatbins.get(index)?)
-                .unwrap_or_else(|problem| fatal(problem));
-            self.registry.loaded.insert(index, module.into());
+        let key = (DEVICE.get(), index);
+        if !self.registry.loaded.contains_key(&key) {
+            let module = self.load(index).unwrap_or_else(|problem| fatal(problem));
+            self.registry.loaded.insert(key, module.into());
         }
-        Some((self.registry.loaded[&index].clone(), name))
+        Some((self.registry.loaded[&key].clone(), name))
     }
 
-    fn load(&mut self, fatbin: &[u8]) -> Result<LoadedModule, String> {
+    fn load(&mut self, index: usize) -> Result<LoadedModule, String> {
+        let fatbin = *self.registry.fatbins.get(index).ok_or("a kernel has no module")?;
         let damaged = "the program's embedded device code is damaged";
         let images = fatbin::images(fatbin).ok_or(damaged)?;
         let source =
@@ -104,16 +112,26 @@ impl Runtime {
         // Debugging sections hold the source's path, which must not change what is timed.
         let instructions = text.lines().filter(|line| line.ends_with(';')).count() as u64;
         self.record(HostEvent::LoadModule { bytes: instructions * INSTRUCTION_BYTES });
+        let mut shared = Vec::new();
         let ptx = Module::load(text, |variable| {
+            let key = (index, variable.name.to_owned());
+            if let Some(&addr) = self.registry.managed.get(&key) {
+                shared.push(addr);
+                return Some(addr);
+            }
             let kind = if variable.managed { AllocKind::Managed } else { AllocKind::Device };
             let addr = self.allocate(variable.bytes, variable.align, kind).ok()?;
-            self.arena.slice(addr, variable.bytes).fill(0);
+            watch::as_device(|| self.arena.slice(addr, variable.bytes).fill(0));
+            self.registry.managed.extend(variable.managed.then_some((key, addr)));
             Some(addr)
         });
         let ptx = ptx.map_err(|error| error.to_string())?;
         for value in ptx.initial_values() {
             let (addr, bytes) = value.map_err(|error| error.to_string())?;
-            self.arena.slice(addr, bytes.len() as u64).copy_from_slice(&bytes);
+            if !shared.contains(&addr) {
+                let target = self.arena.slice(addr, bytes.len() as u64);
+                watch::as_device(|| target.copy_from_slice(&bytes));
+            }
         }
         Ok(LoadedModule { ptx, registers })
     }

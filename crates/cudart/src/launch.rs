@@ -1,10 +1,11 @@
 //! Checks a launch as the driver would, runs it and records it.
 
-use crate::arena::BASE;
 use crate::console::{self, fatal, warn};
 use crate::error::{Error, Status};
 use crate::kernels::Kernel;
-use crate::runtime::Runtime;
+use crate::queues::StreamHandle;
+use crate::runtime::{DEVICE, Runtime};
+use crate::{arena, watch};
 use ptx::{Fault, GlobalMemory, Grid, Output, PrintArg};
 use trace::{HostEvent, Launch, TraceWriter};
 
@@ -19,7 +20,7 @@ pub struct Configuration {
     pub grid: [u32; 3],
     pub block: [u32; 3],
     pub shared_bytes: usize,
-    pub stream: u64,
+    pub stream: StreamHandle,
 }
 
 struct Recording<'a>(Option<&'a mut TraceWriter>);
@@ -31,7 +32,6 @@ impl Kernel {
             kernel: self.name.clone(),
             grid: configuration.grid,
             block: configuration.block,
-            stream: configuration.stream,
             registers: self.registers,
             shared_bytes: self.program.shared_bytes.saturating_add(dynamic),
             local_bytes: self.program.local_bytes,
@@ -56,6 +56,7 @@ impl Runtime {
         configuration: &Configuration,
         parameters: &[u8],
     ) -> Status {
+        let stream = self.stream(configuration.stream)?;
         let (mut launch, device) = (kernel.describe(configuration), &self.settings.header.device);
         let Configuration { grid, block, .. } = *configuration;
         let within =
@@ -73,6 +74,9 @@ impl Runtime {
         {
             return refuse(Error::InvalidConfiguration, "CUDA does not allow that shape");
         }
+        if stream.device != DEVICE.get() {
+            return refuse(Error::InvalidResourceHandle, "its stream belongs to another device");
+        }
         let occupancy = device.occupancy(&launch);
         if occupancy == 0 || launch.local_bytes > MAX_LOCAL_BYTES {
             return refuse(Error::LaunchOutOfResources, "a block needs more than an SM has");
@@ -86,15 +90,18 @@ impl Runtime {
             resident_blocks: occupancy as usize * device.sms as usize,
             instruction_limit: self.settings.instruction_limit,
         };
-        let mut memory = GlobalMemory::new(BASE, self.arena.bytes(), &self.heap.allocations);
-        let counts =
-            ptx::execute(&kernel.program, &grid, &mut memory, &mut Recording(self.writer.as_mut()));
+        let mut memory =
+            GlobalMemory::new(arena::WHOLE.start, self.arena.bytes(), &self.heap.allocations);
+        let output = &mut Recording(self.writer.as_mut());
+        let run = || ptx::execute(&kernel.program, &grid, &mut memory, output);
+        let counts = self.registered.mirrored(None, || watch::as_device(run));
         let counts = counts.unwrap_or_else(|fault| {
             let endless = matches!(fault, Fault::Endless { .. });
             let advice =
                 if endless { "; if it is only long, raise --max-instructions" } else { "" };
             fatal(format!("kernel {}: {fault}{advice}", kernel.name))
         });
+        launch.stream = stream.number;
         launch.warp_instructions = counts.warp_instructions;
         launch.thread_instructions = counts.thread_instructions;
         self.warp_instructions += counts.warp_instructions;

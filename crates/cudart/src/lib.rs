@@ -15,5 +15,10 @@ mod fatbin;
 mod heap;
 mod kernels;
 mod launch;
+#[allow(unsafe_code)] // Copies the program's own memory.
+mod pinning;
+mod queues;
 mod runtime;
 mod settings;
+#[allow(unsafe_code)] // Protects pages, and handles their faults.
+mod watch;

@@ -3,10 +3,14 @@
 use crate::arena::{self, Arena};
 use crate::console::{fatal, warn};
 use crate::error::{Error, Status};
-use crate::heap::Heap;
+use crate::heap::{Heap, Owner};
 use crate::kernels::Registry;
+use crate::pinning::Registered;
+use crate::queues::Queues;
 use crate::settings::Settings;
-use std::collections::{BTreeSet, HashMap};
+use crate::watch;
+use std::cell::Cell;
+use std::collections::BTreeSet;
 use trace::{AllocKind, CopyEnd, HostEvent, TraceWriter};
 use units::VirtAddr;
 
@@ -15,19 +19,22 @@ pub struct Runtime {
     pub arena: Arena,
     pub heap: Heap,
     pub registry: Registry,
+    pub registered: Registered,
+    pub queues: Queues,
     pub writer: Option<TraceWriter>,
-    /// The current device, and those that have a context.
-    pub device: u32,
-    contexts: BTreeSet<u32>,
+    /// Each device that may reach another's memory, with that other.
+    pub peers: BTreeSet<(u32, u32)>,
     /// The work so far, which stands in for time when a program asks.
     pub warp_instructions: u64,
-    /// For each event, the work that had been done when it was recorded.
-    pub events: HashMap<u64, Option<u64>>,
-    last_handle: u64,
+    /// The device on which the trace's events act, and those that have a context.
+    recorded_device: u32,
+    contexts: BTreeSet<u32>,
 }
 
-/// `cudaStreamLegacy` is 1 and `cudaStreamPerThread` is 2.
-const RESERVED_HANDLES: u64 = 2;
+thread_local! {
+    /// The device that this thread has chosen.
+    pub static DEVICE: Cell<u32> = const { Cell::new(0) };
+}
 
 impl Runtime {
     pub fn start() -> Result<Self, String> {
@@ -41,49 +48,69 @@ impl Runtime {
             arena: Arena::map()?,
             heap: Heap::new(settings.header.device.memory_bytes),
             registry: Registry::default(),
+            registered: Registered::default(),
+            queues: Queues::default(),
             writer: writer.transpose().map_err(|error| error.to_string())?,
             settings,
-            device: 0,
-            contexts: BTreeSet::new(),
+            peers: BTreeSet::new(),
             warp_instructions: 0,
-            events: HashMap::new(),
-            last_handle: RESERVED_HANDLES,
+            recorded_device: 0,
+            contexts: BTreeSet::new(),
         })
     }
 
     pub fn finish(&mut self) {
+        self.record_host_accesses();
         if let Some(Err(error)) = self.writer.take().map(TraceWriter::finish) {
             fatal(error);
         }
     }
 
-    /// Adds to the host's timeline. As in CUDA, the first use of a device creates its context.
+    /// Adds to the host's timeline, for this thread's device.
     pub fn record(&mut self, event: HostEvent) {
-        if self.contexts.insert(self.device) {
-            self.record(HostEvent::CreateContext { device: self.device });
-        }
-        if let HostEvent::DestroyContext { device } = event {
-            self.contexts.remove(&device);
-        }
-        if let Some(Err(error)) = self.writer.as_mut().map(|writer| writer.event(&event)) {
-            fatal(error);
-        }
+        self.record_on(DEVICE.get(), event);
     }
 
-    /// A number for a new stream or event.
-    pub fn handle(&mut self) -> u64 {
-        self.last_handle += 1;
-        self.last_handle
+    /// As in CUDA, the first use of a device creates its context.
+    pub fn record_on(&mut self, device: u32, event: HostEvent) {
+        self.record_host_accesses();
+        if std::mem::replace(&mut self.recorded_device, device) != device {
+            self.write(&HostEvent::SetDevice { device });
+        }
+        if self.contexts.insert(device) {
+            self.write(&HostEvent::CreateContext { device });
+        }
+        self.write(&event);
+    }
+
+    /// Ends this thread's device's context. Managed and pinned memory stay, as programs assume.
+    pub fn reset_device(&mut self) -> Status {
+        let device = DEVICE.get();
+        if self.contexts.contains(&device) {
+            for addr in self.heap.owned_by(Owner { kind: AllocKind::Device, device }) {
+                self.free(addr)?;
+            }
+            self.registry.unload(device);
+            self.peers.retain(|&(from, to)| from != device && to != device);
+            self.record(HostEvent::DestroyContext { device });
+            self.contexts.remove(&device);
+        }
+        Ok(())
     }
 
     pub fn allocate(&mut self, bytes: u64, align: u64, kind: AllocKind) -> Status<u64> {
-        let addr = self.heap.allocate(bytes, align, kind).ok_or(Error::MemoryAllocation)?;
+        if kind == AllocKind::Managed && self.writer.is_some() {
+            watch::start(&mut self.arena);
+        }
+        let addr = self.heap.allocate(bytes, align, Owner { kind, device: DEVICE.get() });
+        let addr = addr.ok_or(Error::MemoryAllocation)?;
         self.record(HostEvent::Alloc { addr: VirtAddr(addr), bytes, kind });
         Ok(addr)
     }
 
     pub fn free(&mut self, addr: u64) -> Status {
         if addr != 0 {
+            self.record_host_accesses();
             let bytes = self.heap.free(addr).ok_or(Error::InvalidValue)?;
             self.arena.release(addr..addr + bytes);
             self.record(HostEvent::Free { addr: VirtAddr(addr) });
@@ -93,17 +120,34 @@ impl Runtime {
 
     /// What kind of memory a call names. `on_device` means that pageable memory will not do.
     pub fn classify(&self, addr: u64, bytes: u64, on_device: bool) -> Status<CopyEnd> {
-        let in_arena = (arena::BASE..arena::BASE + arena::BYTES).contains(&addr);
-        match self.heap.kind(addr, bytes) {
+        match self.heap.owner(addr, bytes).map(|owner| owner.kind) {
             Some(AllocKind::Pinned) => Ok(CopyEnd::Pinned(VirtAddr(addr))),
             Some(_) => Ok(CopyEnd::Device(VirtAddr(addr))),
-            None if !in_arena && !on_device && addr != 0 => Ok(CopyEnd::Pageable),
+            None if !arena::WHOLE.contains(&addr) && !on_device && addr != 0 => {
+                let stand_in = self.registered.stand_in(addr, bytes);
+                Ok(stand_in.map_or(CopyEnd::Pageable, |addr| CopyEnd::Pinned(VirtAddr(addr))))
+            }
             None => {
                 warn(format!(
                     "a call failed: its {bytes} bytes at {addr:#x} are not within one allocation"
                 ));
                 Err(Error::InvalidValue)
             }
+        }
+    }
+
+    fn record_host_accesses(&mut self) {
+        for run in watch::take_runs() {
+            for part in self.heap.parts(run.pages) {
+                let (addr, bytes) = (VirtAddr(part.start), part.end - part.start);
+                self.write(&HostEvent::HostAccess { addr, bytes, write: run.write });
+            }
+        }
+    }
+
+    fn write(&mut self, event: &HostEvent) {
+        if let Some(Err(error)) = self.writer.as_mut().map(|writer| writer.event(event)) {
+            fatal(error);
         }
     }
 }

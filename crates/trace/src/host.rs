@@ -63,7 +63,7 @@ pub enum HostEvent {
         blocking: bool,
     },
     Launch(Launch),
-    /// A `non_blocking` stream does not wait for stream 0.
+    /// Each device has its own stream 0, for which a `non_blocking` stream does not wait.
     CreateStream {
         stream: u64,
         non_blocking: bool,
@@ -98,7 +98,8 @@ pub enum HostEvent {
         advice: u32,
         device: Option<u32>,
     },
-    /// The host read or wrote these managed pages since the last event.
+    /// The host read or wrote these managed pages, all in one allocation, since the last event of
+    /// another kind. A run of pages comes in the order of its first touch.
     HostAccess {
         addr: VirtAddr,
         bytes: u64,

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from sealsim._core import VERSION, InputError
-from sealsim.cuda.toolchain import cuda_home, nvcc_version, runtime_folder
+from sealsim.cuda.toolchain import cuda_home, managed_io_library, nvcc_version, runtime_folder
 
 _REBUILD = "rebuild it with 'sealsim cc', or with CUDA 13's nvcc and '-cudart shared'"
 
@@ -35,8 +35,11 @@ def execute(program: Path, how: Execution, trace: Path, output: IO[Any] | None) 
     error = trace.with_name(trace.name + ".error")
     header = {"tools": {"sealsim": VERSION, "nvcc": nvcc_version()}, "device": how.device}
     libraries = [str(runtime_folder()), os.environ.get("LD_LIBRARY_PATH", "")]
+    # By its bare name, since this variable cannot hold a path with a space.
+    preloaded = [os.environ.get("LD_PRELOAD", ""), managed_io_library().name]
     environment = os.environ | {
         "LD_LIBRARY_PATH": os.pathsep.join(filter(None, libraries)),
+        "LD_PRELOAD": os.pathsep.join(filter(None, preloaded)),
         "SEALSIM_TRACE": str(trace.absolute()),
         "SEALSIM_ERROR": str(error.absolute()),
         "SEALSIM_HEADER": json.dumps(header),

@@ -10,6 +10,9 @@ from pathlib import Path
 from sealsim._core import InputError
 from sealsim.storage import PACKAGE, cache_folder, digest, replacing
 
+#: Headers that wrap NVIDIA's, or that its wheels lack.
+INCLUDE = Path(__file__).with_name("include")
+
 # The machine code is never run. The runtime reads each kernel's register count from it.
 _TARGET = "-gencode=arch=compute_75,code=[compute_75,sm_80]"
 _PTX_TARGET = "-arch=compute_75"
@@ -55,6 +58,21 @@ def runtime_folder() -> Path:
     return folder
 
 
+@functools.cache
+def managed_io_library() -> Path:
+    """The library that lets a recorded program's system calls reach managed memory."""
+    source = Path(__file__).with_name("managed_io.c")
+    library = runtime_folder() / f"libsealsim-io-{digest(source)}.so"
+    if not library.exists():
+        compiler = shutil.which("gcc") or shutil.which("cc")
+        if not compiler:
+            raise InputError("recording needs gcc, which is not on PATH; apt-get install g++")
+        with replacing(library) as partial:
+            flags = ["-O2", "-shared", "-fPIC", "-U_FORTIFY_SOURCE", "-o", str(partial)]
+            _compile(source, [compiler, *flags, str(source), "-ldl"])
+    return library
+
+
 def nvcc_command(arguments: Sequence[str]) -> list[str]:
     """The command for nvcc's `arguments`, with their choice of target and runtime replaced."""
     if not shutil.which("g++") and not {"-ccbin", "--compiler-bindir"} & set(arguments):
@@ -70,11 +88,14 @@ def nvcc_command(arguments: Sequence[str]) -> list[str]:
     folder = runtime_folder()
     link = ["-cudart=none", f"-L{folder}", "-lcudart", "-Xlinker=--enable-new-dtags"]
     link += ["-Xlinker", f"-rpath,{folder}"]
-    return [str(cuda_home() / "bin/nvcc"), target, *lines, *kept, *link]
+    return [str(cuda_home() / "bin/nvcc"), target, f"-I{INCLUDE}", *lines, *kept, *link]
 
 
 def compile_program(source: Path, program: Path) -> None:
-    command = nvcc_command(["-O2", str(source), "-o", str(program)])
+    _compile(source, nvcc_command(["-O2", str(source), "-o", str(program)]))
+
+
+def _compile(source: Path, command: Sequence[str]) -> None:
     done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
     if done.returncode != 0:
         raise InputError(f"{source} does not compile:\n{(done.stderr + done.stdout).strip()}")

@@ -3,27 +3,38 @@
 use super::properties::{Properties, attribute};
 use super::{Out, give};
 use crate::error::{Error, Status};
-use crate::runtime::Runtime;
-use trace::{DeviceProfile, HostEvent};
+use crate::runtime::{DEVICE, Runtime};
+use trace::DeviceProfile;
 
 /// CUDA 13.5, whose headers the programs are built with.
 const VERSION: u32 = 13050;
 
 api! {
     fn cudaGetDeviceCount(runtime, count: Out<u32>) { give(count, runtime.settings.header.device.gpus) }
-    fn cudaGetDevice(runtime, device: Out<u32>) { give(device, runtime.device) }
+    fn cudaGetDevice(_, device: Out<u32>) { give(device, DEVICE.get()) }
+    fn cudaSetDevice(runtime, device: u32) { profile(runtime, device).map(|_| DEVICE.set(device)) }
+    fn cudaInitDevice(runtime, device: u32) { profile(runtime, device).map(drop) }
+    fn cudaChooseDevice(_, device: Out<u32>) { give(device, 0) }
+    fn cudaDeviceReset(runtime) { runtime.reset_device() }
 
-    fn cudaSetDevice(runtime, device: u32) {
-        profile(runtime, device)?;
-        if std::mem::replace(&mut runtime.device, device) != device {
-            runtime.record(HostEvent::SetDevice { device });
-        }
-        Ok(())
+    fn cudaDeviceCanAccessPeer(runtime, can: Out<u32>, device: u32, peer: u32) {
+        profile(runtime, device.max(peer))?;
+        give(can, u32::from(device != peer))
     }
 
-    fn cudaDeviceReset(runtime) {
-        runtime.record(HostEvent::DestroyContext { device: runtime.device });
-        Ok(())
+    fn cudaDeviceGetP2PAttribute(runtime, value: Out<u32>, which: u32, device: u32, peer: u32) {
+        profile(runtime, device.max(peer)).ok().filter(|_| device != peer).ok_or(Error::InvalidDevice)?;
+        // The first is the link's rank, and the next three are features.
+        give(value, u32::from(matches!(which, 2..=4)))
+    }
+
+    fn cudaDeviceEnablePeerAccess(runtime, peer: u32) {
+        profile(runtime, peer).ok().filter(|_| peer != DEVICE.get()).ok_or(Error::InvalidDevice)?;
+        runtime.peers.insert((DEVICE.get(), peer)).then_some(()).ok_or(Error::PeerAccessAlreadyEnabled)
+    }
+
+    fn cudaDeviceDisablePeerAccess(runtime, peer: u32) {
+        runtime.peers.remove(&(DEVICE.get(), peer)).then_some(()).ok_or(Error::PeerAccessNotEnabled)
     }
 
     fn cudaGetDeviceProperties(runtime, properties: Out<Properties>, device: u32) {

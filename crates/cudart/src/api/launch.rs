@@ -3,6 +3,7 @@
 use super::{Out, give};
 use crate::error::{Error, Status};
 use crate::launch::Configuration;
+use crate::queues::StreamHandle;
 use crate::runtime::Runtime;
 use std::cell::RefCell;
 
@@ -16,7 +17,7 @@ struct LaunchConfig {
     grid: Dim3,
     block: Dim3,
     shared_bytes: usize,
-    stream: u64,
+    stream: StreamHandle,
 }
 
 /// `cudaFuncAttributes`
@@ -42,12 +43,12 @@ thread_local! {
 }
 
 api! {
-    fn __cudaPushCallConfiguration(_, grid: Dim3, block: Dim3, shared_bytes: usize, stream: u64) {
+    fn __cudaPushCallConfiguration(_, grid: Dim3, block: Dim3, shared_bytes: usize, stream: StreamHandle) {
         CONFIGURATIONS.with_borrow_mut(|stack| stack.push(configure(grid, block, shared_bytes, stream)));
         Ok(())
     }
 
-    fn __cudaPopCallConfiguration(_, grid: Out<Dim3>, block: Out<Dim3>, shared_bytes: Out<usize>, stream: Out<u64>) {
+    fn __cudaPopCallConfiguration(_, grid: Out<Dim3>, block: Out<Dim3>, shared_bytes: Out<usize>, stream: Out<StreamHandle>) {
         let pushed = CONFIGURATIONS.with_borrow_mut(Vec::pop).ok_or(Error::InvalidConfiguration)?;
         give(grid, Dim3(pushed.grid))?;
         give(block, Dim3(pushed.block))?;
@@ -59,15 +60,15 @@ api! {
         give(kernel, function)
     }
 
-    fn __cudaLaunchKernel(runtime, kernel: usize, grid: Dim3, block: Dim3, arguments: Arguments, shared_bytes: usize, stream: u64) {
+    fn __cudaLaunchKernel | __cudaLaunchKernel_ptsz(runtime, kernel: usize, grid: Dim3, block: Dim3, arguments: Arguments, shared_bytes: usize, stream: StreamHandle) {
         launch(runtime, kernel, configure(grid, block, shared_bytes, stream), arguments)
     }
 
-    fn cudaLaunchKernel(runtime, kernel: usize, grid: Dim3, block: Dim3, arguments: Arguments, shared_bytes: usize, stream: u64) {
+    fn cudaLaunchKernel | cudaLaunchKernel_ptsz(runtime, kernel: usize, grid: Dim3, block: Dim3, arguments: Arguments, shared_bytes: usize, stream: StreamHandle) {
         launch(runtime, kernel, configure(grid, block, shared_bytes, stream), arguments)
     }
 
-    fn cudaLaunchKernelExC(runtime, config: Option<&LaunchConfig>, kernel: usize, arguments: Arguments) {
+    fn cudaLaunchKernelExC | cudaLaunchKernelExC_ptsz(runtime, config: Option<&LaunchConfig>, kernel: usize, arguments: Arguments) {
         let &LaunchConfig { grid, block, shared_bytes, stream } = config.ok_or(Error::InvalidValue)?;
         launch(runtime, kernel, configure(grid, block, shared_bytes, stream), arguments)
     }
@@ -100,7 +101,7 @@ api! {
     }
 }
 
-fn configure(grid: Dim3, block: Dim3, shared_bytes: usize, stream: u64) -> Configuration {
+fn configure(grid: Dim3, block: Dim3, shared_bytes: usize, stream: StreamHandle) -> Configuration {
     Configuration { grid: grid.0, block: block.0, shared_bytes, stream }
 }
 
@@ -130,7 +131,8 @@ fn occupancy(
     threads: u32,
     shared_bytes: usize,
 ) -> Status<u32> {
-    let configuration = configure(Dim3([1; 3]), Dim3([threads, 1, 1]), shared_bytes, 0);
+    let configuration =
+        configure(Dim3([1; 3]), Dim3([threads, 1, 1]), shared_bytes, StreamHandle::DEFAULT);
     let launch = runtime.kernel(kernel)?.describe(&configuration);
     Ok(runtime.settings.header.device.occupancy(&launch))
 }

@@ -1,9 +1,11 @@
-//! Allocation, copies and the hints for managed memory.
+//! Allocation, pinning and the hints for managed memory.
 
+use super::copies::{Extent, PitchedPointer};
 use super::{Out, give};
 use crate::error::{Error, Status};
-use crate::runtime::Runtime;
-use trace::{AllocKind, CopyEnd, HostEvent};
+use crate::queues::StreamHandle;
+use crate::runtime::{DEVICE, Runtime};
+use trace::{AllocKind, HostEvent};
 use units::VirtAddr;
 
 /// `cudaMemLocation`
@@ -14,55 +16,75 @@ struct MemoryLocation {
     id: u32,
 }
 
-/// Values of `cudaMemcpyKind`.
-const HOST_TO_DEVICE: u32 = 1;
-const DEVICE_TO_HOST: u32 = 2;
-const DEVICE_TO_DEVICE: u32 = 3;
+/// The start of `cudaPointerAttributes`.
+#[repr(C)]
+struct PointerAttributes {
+    kind: u32,
+    device: i32,
+    on_device: u64,
+    on_host: u64,
+}
 
-/// The stream of an asynchronous call, or `None` for a blocking one.
-type Queue = Option<u64>;
+const PITCH_ALIGNMENT: u64 = 512;
 
 api! {
     fn cudaMalloc(runtime, addr: Out<u64>, bytes: u64) {
-        allocate(runtime, addr, bytes, AllocKind::Device)
+        give(addr, allocate(runtime, bytes, AllocKind::Device)?)
+    }
+
+    fn cudaMallocAsync | cudaMallocAsync_ptsz(runtime, addr: Out<u64>, bytes: u64) {
+        give(addr, allocate(runtime, bytes, AllocKind::Device)?)
     }
 
     fn cudaMallocManaged(runtime, addr: Out<u64>, bytes: u64) {
-        allocate(runtime, addr, bytes, AllocKind::Managed)
+        give(addr, allocate(runtime, bytes, AllocKind::Managed)?)
     }
 
     fn cudaMallocHost(runtime, addr: Out<u64>, bytes: u64) {
-        allocate(runtime, addr, bytes, AllocKind::Pinned)
+        give(addr, allocate(runtime, bytes, AllocKind::Pinned)?)
     }
 
     fn cudaHostAlloc(runtime, addr: Out<u64>, bytes: u64) {
-        allocate(runtime, addr, bytes, AllocKind::Pinned)
+        give(addr, allocate(runtime, bytes, AllocKind::Pinned)?)
+    }
+
+    fn cudaMallocPitch(runtime, addr: Out<u64>, pitch: Out<u64>, width: u64, height: u64) {
+        let rows = allocate_rows(runtime, Extent { width, height, depth: 1 })?;
+        give(addr, rows.addr)?;
+        give(pitch, rows.pitch)
+    }
+
+    fn cudaMalloc3D(runtime, rows: Out<PitchedPointer>, extent: Extent) {
+        give(rows, allocate_rows(runtime, extent)?)
     }
 
     fn cudaFree(runtime, addr: u64) { runtime.free(addr) }
+    fn cudaFreeAsync | cudaFreeAsync_ptsz(runtime, addr: u64) { runtime.free(addr) }
     fn cudaFreeHost(runtime, addr: u64) { runtime.free(addr) }
 
+    fn cudaHostRegister(runtime, addr: u64, bytes: u64) { runtime.register(addr, bytes) }
+    fn cudaHostUnregister(runtime, addr: u64) { runtime.unregister(addr) }
+
+    fn cudaHostGetDevicePointer(runtime, on_device: Out<u64>, addr: u64) {
+        let own = runtime.heap.owner(addr, 1).map(|_| addr);
+        give(on_device, own.or_else(|| runtime.registered.map(addr)).ok_or(Error::InvalidValue)?)
+    }
+
+    fn cudaPointerGetAttributes(runtime, attributes: Out<PointerAttributes>, addr: u64) {
+        let owner = runtime.heap.owner(addr, 1);
+        let device = owner.map_or(DEVICE.get(), |owner| owner.device) as i32;
+        let (kind, device, on_device, on_host) = match owner.map(|owner| owner.kind) {
+            Some(AllocKind::Pinned) => (1, device, addr, addr),
+            Some(AllocKind::Device) => (2, device, addr, 0),
+            Some(AllocKind::Managed) => (3, device, addr, addr),
+            None => runtime.registered.map(addr).map_or((0, -2, 0, addr), |to| (1, device, to, addr)),
+        };
+        give(attributes, PointerAttributes { kind, device, on_device, on_host })
+    }
+
     fn cudaMemGetInfo(runtime, free: Out<u64>, total: Out<u64>) {
-        give(free, runtime.heap.available)?;
-        give(total, runtime.settings.header.device.memory_bytes.min(crate::arena::BYTES))
-    }
-
-    fn cudaMemcpy(runtime, to: u64, from: u64, bytes: u64, kind: u32) {
-        copy(runtime, to, from, bytes, kind, None)
-    }
-
-    fn cudaMemcpyAsync(runtime, to: u64, from: u64, bytes: u64, kind: u32, stream: u64) {
-        copy(runtime, to, from, bytes, kind, Some(stream))
-    }
-
-    fn cudaMemcpyToSymbol(runtime, symbol: usize, from: u64, bytes: u64, offset: u64, kind: u32) {
-        let to = within(runtime, symbol, offset, bytes)?;
-        copy(runtime, to, from, bytes, kind, None)
-    }
-
-    fn cudaMemcpyFromSymbol(runtime, to: u64, symbol: usize, bytes: u64, offset: u64, kind: u32) {
-        let from = within(runtime, symbol, offset, bytes)?;
-        copy(runtime, to, from, bytes, kind, None)
+        give(free, runtime.heap.available(DEVICE.get()))?;
+        give(total, runtime.settings.header.device.memory_bytes.min(crate::arena::HALF_BYTES))
     }
 
     fn cudaGetSymbolAddress(runtime, addr: Out<u64>, symbol: usize) {
@@ -73,76 +95,52 @@ api! {
         give(bytes, runtime.variable(symbol)?.1)
     }
 
-    fn cudaMemset(runtime, addr: u64, value: i32, bytes: u64) {
-        set(runtime, addr, value, bytes, None)
-    }
-
-    fn cudaMemsetAsync(runtime, addr: u64, value: i32, bytes: u64, stream: u64) {
-        set(runtime, addr, value, bytes, Some(stream))
-    }
-
-    fn cudaMemPrefetchAsync(runtime, addr: u64, bytes: u64, to: MemoryLocation, _flags: u32, stream: u64) {
-        runtime.classify(addr, bytes, true)?;
-        runtime.record(HostEvent::Prefetch { addr: VirtAddr(addr), bytes, device: to.device(), stream });
-        Ok(())
+    fn cudaMemPrefetchAsync | cudaMemPrefetchAsync_ptsz(runtime, addr: u64, bytes: u64, to: MemoryLocation, _flags: u32, stream: StreamHandle) {
+        let (addr, device) = (managed(runtime, addr, bytes)?, to.device(runtime)?);
+        runtime.enqueue(stream, |stream| HostEvent::Prefetch { addr, bytes, device, stream })
     }
 
     fn cudaMemAdvise(runtime, addr: u64, bytes: u64, advice: u32, location: MemoryLocation) {
-        runtime.classify(addr, bytes, true)?;
-        runtime.record(HostEvent::Advise { addr: VirtAddr(addr), bytes, advice, device: location.device() });
+        // Only "set preferred location", "set accessed by" and "unset accessed by" name a place.
+        let device = match advice {
+            1 | 2 | 4 => None,
+            3 | 5 | 6 => location.device(runtime)?,
+            _ => return Err(Error::InvalidValue),
+        };
+        runtime.record(HostEvent::Advise { addr: managed(runtime, addr, bytes)?, bytes, advice, device });
         Ok(())
     }
+
+    // It matters only on devices that cannot fault.
+    fn cudaStreamAttachMemAsync | cudaStreamAttachMemAsync_ptsz(_) { Ok(()) }
 }
 
 impl MemoryLocation {
-    fn device(self) -> Option<u32> {
-        const DEVICE: u32 = 1;
-        (self.kind == DEVICE).then_some(self.id)
-    }
-}
-
-fn allocate(runtime: &mut Runtime, addr: Out<'_, u64>, bytes: u64, kind: AllocKind) -> Status {
-    give(addr, if bytes == 0 { 0 } else { runtime.allocate(bytes, 1, kind)? })
-}
-
-fn within(runtime: &mut Runtime, symbol: usize, offset: u64, bytes: u64) -> Status<u64> {
-    let (addr, length) = runtime.variable(symbol)?;
-    if offset.saturating_add(bytes) <= length {
-        Ok(addr + offset)
-    } else {
-        Err(Error::InvalidValue)
-    }
-}
-
-fn copy(
-    runtime: &mut Runtime,
-    target: u64,
-    source: u64,
-    bytes: u64,
-    kind: u32,
-    queue: Queue,
-) -> Status {
-    if bytes > 0 {
-        let to =
-            runtime.classify(target, bytes, matches!(kind, HOST_TO_DEVICE | DEVICE_TO_DEVICE))?;
-        let from =
-            runtime.classify(source, bytes, matches!(kind, DEVICE_TO_HOST | DEVICE_TO_DEVICE))?;
-        // SAFETY: each end is within an allocation, or is host memory that the caller vouches for.
-        unsafe { std::ptr::copy(source as *const u8, target as *mut u8, bytes as usize) };
-        let (stream, blocking) = (queue.unwrap_or(0), queue.is_none());
-        runtime.record(HostEvent::Copy { to, from, bytes, stream, blocking });
-    }
-    Ok(())
-}
-
-fn set(runtime: &mut Runtime, addr: u64, value: i32, bytes: u64, queue: Queue) -> Status {
-    if bytes > 0 {
-        let target = runtime.classify(addr, bytes, true)?;
-        runtime.arena.slice(addr, bytes).fill(value as u8);
-        if let CopyEnd::Device(addr) = target {
-            let (stream, blocking) = (queue.unwrap_or(0), queue.is_none());
-            runtime.record(HostEvent::Memset { addr, bytes, stream, blocking });
+    fn device(self, runtime: &Runtime) -> Status<Option<u32>> {
+        match self.kind {
+            1 if self.id < runtime.settings.header.device.gpus => Ok(Some(self.id)),
+            1 => Err(Error::InvalidDevice),
+            2..=4 => Ok(None),
+            _ => Err(Error::InvalidValue),
         }
     }
-    Ok(())
+}
+
+fn allocate(runtime: &mut Runtime, bytes: u64, kind: AllocKind) -> Status<u64> {
+    if bytes == 0 { Ok(0) } else { runtime.allocate(bytes, 1, kind) }
+}
+
+fn allocate_rows(runtime: &mut Runtime, extent: Extent) -> Status<PitchedPointer> {
+    let Extent { width, height, depth } = extent;
+    let pitch = width.checked_next_multiple_of(PITCH_ALIGNMENT).ok_or(Error::MemoryAllocation)?;
+    let addr = match pitch.saturating_mul(height).saturating_mul(depth) {
+        0 => 0,
+        bytes => runtime.allocate(bytes, PITCH_ALIGNMENT, AllocKind::Device)?,
+    };
+    Ok(PitchedPointer { addr, pitch, width, height })
+}
+
+fn managed(runtime: &Runtime, addr: u64, bytes: u64) -> Status<VirtAddr> {
+    let owner = runtime.heap.owner(addr, bytes).filter(|owner| owner.kind == AllocKind::Managed);
+    owner.filter(|_| bytes > 0).map(|_| VirtAddr(addr)).ok_or(Error::InvalidValue)
 }

@@ -2,16 +2,26 @@
 
 #![allow(non_snake_case, clippy::too_many_arguments)]
 
-/// Exports functions that run with the runtime locked and return a `cudaError_t`.
+/// Exports functions that run with the runtime locked and return a `cudaError_t`. A second name
+/// is the one that `--default-stream per-thread` calls.
 macro_rules! api {
-    ($(fn $name:ident($runtime:pat $(, $argument:ident: $ty:ty)* $(,)?) $body:block)*) => {$(
+    ($(fn $name:ident $(| $per_thread:ident)? ($($arguments:tt)*) $body:block)*) => {$(
+        api!(@export [$name false $($per_thread true)?] ($($arguments)*) $body);
+    )*};
+    (@export [$($name:ident $per_thread:literal)*] $arguments:tt $body:block) => {$(
+        api!(@one $name $per_thread $arguments $body);
+    )*};
+    (@one $name:ident $per_thread:literal ($runtime:pat $(, $argument:ident: $ty:ty)*) $body:block) => {
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $name($($argument: $ty),*) -> i32 {
-            super::report(super::locked(|$runtime| -> crate::error::Status { $body }))
+            super::report(super::with_default_stream($per_thread, |$runtime| -> crate::error::Status {
+                $body
+            }))
         }
-    )*};
+    };
 }
 
+mod copies;
 mod device;
 mod launch;
 mod memory;
@@ -48,6 +58,13 @@ thread_local! {
 
 fn locked<T>(call: impl FnOnce(&mut Runtime) -> T) -> T {
     call(&mut RUNTIME.lock().unwrap_or_else(PoisonError::into_inner))
+}
+
+fn with_default_stream<T>(per_thread: bool, call: impl FnOnce(&mut Runtime) -> T) -> T {
+    locked(|runtime| {
+        runtime.queues.per_thread_default = per_thread;
+        call(runtime)
+    })
 }
 
 extern "C" fn finish() {

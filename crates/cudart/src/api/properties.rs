@@ -60,7 +60,7 @@ impl Properties {
         Self {
             name,
             identity: [0; 7],
-            memory_bytes: device.memory_bytes.min(crate::arena::BYTES),
+            memory_bytes: device.memory_bytes.min(crate::arena::HALF_BYTES),
             shared_per_block: SHARED_PER_BLOCK.min(device.shared_bytes_per_sm),
             registers_per_block: device.registers_per_sm,
             warp_size: WARP_SIZE as u32,

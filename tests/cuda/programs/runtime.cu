@@ -1,0 +1,131 @@
+// The runtime API. The tests also read what these cases leave in the trace.
+#include <cuda_profiler_api.h>
+#include <unistd.h>
+
+#include <fstream>
+#include <thread>
+#include <vector>
+
+#include "check.h"
+
+const size_t PAGE = 4096;
+
+__device__ int counter = 5;
+__constant__ int table[4];
+__managed__ int everywhere = 7;
+
+__global__ void increment(char *data, size_t stride) { data[threadIdx.x * stride] += 1; }
+__global__ void count(int *out) { *out = (counter += table[1]) + everywhere++; }
+
+CASE(touches) {
+  volatile char *a = managed<char>(64 * PAGE), *b = managed<char>(100);
+  b[3] = 1;
+  for (int page = 9; page >= 4; page--) a[page * PAGE] = 1;
+  increment<<<1, 32>>>((char *)a, PAGE);
+  finish();
+  CHECK(a[9 * PAGE] == 2);
+  a[20 * PAGE] += 1;
+  CHECK(a[9 * PAGE] == 2);
+  OK(cudaMemcpy((char *)a, "copied", 7, cudaMemcpyDefault));
+  CHECK(a[9 * PAGE] == 2);
+}
+
+CASE(files) {
+  const size_t bytes = 600 * PAGE + 10;
+  char *a = managed<char>(1024 * PAGE), name[] = "data";
+  OK(cudaMemset(a, 'x', 1024 * PAGE));
+  FILE *file = fopen(name, "w+");
+  CHECK(fwrite(a + PAGE, 10, bytes / 10, file) == bytes / 10);
+  OK(cudaMemset(a, 0, 1024 * PAGE));
+  rewind(file);
+  CHECK(fread(a, 1, 1024 * PAGE, file) == bytes);
+  finish();
+  CHECK(pread(fileno(file), a + 700 * PAGE, 2 * PAGE, 5) == 2 * PAGE);
+  finish();
+  CHECK(std::ifstream(name).read(a + 800 * PAGE, 20 * PAGE).good());
+  finish();
+  CHECK(std::ofstream(name).write(a + 800 * PAGE, 20 * PAGE).flush().good());
+  finish();
+  CHECK(a[bytes - 1] == 'x' && a[bytes] == 0);
+}
+
+// More separate pages than Linux allows mappings.
+CASE(scattered) {
+  const size_t pages = 70000;
+  volatile char *a = managed<char>(2 * pages * PAGE);
+  for (size_t page = 0; page < pages; page++) CHECK(a[2 * page * PAGE] == 0);
+  CHECK(a[0] == 0);
+}
+
+CASE(crash) {
+  *(volatile char *)managed<char>(1) = 1;
+  *(volatile char *)8 = 1;
+}
+
+CASE(streams) {
+  char *device, *pinned, *shared = managed<char>(PAGE);
+  std::vector<char> ordinary(100);
+  cudaStream_t first, second;
+  cudaEvent_t event;
+  OK(cudaMalloc(&device, 100));
+  OK(cudaMallocHost(&pinned, 100));
+  OK(cudaStreamCreate(&first));
+  OK(cudaStreamCreateWithFlags(&second, cudaStreamNonBlocking));
+  OK(cudaEventCreate(&event));
+  OK(cudaProfilerStart());
+  OK(cudaStreamWaitEvent(second, event));
+  OK(cudaMemcpyAsync(device, pinned, 100, cudaMemcpyHostToDevice, first));
+  OK(cudaEventRecord(event, first));
+  OK(cudaStreamWaitEvent(second, event));
+  OK(cudaMemAdvise(shared, PAGE, cudaMemAdviseSetPreferredLocation, cudaCpuDeviceId));
+  OK(cudaMemPrefetchAsync(shared, PAGE, 0, second));
+  OK(cudaMemcpyAsync(ordinary.data(), device, 100, cudaMemcpyDeviceToHost, cudaStreamLegacy));
+  OK(cudaStreamQuery(second));
+  OK(cudaProfilerStop());
+  OK(cudaStreamDestroy(first));
+  FAILS(cudaStreamSynchronize(first), cudaErrorInvalidResourceHandle);
+  FAILS(cudaMemPrefetchAsync(device, 100, 0), cudaErrorInvalidValue);
+  OK(cudaLaunchHostFunc(second, [](void *flag) { *(char *)flag = 9; }, shared));
+  CHECK(*shared == 9);
+}
+
+CASE(devices) {
+  int devices, can, *out[2], seen;
+  OK(cudaGetDeviceCount(&devices));
+  CHECK(devices == 2);
+  FAILS(cudaSetDevice(2), cudaErrorInvalidDevice);
+  for (int device = 0; device < 2; device++) {
+    int step = 10 + 10 * device;
+    OK(cudaSetDevice(device));
+    OK(cudaMalloc(&out[device], 3 << 20));
+    OK(cudaMemcpyToSymbol(table, &step, sizeof step, sizeof step));
+  }
+  FAILS(cudaMalloc(&out[1], 3 << 20), cudaErrorMemoryAllocation);
+  OK(cudaDeviceCanAccessPeer(&can, 1, 0));
+  CHECK(can);
+  OK(cudaDeviceEnablePeerAccess(0, 0));
+  FAILS(cudaDeviceEnablePeerAccess(0, 0), cudaErrorPeerAccessAlreadyEnabled);
+  std::thread([&] { count<<<1, 1>>>(out[0]); }).join();
+  count<<<1, 1>>>(out[1]);
+  OK(cudaMemcpyPeer(out[1] + 1, 1, out[0], 0, sizeof(int)));
+  OK(cudaMemcpy(&seen, out[1] + 1, sizeof seen, cudaMemcpyDefault));
+  CHECK(seen == 5 + 10 + 7);
+  OK(cudaMemcpy(&seen, out[1], sizeof seen, cudaMemcpyDefault));
+  CHECK(seen == 5 + 20 + 8 && everywhere == 9);
+  OK(cudaDeviceReset());
+  OK(cudaMalloc(&out[1], 3 << 20));
+}
+
+CASE(registered) {
+  std::vector<char> host(64, 1);
+  char *mapped, *device;
+  OK(cudaMalloc(&device, 64));
+  OK(cudaHostRegister(host.data(), 64, cudaHostRegisterMapped));
+  FAILS(cudaHostRegister(&host[8], 8, 0), cudaErrorHostMemoryAlreadyRegistered);
+  OK(cudaMemcpy(device, host.data(), 64, cudaMemcpyHostToDevice));
+  OK(cudaHostGetDevicePointer(&mapped, &host[1], 0));
+  increment<<<1, 32>>>(mapped, 2);
+  finish();
+  CHECK(host[0] == 1 && host[1] == 2 && host[63] == 2);
+  OK(cudaHostUnregister(host.data()));
+}

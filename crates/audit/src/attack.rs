@@ -52,8 +52,8 @@ pub enum Outcome {
 
 impl Attack {
     pub fn all() -> impl Iterator<Item = Self> {
-        use Content::{Counter, Data, Mac, Mapping, Tree};
-        let single = [Data, Mac, Counter, Tree, Mapping].map(Target::One);
+        use Content::{Counter, Data, Log, Mac, Mapping, Tree};
+        let single = [Data, Mac, Counter, Tree, Mapping, Log].map(Target::One);
         let targets = single.into_iter().chain([Mac, Counter, Tree].map(Target::Set));
         let methods = [Method::Spoof, Method::Splice, Method::Replay];
         let all = methods
@@ -78,7 +78,14 @@ impl Target {
 impl fmt::Display for Attack {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let method = ["spoof", "splice", "replay"][self.method as usize];
-        let all = [Content::Data, Content::Mac, Content::Counter, Content::Tree, Content::Mapping];
+        let all = [
+            Content::Data,
+            Content::Mac,
+            Content::Counter,
+            Content::Tree,
+            Content::Mapping,
+            Content::Log,
+        ];
         let parts: Vec<_> =
             all.into_iter().filter(|&part| self.target.includes(part)).map(Content::name).collect();
         write!(f, "{method}-{}", parts.join("+"))

@@ -10,8 +10,8 @@ use units::{Location, VirtAddr};
 pub struct Auditor {
     /// Plans attacks from what an honest run does.
     survey: Option<Box<Survey>>,
-    memory: Sparse<Sector>,
-    oracle: Oracle,
+    pub(crate) memory: Sparse<Sector>,
+    pub(crate) oracle: Oracle,
     /// Whether the oracle looks for plaintext and reused pads, which costs memory.
     snooping: bool,
     reads: u64,

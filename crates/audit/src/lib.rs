@@ -5,6 +5,7 @@
 
 mod attack;
 mod auditor;
+mod durability;
 mod oracle;
 mod survey;
 
@@ -35,6 +36,8 @@ pub enum Content {
     Counter,
     Tree,
     Mapping,
+    /// What recovery from a crash reads: a shadow table, a log or a list of addresses.
+    Log,
 }
 
 /// Why the machine is going off chip, in words such as "a page fill".
@@ -66,7 +69,7 @@ impl Payload for Absent {
 
 impl Content {
     pub fn name(self) -> &'static str {
-        ["data", "mac", "counter", "tree", "mapping"][self as usize]
+        ["data", "mac", "counter", "tree", "mapping", "log"][self as usize]
     }
 }
 

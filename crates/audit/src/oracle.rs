@@ -31,7 +31,9 @@ pub struct Oracle {
     /// In the order of their first examples.
     pub findings: Vec<Finding>,
     /// For each sector of the program, the number of the write that it holds.
-    versions: Sparse<u64>,
+    pub(crate) versions: Sparse<u64>,
+    /// And the number of the last write that must survive a crash.
+    pub(crate) acknowledged: Sparse<u64>,
     writes: u64,
     /// For each pad's fingerprint, half of the block that it was first seen in.
     pads: FxHashMap<u64, u64>,
@@ -47,7 +49,7 @@ impl Oracle {
 
     /// Memory that was never written holds zeros.
     pub fn check_read(&mut self, addr: VirtAddr, got: &Sector) {
-        let latest = self.versions.get(addr.index(SECTOR));
+        let latest = self.versions.get(addr.index(SECTOR)).filter(|&version| version > 0);
         if *got != latest.map_or_else(Sector::default, |version| value(addr, version)) {
             let example = || format!("a read of {addr} did not return the last value written");
             self.report(FindingKind::WrongData, example);
@@ -85,6 +87,16 @@ fn value(addr: VirtAddr, version: u64) -> Sector {
     std::array::from_fn(|index| words.as_flattened()[index])
 }
 
+/// The number of the write to `addr` that had these bytes, if any could have. Zeros are number 0.
+pub(crate) fn version_of(addr: VirtAddr, got: &Sector) -> Option<u64> {
+    let version = unmix(unmix(u64::from_le_bytes(got.as_chunks().0[0])) ^ addr.index(SECTOR));
+    if *got == Sector::default() {
+        Some(0)
+    } else {
+        (*got == value(addr, version)).then_some(version)
+    }
+}
+
 fn pattern(word: u64) -> [u64; 4] {
     [word, word, mix(word), mix(word)]
 }
@@ -95,4 +107,10 @@ fn mix(value: u64) -> u64 {
     let value = (value ^ value >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
     let value = (value ^ value >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
     value ^ value >> 31
+}
+
+fn unmix(value: u64) -> u64 {
+    let value = (value ^ value >> 31 ^ value >> 62).wrapping_mul(0x3196_42b2_d24d_8ec3);
+    let value = (value ^ value >> 27 ^ value >> 54).wrapping_mul(0x96de_1b17_3f11_9089);
+    (value ^ value >> 30 ^ value >> 60).wrapping_sub(0x9e37_79b9_7f4a_7c15)
 }

@@ -126,6 +126,11 @@ impl<T> Cache<T> {
         self.lines[way.0 as usize].tag
     }
 
+    /// The lines of a set, the least recently used first.
+    pub fn ways(&self, set: usize) -> impl Iterator<Item = Way> {
+        self.ring(set).filter(|&index| self.lines[index as usize].tag != VACANT).map(Way)
+    }
+
     #[inline]
     fn bucket(&self, tag: u64) -> usize {
         (tag.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as usize & (self.buckets.len() - 1)
@@ -133,11 +138,16 @@ impl<T> Cache<T> {
 
     #[inline]
     fn oldest(&self, set: usize, wanted: impl Fn(&Line<T>) -> bool) -> Option<Way> {
+        self.ring(set).find(|&index| wanted(&self.lines[index as usize])).map(Way)
+    }
+
+    #[inline]
+    fn ring(&self, set: usize) -> impl Iterator<Item = u32> {
         let Set { oldest, lines } = self.sets[set];
         let ring = std::iter::successors(Some(oldest), |&index| {
             self.lines.get(index as usize).map(|line| line.newer)
         });
-        ring.take(lines as usize).find(|&index| wanted(&self.lines[index as usize])).map(Way)
+        ring.take(lines as usize)
     }
 
     fn grow(&mut self, set: usize, value: T) -> Way {

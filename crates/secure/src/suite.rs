@@ -9,6 +9,8 @@ use units::Location;
 
 pub trait Suite: Clone + Send + Sync + 'static {
     type Sector: Payload;
+    /// Whether there are bytes, so that it is worth gathering the input of a MAC.
+    const HAS_BYTES: bool = size_of::<Self::Sector>() > 0;
 
     /// Derives the keys from `seed`, so that runs repeat.
     fn new(seed: u64) -> Self;
@@ -85,6 +87,28 @@ impl Iv {
         let counter = u64::from(self.major) << 32 | u64::from(self.minor) << 16;
         u128::from(counter | u64::from(self.address.channel.0)) << 64
             | u128::from(self.address.addr.index(16))
+    }
+}
+
+impl<S: Suite> Mac<S> {
+    /// A MAC over any message, for metadata that is not laid out in sectors.
+    #[inline]
+    pub fn over(suite: &S, parts: &[&[u8]]) -> Self {
+        Self(suite.tag(parts))
+    }
+
+    /// Fills a field of up to 32 bytes, which is left alone if the suite has no bytes.
+    #[inline]
+    pub fn store(&self, field: &mut [u8]) {
+        if let Some(tag) = self.0.bytes() {
+            field.copy_from_slice(&tag[..field.len()]);
+        }
+    }
+
+    #[inline]
+    #[must_use]
+    pub fn verify(&self, field: &[u8]) -> bool {
+        self.0.bytes().is_none_or(|tag| tag[..field.len()] == *field)
     }
 }
 

@@ -11,12 +11,16 @@ pub enum Kind {
     HostEvents,
     Blocks,
     End,
+    PmemHeader,
+    PmemEvents,
+    PmemTotals,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub struct Frame {
     pub kind: Kind,
     /// For [`Kind::Blocks`]: which launch, counting from 0, and how many of its blocks.
+    /// For [`Kind::PmemEvents`], `launch` is the stream.
     pub launch: u32,
     pub blocks: u32,
     pub plain_bytes: u32,
@@ -39,7 +43,15 @@ impl Frame {
     pub fn decode(bytes: &[u8; Self::BYTES]) -> Option<Self> {
         let (words, _) = bytes.as_chunks::<4>();
         let field = |index: usize| u32::from_le_bytes(words[index]);
-        let kinds = [Kind::Header, Kind::HostEvents, Kind::Blocks, Kind::End];
+        let kinds = [
+            Kind::Header,
+            Kind::HostEvents,
+            Kind::Blocks,
+            Kind::End,
+            Kind::PmemHeader,
+            Kind::PmemEvents,
+            Kind::PmemTotals,
+        ];
         Some(Self {
             kind: *kinds.get(field(0) as usize)?,
             launch: field(1),

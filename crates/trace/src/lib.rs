@@ -3,9 +3,11 @@
 //! `docs/trace-format.md` describes the bytes.
 
 mod barriers;
+mod container;
 mod frame;
 mod host;
 mod pipeline;
+pub mod pmem;
 mod reader;
 mod recorder;
 mod step;

@@ -60,6 +60,10 @@ address! {
     /// An address within one memory channel.
     LocalAddr
 }
+address! {
+    /// An address in persistent memory.
+    NvmAddr
+}
 
 /// One channel among those of all a machine's memories.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -1,0 +1,88 @@
+//! The trace of a persistent-memory program: a stream of events for each core.
+//!
+//! Pages are numbered in the order of their first use, so no address depends on ASLR.
+
+mod import;
+mod reader;
+mod writer;
+
+pub use import::import;
+pub use reader::{Cursor, PmemTrace};
+pub use writer::PmemWriter;
+
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+
+/// The bytes of the lines that events name.
+pub const LINE: u64 = 64;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct PmemHeader {
+    /// The versions of the tools that made the trace, by name.
+    pub tools: BTreeMap<String, String>,
+    /// Stands for no program, but for caches full of dirty lines, whatever their size.
+    #[serde(default)]
+    pub dirty_caches: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Totals {
+    pub instructions: u64,
+    pub flushes: u64,
+    pub fences: u64,
+    /// Regions of interest. With none, the whole stream is one.
+    pub regions: u64,
+    /// One more than the highest line.
+    pub lines: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Event {
+    pub kind: EventKind,
+    /// The instructions since the last event, this one included.
+    pub instructions: u32,
+    /// For an access or a flush.
+    pub line: u64,
+}
+
+/// In the order of pmtrace's numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum EventKind {
+    Compute,
+    Load,
+    Store,
+    /// Non-temporal stores to part of a line.
+    StreamPart,
+    /// Non-temporal stores to all of a line.
+    StreamLine,
+    Clwb,
+    Clflushopt,
+    Clflush,
+    Fence,
+    RoiBegin,
+    RoiEnd,
+}
+
+const KIND_BITS: u32 = 4;
+
+impl EventKind {
+    #[inline]
+    fn of(word: u64) -> Option<Self> {
+        use EventKind::*;
+        const ALL: [EventKind; 11] = [
+            Compute, Load, Store, StreamPart, StreamLine, Clwb, Clflushopt, Clflush, Fence,
+            RoiBegin, RoiEnd,
+        ];
+        ALL.get((word % (1 << KIND_BITS)) as usize).copied()
+    }
+
+    #[inline]
+    pub fn has_line(self) -> bool {
+        (Self::Load as u8..=Self::Clflush as u8).contains(&(self as u8))
+    }
+
+    #[inline]
+    pub fn is_flush(self) -> bool {
+        matches!(self, Self::Clwb | Self::Clflushopt | Self::Clflush)
+    }
+}

@@ -1,0 +1,69 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "decode.h"
+
+#include "pub_tool_libcbase.h"
+
+enum { REX_B = 1, REX_X = 2, RSP = 4, RBP = 5 };
+
+static Bool is_non_temporal(UChar opcode) {
+  return opcode == 0x2B || opcode == 0xE7 || opcode == 0xC3;
+}
+
+// Reads the ModRM byte at `code` and what follows it.
+static void decode_operand(Decoded *flush, Addr start, const UChar *code, UChar rex) {
+  UInt mod = *code >> 6, base = *code & 7;
+  Bool has_sib = base == RSP;
+  code++;
+  if (has_sib) {
+    Int index = (*code >> 3 & 7) | (rex & REX_X ? 8 : 0);
+    flush->index = index == RSP ? NO_REGISTER : index;
+    flush->scale = *code >> 6;
+    base = *code++ & 7;
+  }
+  Bool has_base = mod != 0 || base != RBP;
+  if (has_base) flush->base = base | (rex & REX_B ? 8 : 0);
+  if (mod == 1) {
+    flush->displacement = (Char)*code++;
+  } else if (mod == 2 || !has_base) {
+    Int wide;
+    VG_(memcpy)(&wide, code, sizeof wide);
+    flush->displacement = wide;
+    code += sizeof wide;
+  }
+  flush->length = (Addr)code - start;
+  if (!has_base && !has_sib) flush->displacement += (Addr)code;
+}
+
+Decoded decode(Addr address) {
+  Decoded found = {.kind = RECORD_COMPUTE, .base = NO_REGISTER, .index = NO_REGISTER};
+  const UChar *code = (const UChar *)address;
+  Bool operand_16 = False;
+  for (;; code++) {
+    if (*code == 0x66) {
+      operand_16 = True;
+    } else if (*code == 0x67) {
+      found.address_32 = True;
+    } else if (*code == 0x64 || *code == 0x65) {
+      found.segment_prefix = *code;
+    } else if (*code != 0x2E && *code != 0x3E && *code != 0x26 && *code != 0x36) {
+      break;
+    }
+  }
+  UChar rex = (*code & 0xF0) == 0x40 ? *code++ : 0;
+  // The 0F opcode map, reached directly or through either form of VEX prefix.
+  UInt escape = *code == 0x0F                          ? 1
+                : *code == 0xC5                        ? 2
+                : *code == 0xC4 && (code[1] & 31) == 1 ? 3
+                                                       : 0;
+  if (escape && is_non_temporal(code[escape])) found.kind = RECORD_STREAM_PART;
+  if (escape != 1 || code[1] != 0xAE) return found;
+
+  UInt operation = code[2] >> 3 & 7;
+  if (code[2] >> 6 == 3) {
+    if (operation >= 6 && !operand_16) found.kind = RECORD_FENCE;
+  } else if (operation == 7 || (operation == 6 && operand_16)) {
+    found.kind = operation == 6 ? RECORD_CLWB : operand_16 ? RECORD_CLFLUSHOPT : RECORD_CLFLUSH;
+    decode_operand(&found, address, code + 2, rex);
+  }
+  return found;
+}

@@ -1,0 +1,170 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "instrument.h"
+
+#include "decode.h"
+#include "libvex_guest_amd64.h"
+#include "pub_tool_libcbase.h"
+
+#define GUEST(field) offsetof(VexGuestAMD64State, guest_##field)
+#define CALL(function, arguments) unsafeIRDirty_0_N(0, #function, (void *)function, arguments)
+
+// In EBX of CPUID's leaf 7. Valgrind hides the first two, and PMDK then drops its fences. With the
+// third, the C library would copy with `rep movsb`, which counts as an instruction for each byte.
+enum { CLFLUSHOPT = 1 << 23, CLWB = 1 << 24, ERMS = 1 << 9 };
+
+typedef struct {
+  IRSB *out;
+  Decoded current;
+  // Instructions that `instructions` does not include yet.
+  UWord ahead;
+} Block;
+
+static IRExpr *word(UWord value) { return mkIRExpr_HWord(value); }
+
+static IRExpr *bind(Block *block, IRExpr *value) {
+  IRTemp temp = newIRTemp(block->out->tyenv, typeOfIRExpr(block->out->tyenv, value));
+  addStmtToIRSB(block->out, IRStmt_WrTmp(temp, value));
+  return IRExpr_RdTmp(temp);
+}
+
+static IRExpr *binary(Block *block, IROp op, IRExpr *left, IRExpr *right) {
+  return bind(block, IRExpr_Binop(op, left, right));
+}
+
+static IRExpr *shift(Block *block, IROp op, IRExpr *value, UChar bits) {
+  return binary(block, op, value, IRExpr_Const(IRConst_U8(bits)));
+}
+
+static IRExpr *guest(Block *block, Int offset) { return bind(block, IRExpr_Get(offset, Ity_I64)); }
+
+static void call(Block *block, IRDirty *dirty) { addStmtToIRSB(block->out, IRStmt_Dirty(dirty)); }
+
+static void count_instructions(Block *block) {
+  if (!block->ahead) return;
+  IRExpr *counter = word((UWord)&instructions);
+  IRExpr *before = bind(block, IRExpr_Load(Iend_LE, Ity_I64, counter));
+  IRExpr *after = binary(block, Iop_Add64, before, word(block->ahead));
+  addStmtToIRSB(block->out, IRStmt_Store(Iend_LE, counter, after));
+  block->ahead = 0;
+}
+
+// An access that crosses into a second line never matches, since it looks in its first line's
+// place.
+static IRExpr *misses_filter(Block *block, Record kind, IRExpr *address, Int size) {
+  IRExpr *table = word((UWord)(kind == RECORD_STORE ? recently_written : recently_read));
+  IRExpr *offset = binary(block, Iop_And64, shift(block, Iop_Shr64, address, LINE_SHIFT - 3),
+                          word((FILTER_LINES - 1) * sizeof(Addr)));
+  IRExpr *held =
+      bind(block, IRExpr_Load(Iend_LE, Ity_I64, binary(block, Iop_Add64, table, offset)));
+  IRExpr *last = binary(block, Iop_Add64, address, word(size - 1));
+  return binary(block, Iop_CmpNE64, held, shift(block, Iop_Shr64, last, LINE_SHIFT));
+}
+
+static void add_access(Block *block, Record kind, IRExpr *address, Int size, IRExpr *guard) {
+  IRExpr **arguments = mkIRExprVec_4(word(kind), address, word(size), word(block->ahead));
+  if (kind == RECORD_STORE && block->current.kind == RECORD_STREAM_PART) {
+    call(block, CALL(log_stream, arguments));
+    return;
+  }
+  IRDirty *dirty = CALL(log_access, arguments);
+  dirty->guard = guard ? guard : misses_filter(block, kind, address, size);
+  call(block, dirty);
+}
+
+static void add_accesses(Block *block, const IRStmt *statement) {
+  const IRTypeEnv *types = block->out->tyenv;
+  if (statement->tag == Ist_WrTmp && statement->Ist.WrTmp.data->tag == Iex_Load) {
+    const IRExpr *load = statement->Ist.WrTmp.data;
+    add_access(block, RECORD_LOAD, load->Iex.Load.addr, sizeofIRType(load->Iex.Load.ty), NULL);
+  } else if (statement->tag == Ist_Store) {
+    Int size = sizeofIRType(typeOfIRExpr(types, statement->Ist.Store.data));
+    add_access(block, RECORD_STORE, statement->Ist.Store.addr, size, NULL);
+  } else if (statement->tag == Ist_StoreG) {
+    const IRStoreG *store = statement->Ist.StoreG.details;
+    Int size = sizeofIRType(typeOfIRExpr(types, store->data));
+    add_access(block, RECORD_STORE, store->addr, size, store->guard);
+  } else if (statement->tag == Ist_LoadG) {
+    const IRLoadG *load = statement->Ist.LoadG.details;
+    add_access(block, RECORD_LOAD, load->addr, 1, load->guard);
+  } else if (statement->tag == Ist_CAS) {
+    add_access(block, RECORD_STORE, statement->Ist.CAS.details->addr, 1, NULL);
+  } else if (statement->tag == Ist_Dirty && statement->Ist.Dirty.details->mFx != Ifx_None) {
+    const IRDirty *dirty = statement->Ist.Dirty.details;
+    Record kind = dirty->mFx == Ifx_Read ? RECORD_LOAD : RECORD_STORE;
+    add_access(block, kind, dirty->mAddr, dirty->mSize, dirty->guard);
+  }
+}
+
+static Bool is_cpuid(const IRStmt *statement) {
+  return statement->tag == Ist_Dirty &&
+         VG_(strstr)(statement->Ist.Dirty.details->cee->name, "dirtyhelper_CPUID");
+}
+
+static UWord amend_features(UWord leaf, UWord ebx) {
+  return (UInt)leaf == 7 && ebx ? (ebx | CLFLUSHOPT | CLWB) & ~(UWord)ERMS : ebx;
+}
+
+static void add_cpuid(Block *block, IRStmt *cpuid) {
+  IRExpr *leaf = guest(block, GUEST(RAX));
+  addStmtToIRSB(block->out, cpuid);
+  IRTemp amended = newIRTemp(block->out->tyenv, Ity_I64);
+  IRExpr **arguments = mkIRExprVec_2(leaf, guest(block, GUEST(RBX)));
+  call(block, unsafeIRDirty_1_N(amended, 0, "amend_features", (void *)amend_features, arguments));
+  addStmtToIRSB(block->out, IRStmt_Put(GUEST(RBX), IRExpr_RdTmp(amended)));
+}
+
+// A flush always ends its block, so the guest's registers are up to date. VEX cannot decode two of
+// the three, and rounds the address of the other down to 256 bytes.
+static void add_flush(Block *block, Addr at) {
+  const Decoded *flush = &block->current;
+  IRExpr *address = word(flush->displacement);
+  if (flush->base != NO_REGISTER) {
+    address = binary(block, Iop_Add64, address, guest(block, GUEST(RAX) + 8 * flush->base));
+  }
+  if (flush->index != NO_REGISTER) {
+    IRExpr *index = guest(block, GUEST(RAX) + 8 * flush->index);
+    address = binary(block, Iop_Add64, address, shift(block, Iop_Shl64, index, flush->scale));
+  }
+  if (flush->address_32) address = binary(block, Iop_And64, address, word(0xFFFFFFFF));
+  if (flush->segment_prefix) {
+    Int segment = flush->segment_prefix == 0x64 ? GUEST(FS_CONST) : GUEST(GS_CONST);
+    address = binary(block, Iop_Add64, address, guest(block, segment));
+  }
+  call(block, CALL(log_flush, mkIRExprVec_2(word(flush->kind), address)));
+  block->out->next = word(at + flush->length);
+  block->out->jumpkind = Ijk_Boring;
+}
+
+IRSB *instrument_block(const IRSB *in, void (*on_request)(const UWord *arguments)) {
+  Block block = {.out = deepCopyIRSBExceptStmts(in)};
+  Addr at = 0;
+  for (Int i = 0; i < in->stmts_used; i++) {
+    IRStmt *statement = in->stmts[i];
+    if (statement->tag == Ist_IMark) {
+      at = statement->Ist.IMark.addr;
+      block.current = decode(at);
+      block.ahead++;
+      if (block.current.kind == RECORD_FENCE) {
+        call(&block, CALL(log_event, mkIRExprVec_2(word(RECORD_FENCE), word(block.ahead))));
+      }
+    } else if (statement->tag == Ist_Exit) {
+      count_instructions(&block);
+    } else if (at) {
+      add_accesses(&block, statement);
+    }
+    if (is_cpuid(statement)) {
+      add_cpuid(&block, statement);
+    } else {
+      addStmtToIRSB(block.out, statement);
+    }
+  }
+  count_instructions(&block);
+  if (block.current.length) {
+    add_flush(&block, at);
+  } else if (in->jumpkind == Ijk_ClientReq) {
+    // PMDK takes other paths when Valgrind answers its requests.
+    call(&block, CALL(on_request, mkIRExprVec_1(guest(&block, GUEST(RAX)))));
+    block.out->jumpkind = Ijk_Boring;
+  }
+  return block.out;
+}

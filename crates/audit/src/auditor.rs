@@ -1,13 +1,17 @@
+use crate::link::Deliveries;
 use crate::oracle::Oracle;
 use crate::{
-    Content, Finding, FindingKind, Outcome, Payload, Sector, Situation, Strike, Survey, cell,
+    Act, Content, Finding, FindingKind, Interception, Medium, Outcome, Packet, Payload, Sector,
+    Situation, Strike, Survey, Threats, cell,
 };
 use engine::Sparse;
-use units::{Location, VirtAddr};
+use std::fmt::Display;
+use units::{Location, Route, VirtAddr};
 
-/// The untrusted memories of one machine, with whoever is watching them.
+/// The memories and links of one machine, with whoever is watching them.
 #[derive(Clone, Debug, Default)]
 pub struct Auditor {
+    pub threats: Threats,
     /// Plans attacks from what an honest run does.
     survey: Option<Box<Survey>>,
     pub(crate) memory: Sparse<Sector>,
@@ -15,7 +19,11 @@ pub struct Auditor {
     /// Whether the oracle looks for plaintext and reused pads, which costs memory.
     snooping: bool,
     reads: u64,
-    planned: Option<Strike>,
+    packets: u64,
+    deliveries: Deliveries,
+    /// A packet that the adversary is keeping back.
+    held: Option<Packet<Sector>>,
+    planned: Option<Act>,
     struck: bool,
     outcome: Option<Outcome>,
 }
@@ -54,15 +62,16 @@ impl Auditor {
         initial: impl FnOnce() -> P,
     ) -> P {
         P::make(|| {
-            if let Some(strike) = self.planned.take_if(|strike| strike.before_read == self.reads) {
-                strike.edits.into_iter().for_each(|(at, bytes)| self.tamper(at, bytes));
+            let is_due = |act: &mut Act| matches!(act, Act::Memory { before_read, .. } if *before_read == self.reads);
+            if let Some(Act::Memory { edits, .. }) = self.planned.take_if(is_due) {
+                edits.into_iter().for_each(|(at, bytes)| self.tamper(at, bytes));
             }
             let bytes = self.memory.get(cell(at)).unwrap_or_else(|| {
                 let bytes = initial().bytes().copied().unwrap_or_default();
                 self.snoop(at, content, &bytes);
                 bytes
             });
-            if let Some(survey) = &mut self.survey {
+            if let Some(survey) = self.survey.as_mut().filter(|_| self.threats.memory) {
                 survey.read(self.reads, at, content, bytes);
             }
             self.reads += 1;
@@ -75,9 +84,67 @@ impl Auditor {
         if let Some(&bytes) = value.bytes() {
             self.snoop(at, content, &bytes);
             let old = self.memory.slot(cell(at)).replace(bytes);
-            if let Some(survey) = self.survey.as_mut().filter(|_| old != Some(bytes)) {
+            let is_seen = self.threats.memory && old != Some(bytes);
+            if let Some(survey) = self.survey.as_mut().filter(|_| is_seen) {
                 survey.overwrite(at, old);
             }
+        }
+    }
+
+    /// Sends a packet, and gives those that arrive.
+    #[inline]
+    pub fn transmit<P: Payload>(
+        &mut self,
+        medium: Medium,
+        packet: Packet<P>,
+    ) -> impl Iterator<Item = Packet<P>> + use<P> {
+        let is_exposed = P::HAS_BYTES && self.threats.reach(packet.route);
+        let exposed = if is_exposed { self.expose(medium, packet.convert()) } else { Vec::new() };
+        let untouched = (!is_exposed).then_some(packet);
+        untouched.into_iter().chain(exposed.into_iter().map(|packet| packet.convert()))
+    }
+
+    /// Sectors for a transfer whose bytes the machine does not keep.
+    #[inline]
+    pub fn in_transit<P: Payload>(&mut self, sectors: usize) -> Vec<P> {
+        (0..sectors).map(|_| P::make(|| self.oracle.fresh())).collect()
+    }
+
+    /// Notes a packet, in the clear, that its receiver should now get.
+    #[inline]
+    pub fn expect<P: Payload>(&mut self, plain: &Packet<P>) {
+        if P::HAS_BYTES {
+            self.deliveries.expect(plain.convert());
+        }
+    }
+
+    /// Notes a packet, in the clear, that a receiver acts on.
+    #[inline]
+    pub fn accept<P: Payload>(&mut self, plain: &Packet<P>) {
+        if P::HAS_BYTES {
+            self.deliveries.accept(plain.convert());
+        }
+    }
+
+    /// The host now relies on all that has crossed a route, so a later alarm is too late.
+    #[inline]
+    pub fn commit(&mut self, route: Route) {
+        if let Some(problem) = self.deliveries.settle(route) {
+            self.misled(|| format!("{route} {problem}"));
+        }
+    }
+
+    /// The value that a sector of the program should hold.
+    #[inline]
+    pub fn program_value<P: Payload>(&self, addr: VirtAddr) -> P {
+        P::make(|| self.oracle.latest(addr))
+    }
+
+    /// A sector of the program is new memory again, and holds zeros.
+    #[inline]
+    pub fn program_forget<P: Payload>(&mut self, addr: VirtAddr) {
+        if P::HAS_BYTES {
+            self.oracle.forget(addr);
         }
     }
 
@@ -104,7 +171,7 @@ impl Auditor {
 
     /// A scheme's check failed. That is a false alarm unless the adversary has struck.
     #[cold]
-    pub fn alarm(&mut self, check: &str, at: Location) {
+    pub fn alarm(&mut self, check: &str, at: impl Display) {
         if self.struck {
             self.outcome.get_or_insert(Outcome::Detected);
         } else {
@@ -119,7 +186,7 @@ impl Auditor {
     }
 
     pub fn arm(&mut self, strike: Strike) {
-        self.planned = Some(strike);
+        self.planned = Some(strike.act);
     }
 
     /// What the adversary sees at an address, if it has been written.
@@ -128,9 +195,7 @@ impl Auditor {
     }
 
     pub fn tamper(&mut self, at: Location, bytes: Option<Sector>) {
-        if !std::mem::replace(&mut self.struck, true) {
-            self.oracle.findings.clear();
-        }
+        self.strike();
         *self.memory.slot(cell(at)) = bytes;
     }
 
@@ -144,6 +209,36 @@ impl Auditor {
         self.outcome.unwrap_or(Outcome::Harmless)
     }
 
+    fn strike(&mut self) {
+        if !std::mem::replace(&mut self.struck, true) {
+            self.oracle.findings.clear();
+        }
+    }
+
+    fn expose(&mut self, medium: Medium, packet: Packet<Sector>) -> Vec<Packet<Sector>> {
+        let (number, route) = (self.packets, packet.route);
+        self.packets += 1;
+        if self.snooping {
+            packet.body.iter().for_each(|bytes| self.oracle.observe(route, Content::Data, bytes));
+        }
+        if let Some(survey) = &mut self.survey {
+            survey.packet(number, medium, packet.clone());
+        }
+        let is_due = |act: &mut Act| matches!(act, Act::Link { packet, .. } if *packet == number);
+        let Some(Act::Link { interception, .. }) = self.planned.take_if(is_due) else {
+            let late = self.held.take_if(|held| held.route == route);
+            return [packet].into_iter().chain(late).collect();
+        };
+        self.strike();
+        match interception {
+            Interception::Replace(packets) => packets,
+            Interception::Hold => {
+                self.held = Some(packet);
+                Vec::new()
+            }
+        }
+    }
+
     fn judge(&mut self) {
         if self.struck
             && self.findings().iter().any(|finding| finding.kind == FindingKind::WrongData)
@@ -153,7 +248,7 @@ impl Auditor {
     }
 
     fn snoop(&mut self, at: Location, content: Content, bytes: &Sector) {
-        if self.snooping {
+        if self.snooping && self.threats.memory {
             self.oracle.observe(at, content, bytes);
         }
     }

@@ -6,19 +6,24 @@
 mod attack;
 mod auditor;
 mod durability;
+mod link;
 mod oracle;
 mod survey;
+mod wiretap;
 
-pub use attack::{Attack, Method, Outcome, Strike, Target};
+pub use attack::{Act, Attack, Method, Outcome, Strike, Target};
 pub use auditor::Auditor;
+pub use link::{Interception, Medium, Packet, PacketKind, Threats};
 pub use oracle::{Finding, FindingKind};
-pub use survey::{Opportunities, Survey};
+pub use survey::{Opportunities, Survey, Trial};
 
 /// The bytes of one sector.
 pub type Sector = [u8; units::SECTOR as usize];
 
 /// A sector's contents, which a run that is only timed does without.
 pub trait Payload: Copy + Send + Sync + 'static {
+    const HAS_BYTES: bool = size_of::<Self>() > 0;
+
     /// Calls `bytes` only if this type holds any.
     fn make(bytes: impl FnOnce() -> Sector) -> Self;
     fn bytes(&self) -> Option<&Sector>;

@@ -8,7 +8,8 @@ use crate::{Content, Sector};
 use engine::Sparse;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
-use units::{Location, SECTOR, VirtAddr};
+use std::fmt::Display;
+use units::{SECTOR, VirtAddr};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Finding {
@@ -47,17 +48,31 @@ impl Oracle {
         value(addr, self.writes)
     }
 
+    /// A value that is in transit, and belongs to no address.
+    pub fn fresh(&mut self) -> Sector {
+        self.writes += 1;
+        value(VirtAddr(0), self.writes)
+    }
+
     /// Memory that was never written holds zeros.
+    pub fn latest(&self, addr: VirtAddr) -> Sector {
+        let version = self.versions.get(addr.index(SECTOR)).filter(|&version| version > 0);
+        version.map_or_else(Sector::default, |version| value(addr, version))
+    }
+
+    pub fn forget(&mut self, addr: VirtAddr) {
+        *self.versions.slot(addr.index(SECTOR)) = None;
+    }
+
     pub fn check_read(&mut self, addr: VirtAddr, got: &Sector) {
-        let latest = self.versions.get(addr.index(SECTOR)).filter(|&version| version > 0);
-        if *got != latest.map_or_else(Sector::default, |version| value(addr, version)) {
+        if *got != self.latest(addr) {
             let example = || format!("a read of {addr} did not return the last value written");
             self.report(FindingKind::WrongData, example);
         }
     }
 
     /// Looks at bytes that are visible off chip.
-    pub fn observe(&mut self, at: Location, content: Content, bytes: &Sector) {
+    pub fn observe(&mut self, at: impl Display, content: Content, bytes: &Sector) {
         let words: [u64; 4] = std::array::from_fn(|i| u64::from_le_bytes(bytes.as_chunks().0[i]));
         if words == pattern(words[0]) {
             self.report(FindingKind::Plaintext, || {

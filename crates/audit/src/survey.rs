@@ -5,7 +5,10 @@
 //! consistent sets need no knowledge of the scheme's layout. A first survey counts the
 //! opportunities, and a second builds a [`Strike`] at each one that a trial has drawn.
 
-use crate::{Attack, Content, Method, Sector, Situation, Strike, Target, cell};
+use crate::wiretap::{Seen, Wiretap};
+use crate::{
+    Act, Attack, Content, Medium, Method, Packet, Sector, Situation, Strike, Target, cell,
+};
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
@@ -20,8 +23,11 @@ pub struct Opportunities(BTreeMap<Attack, BTreeMap<Situation, u64>>);
 #[derive(Clone, Debug, Default)]
 pub struct Survey {
     pub opportunities: Opportunities,
-    /// The strikes built so far, each with its trial's seed.
-    pub strikes: Vec<(u64, Attack, Strike)>,
+    /// Those built so far.
+    pub trials: Vec<Trial>,
+    /// How many steps the machine has finished. Whoever runs it keeps this up to date.
+    pub step: u64,
+    wiretap: Wiretap,
     /// The seeds of the trials that drew each opportunity.
     wanted: BTreeMap<(Attack, Situation, u64), Vec<u64>>,
     situation: Situation,
@@ -31,6 +37,15 @@ pub struct Survey {
     /// For each sector, its last few contents and when each was replaced.
     history: FxHashMap<u64, Vec<(u64, Option<Sector>)>>,
     clock: u64,
+}
+
+#[derive(Clone, Debug)]
+pub struct Trial {
+    pub seed: u64,
+    pub attack: Attack,
+    pub strike: Strike,
+    /// The machine's steps that certainly come before the strike.
+    pub fork_at: u64,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -79,7 +94,7 @@ impl Survey {
     pub(crate) fn flush(&mut self) {
         if !self.reads.is_empty() {
             let mut reads = std::mem::take(&mut self.reads);
-            Attack::all().for_each(|attack| self.consider(attack, &reads));
+            Attack::on_memory().for_each(|attack| self.consider(attack, &reads));
             reads.clear();
             self.reads = reads;
         }
@@ -103,11 +118,39 @@ impl Survey {
         versions.push((self.clock, old));
     }
 
+    pub(crate) fn packet(&mut self, number: u64, medium: Medium, packet: Packet<Sector>) {
+        let seen = Seen { number, step: self.step, medium, packet };
+        for attack in Attack::on_packets(medium) {
+            if !self.wiretap.allows(attack.method, &seen) {
+                continue;
+            }
+            for seed in self.offer(attack, seen.situation()) {
+                let random = &mut ChaCha8Rng::seed_from_u64(!seed);
+                let (victim, interception) = self.wiretap.plan(attack.method, &seen, random);
+                let (route, situation) = (seen.packet.route, seen.situation());
+                let strike = Strike {
+                    act: Act::Link { packet: victim.number, interception },
+                    description: format!("{attack} on {route} during {situation}"),
+                };
+                self.trials.push(Trial { seed, attack, strike, fork_at: victim.step });
+            }
+        }
+        self.wiretap.record(seen);
+    }
+
+    /// Counts an opportunity, and gives the seeds of the trials that drew it.
+    fn offer(&mut self, attack: Attack, situation: Situation) -> Vec<u64> {
+        let count = self.opportunities.0.entry(attack).or_default().entry(situation).or_default();
+        let drawn = (attack, situation, std::mem::replace(count, *count + 1));
+        self.wanted.remove(&drawn).unwrap_or_default()
+    }
+
     fn consider(&mut self, attack: Attack, reads: &[Read]) {
         let has = |content| reads.iter().any(|read| read.content == content);
         let complete = match attack.target {
             Target::One(content) => has(content),
             Target::Set(deepest) => has(Content::Data) && has(Content::Mac) && has(deepest),
+            Target::Packet(_) => false,
         };
         if !complete {
             return;
@@ -115,20 +158,15 @@ impl Survey {
         let victims: Vec<_> =
             reads.iter().filter(|read| attack.target.includes(read.content)).copied().collect();
         if !self.edits(attack, &victims, None).is_empty() {
-            let count =
-                self.opportunities.0.entry(attack).or_default().entry(self.situation).or_default();
-            let drawn = (attack, self.situation, std::mem::replace(count, *count + 1));
-            for seed in self.wanted.remove(&drawn).unwrap_or_default() {
+            for seed in self.offer(attack, self.situation) {
                 let edits =
                     self.edits(attack, &victims, Some(&mut ChaCha8Rng::seed_from_u64(!seed)));
                 let first = edits[0].0;
                 let description = format!("{attack} at {} during {}", first.at, self.situation);
                 let edits = edits.into_iter().map(|(read, bytes)| (read.at, bytes)).collect();
-                self.strikes.push((
-                    seed,
-                    attack,
-                    Strike { before_read: first.number, edits, description },
-                ));
+                let act = Act::Memory { before_read: first.number, edits };
+                let strike = Strike { act, description };
+                self.trials.push(Trial { seed, attack, strike, fork_at: self.step });
             }
         }
         if attack.method == Method::Splice {
@@ -152,7 +190,7 @@ impl Survey {
                 victims.iter().map(|read| (*read, Some(forge(read)))).collect()
             }
             (Method::Splice, _) => self.spliced(attack, victims),
-            (Method::Replay, Target::One(_)) => {
+            (_, Target::One(_)) => {
                 let older = |read: &Read| {
                     let versions: Vec<_> =
                         self.past(read).filter(|(_, old)| *old != Some(read.bytes)).collect();
@@ -162,7 +200,7 @@ impl Survey {
                 };
                 victims.iter().filter_map(older).collect()
             }
-            (Method::Replay, Target::Set(_)) => self.rolled_back(victims),
+            _ => self.rolled_back(victims),
         };
         edits.retain(|(read, bytes)| *bytes != Some(read.bytes));
         match (attack.target, random) {
@@ -208,7 +246,7 @@ impl Survey {
 fn shape(attack: Attack, reads: &[Read]) -> Shape {
     let mut data = reads.iter().filter(|read| read.content == Content::Data).peekable();
     match attack.target {
-        Target::One(_) => (0, 0),
+        Target::One(_) | Target::Packet(_) => (0, 0),
         Target::Set(_) => {
             let offset = data.peek().map_or(0, |read| read.at.addr.offset(LINE));
             (data.count(), offset)

@@ -10,6 +10,7 @@ mod slab;
 mod sparse;
 mod stats;
 mod tasks;
+mod timeline;
 
 pub use cache::{Cache, Way};
 pub use dram::{Direction, DramParams};
@@ -17,6 +18,7 @@ pub use slab::{Chain, Slab};
 pub use sparse::Sparse;
 pub use stats::{Stat, Stats};
 pub use tasks::{Engine, Planner, Resource, Task};
+pub use timeline::Timeline;
 
 /// Time in fractions of a cycle, for rates that the main clock does not divide.
 type Ticks = u64;

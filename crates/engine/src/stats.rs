@@ -24,6 +24,17 @@ impl Stats {
         self.0.insert(name.into(), Stat::Real(value));
     }
 
+    /// Adds what each count has grown by between two earlier readings.
+    pub fn add_growth(&mut self, before: &Self, after: &Self) {
+        after.counts().for_each(|(name, total)| self.add(name, total - before.count(name)));
+    }
+
+    /// Takes over the statistics that are not counts.
+    pub fn copy_reals(&mut self, other: &Self) {
+        let reals = other.0.iter().filter(|(_, stat)| matches!(stat, Stat::Real(_)));
+        self.0.extend(reals.map(|(name, stat)| (name.clone(), *stat)));
+    }
+
     /// Sets `name` to `part / whole`, or leaves it out if there was nothing to measure.
     pub fn set_ratio(&mut self, name: impl Into<String>, part: u64, whole: u64) {
         if whole > 0 {

@@ -53,6 +53,7 @@ enum Event<E> {
 enum Action<E> {
     Access(Location, u8, Direction),
     Occupy(Resource, u32),
+    Wait(Cycles),
     Join,
     Signal(E),
 }
@@ -73,6 +74,7 @@ struct Server {
     ticks_per_byte: Ticks,
     latency: Cycles,
     free: Ticks,
+    busy: Ticks,
 }
 
 const NONE: u32 = u32::MAX;
@@ -124,6 +126,27 @@ impl<E: Copy> Engine<E> {
         self.plan(Action::Signal(event), [after, Task::DONE]);
     }
 
+    /// A task that ends some cycles after another.
+    #[inline]
+    pub fn wait(&mut self, cycles: Cycles, after: Task) -> Task {
+        if cycles.0 == 0 { after } else { self.plan(Action::Wait(cycles), [after, Task::DONE]) }
+    }
+
+    /// A task for work that the machine's own events will do. It ends at [`Self::finish`].
+    #[inline]
+    pub fn promise(&mut self) -> Task {
+        let index = self.vacant_node();
+        let node = &mut self.nodes[index as usize];
+        (node.action, node.waits) = (Action::Join, 1);
+        Task { index, generation: node.generation }
+    }
+
+    #[inline]
+    pub fn finish(&mut self, promise: Task) {
+        debug_assert!(!self.is_done(promise), "a promise is kept once");
+        self.end(promise.index);
+    }
+
     /// Runs tasks until the machine has an event to handle. `None` means that all has drained.
     #[inline]
     pub fn next_event(&mut self) -> Option<E> {
@@ -141,20 +164,29 @@ impl<E: Copy> Engine<E> {
         Cycles(self.channels[usize::from(channel.0)].bus_ticks / TICKS_PER_CYCLE)
     }
 
+    /// How long a resource has been in use, or is already booked for.
+    pub fn busy_time(&self, resource: Resource) -> Cycles {
+        Cycles(self.servers[resource.0 as usize].busy / TICKS_PER_CYCLE)
+    }
+
     #[inline]
-    fn plan(&mut self, action: Action<E>, inputs: [Task; 2]) -> Task {
-        let index = self.free.pop().unwrap_or_else(|| {
-            let (first_edge, last_edge, next_edge) = (NONE, NONE, [NONE; 2]);
+    fn vacant_node(&mut self) -> u32 {
+        self.free.pop().unwrap_or_else(|| {
             self.nodes.push(Node {
                 generation: 0,
                 waits: 0,
-                action,
-                first_edge,
-                last_edge,
-                next_edge,
+                action: Action::Join,
+                first_edge: NONE,
+                last_edge: NONE,
+                next_edge: [NONE; 2],
             });
             self.nodes.len() as u32 - 1
-        });
+        })
+    }
+
+    #[inline]
+    fn plan(&mut self, action: Action<E>, inputs: [Task; 2]) -> Task {
+        let index = self.vacant_node();
         let mut waits = 0;
         for input in inputs {
             if !self.is_done(input) {
@@ -190,9 +222,11 @@ impl<E: Copy> Engine<E> {
                 let server = &mut self.servers[resource.0 as usize];
                 let start = server.free.max(now.0 * TICKS_PER_CYCLE);
                 server.free = start + u64::from(bytes) * server.ticks_per_byte;
+                server.busy += server.free - start;
                 let end = Cycles(server.free.div_ceil(TICKS_PER_CYCLE)) + server.latency;
                 self.queue.push(end, Event::End(task));
             }
+            Action::Wait(cycles) => self.queue.push(now + cycles, Event::End(task)),
             Action::Join => return true,
             Action::Signal(event) => {
                 self.schedule(now, event);
@@ -267,7 +301,7 @@ impl<E: Copy> Planner for Engine<E> {
 
     fn add_resource(&mut self, bytes_per_cycle: f64, latency: Cycles) -> Resource {
         let ticks_per_byte = (TICKS_PER_CYCLE as f64 / bytes_per_cycle).round() as Ticks;
-        self.servers.push(Server { ticks_per_byte, latency, free: 0 });
+        self.servers.push(Server { ticks_per_byte, latency, free: 0, busy: 0 });
         Resource(self.servers.len() as u32 - 1)
     }
 }

@@ -39,6 +39,8 @@ pub enum Weakness {
     NoTree,
     MacWithoutAddress,
     SkippedIncrement,
+    /// Receivers on a link accept any tag.
+    UncheckedTags,
 }
 
 /// What a machine's memory controllers share.

@@ -7,6 +7,7 @@
 mod bus;
 mod cache;
 mod counters;
+mod gcm;
 mod macs;
 mod params;
 mod partition;
@@ -15,6 +16,7 @@ mod tree;
 
 pub use bus::{Bus, Class, OffChip, Run, Span, Traffic, Weakness};
 pub use counters::{CounterFormat, Counters};
+pub use gcm::{Gcm, GcmTag, Nonce};
 pub use macs::mac_sector_bytes;
 pub use params::{Repairs, SecurityParams};
 pub use partition::{ChannelShape, Partition};

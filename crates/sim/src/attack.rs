@@ -4,7 +4,7 @@
 use crate::registry::{self, Scheme};
 use crate::run::{audited, replay};
 use crate::{Error, Interrupt, Plan, Run};
-use audit::{Attack, Auditor, Opportunities, Outcome, Strike, Survey};
+use audit::{Attack, Auditor, Opportunities, Outcome, Strike, Survey, Trial};
 use gpu::Machine;
 use rayon::prelude::*;
 use secure::{Real, Timing};
@@ -43,14 +43,6 @@ pub struct Tally {
 pub struct Example {
     pub seed: u64,
     pub description: String,
-}
-
-struct Trial {
-    seed: u64,
-    attack: Attack,
-    strike: Strike,
-    /// The machine's steps that certainly come before the strike.
-    fork_at: u64,
 }
 
 /// A machine under attack and all that it needs to start again.
@@ -98,22 +90,13 @@ impl Campaign<'_> {
 
     /// Gives the trials in the order of their forks.
     fn plan_trials(&self, survey: Survey) -> Result<Vec<Trial>, Error> {
-        let (mut machine, mut trials) =
-            (self.machine(Auditor::default().surveying(survey))?, Vec::new());
-        for fork_at in 0.. {
-            if !machine.step()? {
-                break;
-            }
+        let mut machine = self.machine(Auditor::default().surveying(survey))?;
+        while machine.step()? {
             self.interrupt.check()?;
-            let strikes =
-                machine.auditor().survey().into_iter().flat_map(|survey| survey.strikes.drain(..));
-            trials.extend(strikes.map(|(seed, attack, strike)| Trial {
-                seed,
-                attack,
-                strike,
-                fork_at,
-            }));
+            machine.auditor().survey().into_iter().for_each(|survey| survey.step += 1);
         }
+        let mut trials = machine.auditor().survey().map(std::mem::take).unwrap_or_default().trials;
+        trials.sort_by_key(|trial| trial.fork_at);
         Ok(trials)
     }
 

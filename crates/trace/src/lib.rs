@@ -10,6 +10,7 @@ mod pipeline;
 pub mod pmem;
 mod reader;
 mod recorder;
+mod sketch;
 mod step;
 mod varint;
 mod writer;
@@ -19,6 +20,7 @@ pub use host::{AllocKind, CopyEnd, DeviceProfile, Header, HostEvent, Launch};
 pub use pipeline::{Instruction, OpClass};
 pub use reader::{BlockReader, Trace};
 pub use recorder::{Coalescer, WarpRecorder};
+pub use sketch::{Sketch, Touch};
 pub use step::{Access, AccessKind, Barrier, LOAD_SLOTS, LineAccess, Op, Space, WarpCursor, Work};
 pub use writer::TraceWriter;
 

@@ -97,3 +97,68 @@ impl fmt::Display for Location {
         write!(f, "{} in channel {}", self.addr, self.channel.0)
     }
 }
+
+/// The CPU or one of the GPUs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Node(pub u8);
+
+/// One direction between two processors.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Route {
+    pub from: Node,
+    pub to: Node,
+}
+
+impl Node {
+    pub const CPU: Self = Self(0);
+
+    #[inline]
+    pub const fn gpu(number: usize) -> Self {
+        Self(number as u8 + 1)
+    }
+
+    /// Its number among the GPUs, or `None` for the CPU.
+    #[inline]
+    pub const fn as_gpu(self) -> Option<usize> {
+        (self.0 as usize).checked_sub(1)
+    }
+
+    #[inline]
+    pub const fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+impl Route {
+    #[inline]
+    pub const fn reversed(self) -> Self {
+        Self { from: self.to, to: self.from }
+    }
+
+    /// Whether it crosses PCIe, and not a link between GPUs.
+    #[inline]
+    pub fn is_pcie(self) -> bool {
+        self.from == Node::CPU || self.to == Node::CPU
+    }
+
+    /// Its place in a table of all the routes among `nodes` processors.
+    #[inline]
+    pub const fn index(self, nodes: usize) -> usize {
+        self.from.index() * nodes + self.to.index()
+    }
+}
+
+impl fmt::Display for Node {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.as_gpu() {
+            Some(gpu) => write!(f, "GPU {gpu}"),
+            None => f.write_str("the CPU"),
+        }
+    }
+}
+
+impl fmt::Display for Route {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "the link from {} to {}", self.from, self.to)
+    }
+}

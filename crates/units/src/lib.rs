@@ -4,7 +4,9 @@ mod address;
 pub mod bits;
 mod quantity;
 
-pub use address::{ChannelId, DeviceAddr, HomeAddr, LocalAddr, Location, NvmAddr, VirtAddr};
+pub use address::{
+    ChannelId, DeviceAddr, HomeAddr, LocalAddr, Location, Node, NvmAddr, Route, VirtAddr,
+};
 pub use quantity::{Bandwidth, Bytes, Cycles, Frequency, Ratio, Time};
 
 /// The unit of transfer, encryption and authentication.

@@ -51,6 +51,7 @@ values! {
     bool, "true or false", |text| plain(&text.to_lowercase()), |value| value;
     u32, "a whole number", |text| plain(text), |value| value;
     u64, "a whole number", |text| plain(text), |value| value;
+    String, "text", |text| Ok(text.into()), |value| value;
     Ratio, "a fraction", |text| text.parse(), |value| value.0;
     Cycles, "cycles", |text| text.parse(), |value| value.0;
     Bytes, "a size", |text| text.parse(), |value| value.to_string();

@@ -1,0 +1,90 @@
+//! Writes a small trace by hand, for flaws and tests.
+
+use crate::step::StepEncoder;
+use crate::{
+    Access, AccessKind, AllocKind, Header, HostEvent, Launch, LineAccess, Op, Space, Trace,
+    TraceError, TraceWriter, Work,
+};
+use units::VirtAddr;
+
+#[derive(Clone, Debug, Default)]
+pub struct Sketch {
+    /// Each event, with the blocks of a launch.
+    events: Vec<(HostEvent, Vec<Vec<Touch>>)>,
+}
+
+/// A warp's access to some bytes of one line, after `delay` cycles of arithmetic.
+#[derive(Clone, Copy, Debug)]
+pub struct Touch {
+    pub kind: AccessKind,
+    pub addr: VirtAddr,
+    pub bytes: u64,
+    pub delay: u32,
+}
+
+impl Touch {
+    pub fn load(addr: VirtAddr, bytes: u64) -> Self {
+        Self { kind: AccessKind::Load, addr, bytes, delay: 1 }
+    }
+
+    pub fn store(addr: VirtAddr, bytes: u64) -> Self {
+        Self { kind: AccessKind::Store, ..Self::load(addr, bytes) }
+    }
+}
+
+impl Sketch {
+    pub fn event(&mut self, event: HostEvent) -> &mut Self {
+        self.events.push((event, Vec::new()));
+        self
+    }
+
+    pub fn allocate(&mut self, addr: VirtAddr, bytes: u64, kind: AllocKind) -> &mut Self {
+        self.event(HostEvent::Alloc { addr, bytes, kind })
+    }
+
+    pub fn host_write(&mut self, addr: VirtAddr, bytes: u64) -> &mut Self {
+        self.event(HostEvent::HostAccess { addr, bytes, write: true })
+    }
+
+    /// Each block is one warp, which waits for each load before its next touch.
+    pub fn launch(&mut self, stream: u64, blocks: Vec<Vec<Touch>>) -> &mut Self {
+        let instructions = blocks.iter().map(Vec::len).sum::<usize>() as u64;
+        let launch = Launch {
+            kernel: format!("kernel{}", self.events.len()),
+            grid: [blocks.len() as u32, 1, 1],
+            block: [32, 1, 1],
+            stream,
+            warp_instructions: instructions,
+            thread_instructions: 32 * instructions,
+            ..Launch::default()
+        };
+        self.events.push((HostEvent::Launch(launch), blocks));
+        self
+    }
+
+    pub fn trace(&self) -> Result<Trace, TraceError> {
+        let file = tempfile::NamedTempFile::new();
+        let file = file.map_err(|error| TraceError::new(&std::env::temp_dir(), error))?;
+        let mut writer = TraceWriter::create(file.path(), &Header::default())?;
+        for (event, blocks) in &self.events {
+            blocks.iter().try_for_each(|touches| writer.block(&[&encode(touches).bytes]))?;
+            writer.event(event)?;
+        }
+        writer.finish()?;
+        Trace::open(file.path())
+    }
+}
+
+fn encode(touches: &[Touch]) -> StepEncoder {
+    let mut steps = StepEncoder::default();
+    for &Touch { kind, addr, bytes, delay } in touches {
+        let work = Work { latency: delay, issue_slots: 1, ..Work::default() };
+        let access = Op::Access(Access { kind, space: Space::Global, slot: 0 });
+        steps.push(&work, access, &[LineAccess::of(addr, bytes)]);
+        if kind != AccessKind::Store {
+            steps.push(&Work::default(), Op::Use(1), &[]);
+        }
+    }
+    steps.push(&Work::default(), Op::Exit, &[]);
+    steps
+}

@@ -1,6 +1,6 @@
 // The two products in a step of the biconjugate gradient method, s = A' r and q = A p.
 // small: 128 96 32 2
-// default: 1536 1536 256 1
+// default: 256 8192 256 1
 // large: 4352 4352 256 34
 #include "common.h"
 #include "matvec.h"

@@ -1,7 +1,7 @@
 // A batch of 512-point complex FFTs in place, each in one block, by three radix-8 stages.
 // small: 8 2
-// default: 2048 2
-// large: 18432 4
+// default: 2048 1
+// large: 18432 2
 #include "common.h"
 
 constexpr int POINTS = 512, RADIX = 8, THREADS = POINTS / RADIX;

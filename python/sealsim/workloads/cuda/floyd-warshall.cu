@@ -1,7 +1,7 @@
 // All-pairs shortest paths on a dense graph, with a launch for each intermediate node.
 // small: 32 32
-// default: 1024 8
-// large: 3072 32
+// default: 1024 2
+// large: 3072 16
 #include "common.h"
 
 constexpr int TILE = 16;

@@ -1,6 +1,6 @@
 // y = alpha A x + beta B x, with a thread walking the same row of both matrices.
 // small: 128 96 32 2
-// default: 1024 1024 256 1
+// default: 128 8192 32 1
 // large: 3072 3072 256 48
 #include "common.h"
 #include "matvec.h"

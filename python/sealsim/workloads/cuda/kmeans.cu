@@ -1,6 +1,6 @@
 // K-means clustering: the device finds each point's nearest centre, and the host moves the centres.
 // small: 1024 8 5 2
-// default: 65536 16 5 3
+// default: 65536 16 5 1
 // large: 294912 32 8 5
 #include "common.h"
 

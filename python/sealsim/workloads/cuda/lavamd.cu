@@ -1,7 +1,7 @@
 // Potentials and forces between particles in neighbouring boxes, with a block for each box.
 // small: 3 2 2 16
-// default: 2400 2 1 24
-// large: 80 80 2 80
+// default: 4800 1 1 24
+// large: 180 180 1 32
 #include "common.h"
 
 constexpr int MOST_PARTICLES = 128;

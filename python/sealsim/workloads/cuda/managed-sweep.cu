@@ -1,6 +1,6 @@
 // Passes over managed memory that the host has filled, updating one word in each stride.
 // small: 2 2 4096
-// default: 64 2 1024
+// default: 16 2 1024
 // large: 4096 2 4096
 #include "common.h"
 

@@ -1,6 +1,6 @@
 // Two independent products with one matrix, x1 += A y1 and x2 += A' y2.
 // small: 128 96 32 2
-// default: 1536 1536 256 1
+// default: 256 8192 256 1
 // large: 4352 4352 256 34
 #include "common.h"
 #include "matvec.h"

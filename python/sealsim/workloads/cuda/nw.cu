@@ -38,7 +38,7 @@ __global__ void align_tiles(int *score, const int *similarity, int width, int di
 }
 
 int main(int argc, char **argv) {
-  int length = Arguments(argc, argv).last("sequence length", 32768, TILE), width = length + 1;
+  int length = Arguments(argc, argv).last("sequence length", 16368, TILE), width = length + 1;
   Random random(1);
   std::vector<int> first(width), second(width), substitution(ALPHABET * ALPHABET);
   for (int &letter : first) letter = random.below(ALPHABET);

@@ -1,7 +1,7 @@
 // PageRank of a random graph by power iteration, with a thread or a warp for each page.
 // small: 2048 6 3
-// default: 143360 6 2
-// large: 1250000 6 8
+// default: 300000 2 1
+// large: 1250000 6 4
 #include "common.h"
 #include "sparse.h"
 

@@ -1,7 +1,7 @@
 // A sparse matrix times a vector, stored as jagged diagonals or as compressed rows.
 // small: 2048 8 1
-// default: 32768 32 3
-// large: 294912 32 8
+// default: 32768 32 1
+// large: 294912 32 4
 #include <numeric>
 
 #include "common.h"

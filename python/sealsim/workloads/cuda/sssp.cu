@@ -1,7 +1,7 @@
 // Single-source shortest paths on a road-like graph, by rounds of Bellman-Ford over every node.
 // small: 2048 4 8
-// default: 196608 4 3
-// large: 1703936 4 16
+// default: 303104 2 1
+// large: 1703936 4 4
 #include "common.h"
 #include "sparse.h"
 

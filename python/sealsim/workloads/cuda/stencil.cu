@@ -1,6 +1,6 @@
 // Jacobi iterations of a seven-point stencil on a 3D grid, each block sweeping through the planes.
 // small: 64 16 8 2
-// default: 256 256 16 4
+// default: 256 256 16 2
 // large: 512 512 36 8
 #include <utility>
 

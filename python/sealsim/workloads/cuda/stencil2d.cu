@@ -1,6 +1,6 @@
 // Iterations of a nine-point stencil on a 2D grid, with a thread for each column of a tile.
 // small: 64 128 2
-// default: 1024 1024 4
+// default: 1024 1024 2
 // large: 3072 3072 8
 #include <utility>
 

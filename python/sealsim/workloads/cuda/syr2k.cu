@@ -1,7 +1,7 @@
 // Symmetric rank-2K update, C = alpha (A B' + B A') + beta C, with a thread for each value.
 // small: 64 8
 // default: 1472 2
-// large: 4352 8
+// large: 4352 4
 #include "common.h"
 
 constexpr float ALPHA = 1.5f, BETA = 0.5f;

@@ -1,7 +1,7 @@
 // Symmetric rank-K update, C = alpha A A' + beta C, with a thread for each value.
 // small: 64 16
 // default: 1472 4
-// large: 4352 16
+// large: 4352 8
 #include "common.h"
 
 constexpr float ALPHA = 1.5f, BETA = 0.5f;

@@ -1,0 +1,144 @@
+//! The memory controller: it takes writes from the caches in order, hands them to the scheme, and
+//! says when each has become persistent.
+
+use crate::crypto::Line;
+use crate::memory::{Bus, Powered};
+use crate::schemes::{Persisted, Request, Scheme};
+use engine::Stats;
+use secure::Suite;
+use std::collections::VecDeque;
+use units::{Cycles, NvmAddr};
+
+/// Writes are numbered from 1, and become persistent in that order.
+pub type Ticket = u64;
+
+#[derive(Clone)]
+pub struct Controller<S: Suite> {
+    pub bus: Bus,
+    pub scheme: Box<dyn Scheme<S>>,
+    /// Writes that the scheme has not seen. They are volatile under ADR.
+    inbox: VecDeque<Request<S>>,
+    in_progress: VecDeque<Persisted>,
+    issued: Ticket,
+    persistent: Ticket,
+    next: Option<(Cycles, Action)>,
+}
+
+#[derive(Clone, Copy)]
+enum Action {
+    Wpq,
+    Scheme,
+    Start,
+    Acknowledge,
+}
+
+impl<S: Suite> Controller<S> {
+    pub fn new(bus: Bus, scheme: Box<dyn Scheme<S>>) -> Self {
+        let (inbox, in_progress) = Default::default();
+        Self { bus, scheme, inbox, in_progress, issued: 0, persistent: 0, next: None }
+    }
+
+    pub fn read(&mut self, addr: NvmAddr, now: Cycles) -> Powered<(Line<S>, Cycles)> {
+        if let Some(write) = self.inbox.iter().rfind(|write| write.addr == addr) {
+            return Ok((write.line, now));
+        }
+        self.bus.now = self.bus.now.max(now);
+        let read = self.scheme.read(&mut self.bus, addr)?;
+        self.plan();
+        Ok(read)
+    }
+
+    #[inline]
+    pub fn write(&mut self, addr: NvmAddr, line: Line<S>, arrival: Cycles) -> Ticket {
+        self.inbox.push_back(Request { addr, line, arrival });
+        self.issued += 1;
+        if self.inbox.len() == 1 {
+            self.plan();
+        }
+        self.issued
+    }
+
+    /// What a flush of a block that no cache holds dirty must wait for.
+    #[inline]
+    pub fn ticket_of(&self, addr: NvmAddr) -> Option<Ticket> {
+        let younger = self.inbox.iter().rev().position(|write| write.addr == addr)?;
+        Some(self.issued - younger as u64)
+    }
+
+    #[inline]
+    pub fn issued(&self) -> Ticket {
+        self.issued
+    }
+
+    #[inline]
+    pub fn persistent(&self) -> Ticket {
+        self.persistent
+    }
+
+    #[inline]
+    pub fn next_event(&self) -> Option<Cycles> {
+        self.next.map(|(at, _)| at)
+    }
+
+    /// Carries out the next event.
+    #[inline]
+    pub fn tick(&mut self) -> Powered<()> {
+        let Some((at, action)) = self.next else { return Ok(()) };
+        self.bus.now = self.bus.now.max(at);
+        match action {
+            Action::Wpq => self.bus.wpq.tick(&mut self.bus.tally),
+            Action::Scheme => self.scheme.tick(&mut self.bus)?,
+            Action::Start => {
+                self.in_progress.push_back(self.scheme.write(&mut self.bus, &self.inbox[0])?);
+                self.inbox.pop_front();
+            }
+            Action::Acknowledge => {}
+        }
+        while self.in_progress.front().is_some_and(|write| write.is_reached(&self.bus)) {
+            self.in_progress.pop_front();
+            self.persistent += 1;
+        }
+        self.plan();
+        Ok(())
+    }
+
+    /// Forgets all writes on their way, and gives those that the scheme has not seen.
+    pub fn abandon(&mut self) -> VecDeque<Request<S>> {
+        self.in_progress.clear();
+        self.issued -= self.inbox.len() as u64;
+        (self.persistent, self.next) = (self.issued, None);
+        std::mem::take(&mut self.inbox)
+    }
+
+    pub fn report(&self, stats: &mut Stats) {
+        stats.add("write_requests", self.issued);
+        self.bus.tally.report(stats);
+        self.bus.wpq.report(stats);
+        self.scheme.report(stats);
+    }
+
+    /// Finds the next event. It must follow any change to the bus or the scheme from outside.
+    #[inline]
+    pub fn plan(&mut self) {
+        let start = self.inbox.front().and_then(|write| {
+            Some(self.scheme.accepts_at(&self.bus, write.addr)?.max(write.arrival))
+        });
+        let acknowledge = match self.in_progress.front() {
+            Some(&Persisted::At(at)) => Some(at),
+            _ => None,
+        };
+        self.next = self.bus.wpq.next_event().map(|at| (at, Action::Wpq));
+        self.consider(acknowledge, Action::Acknowledge);
+        self.consider(self.scheme.next_event(&self.bus), Action::Scheme);
+        self.consider(start, Action::Start);
+    }
+
+    #[inline]
+    fn consider(&mut self, at: Option<Cycles>, action: Action) {
+        if let Some(at) = at.map(|at| at.max(self.bus.now))
+            && self.next.is_none_or(|(earliest, _)| at < earliest)
+        {
+            self.next = Some((at, action));
+        }
+    }
+}

@@ -1,0 +1,283 @@
+//! An out-of-order core, reduced to what persistence is sensitive to.
+//!
+//! Instructions issue at a fixed rate. Misses overlap within a window. A flush leaves at once, and
+//! a fence waits until the flushes before it are persistent.
+
+use super::{Cached, Hierarchy, Op, Program};
+use crate::controller::{Controller, Ticket};
+use crate::crypto::Line;
+use crate::memory::Powered;
+use crate::{Domain, MachineParams};
+use audit::Auditor;
+use engine::Stats;
+use secure::Suite;
+use std::collections::VecDeque;
+use trace::TraceError;
+use trace::pmem::PmemTrace;
+use units::{Cycles, NvmAddr, SECTOR, VirtAddr};
+
+#[derive(Clone)]
+pub struct Core {
+    index: usize,
+    program: Program,
+    /// The operation that comes next, and when.
+    pub op: Op,
+    pub time: Cycles,
+    /// The core is stalled until this write is persistent.
+    pub awaits: Ticket,
+    /// Time that is less than a cycle, in 2^-16 cycles.
+    fraction: u64,
+    fraction_per_instruction: u64,
+    window: u64,
+    mshrs: usize,
+    queue: u64,
+    eadr: bool,
+    /// Each miss in flight: its instruction, and when it ends.
+    misses: VecDeque<(u64, Cycles)>,
+    last_flush: Ticket,
+    /// The sectors flushed since the last fence, each with the write that it then held.
+    flushed: Vec<(VirtAddr, u64)>,
+    instructions: u64,
+    flushes: u64,
+    fences: u64,
+    stalled: Cycles,
+}
+
+const FRACTION_BITS: u32 = 16;
+
+impl Core {
+    /// It has no operation until `advance` is called.
+    pub fn new(params: &MachineParams, index: usize, program: Program) -> Self {
+        Self {
+            index,
+            program,
+            op: Op::Exit,
+            time: Cycles(0),
+            awaits: 0,
+            fraction: 0,
+            fraction_per_instruction: (f64::from(1 << FRACTION_BITS) / params.ipc.0) as u64,
+            window: params.window.into(),
+            mshrs: params.mshrs as usize,
+            queue: params.queue.into(),
+            eadr: params.domain == Domain::Eadr,
+            misses: VecDeque::new(),
+            last_flush: 0,
+            flushed: Vec::new(),
+            instructions: 0,
+            flushes: 0,
+            fences: 0,
+            stalled: Cycles(0),
+        }
+    }
+
+    pub fn load(&mut self, program: Program) {
+        self.program = program;
+    }
+
+    /// Whether it has come to a mark or to its end, where all the cores meet.
+    #[inline]
+    pub fn is_parked(&self) -> bool {
+        matches!(self.op, Op::RoiBegin | Op::RoiEnd | Op::Exit)
+    }
+
+    /// Runs up to the next operation.
+    #[inline]
+    pub fn advance(&mut self, trace: &PmemTrace) -> Result<(), TraceError> {
+        let (count, op) = self.program.next(trace)?;
+        let target = self.instructions + count;
+        self.op = op;
+        while let Some(&(missed, done)) = self.misses.front()
+            && (missed + self.window <= target
+                || self.misses.len() >= self.mshrs
+                || self.is_parked())
+        {
+            if missed + self.window <= target {
+                self.issue_until(missed + self.window);
+            }
+            self.time = self.time.max(done);
+            self.misses.pop_front();
+        }
+        self.issue_until(target);
+        Ok(())
+    }
+
+    /// Tries the next operation. If it must wait, it moves `time` or `awaits` and gives false.
+    #[inline]
+    pub fn execute<S: Suite>(
+        &mut self,
+        caches: &mut Hierarchy<S>,
+        controller: &mut Controller<S>,
+    ) -> Powered<bool> {
+        match self.op {
+            Op::Load(addr) | Op::Store(addr) | Op::Overwrite(addr) => {
+                if let Some(cached) = caches.hit(self.index, addr) {
+                    return self.access(addr, cached, controller).map(|()| true);
+                }
+                self.miss(addr, caches, controller)
+            }
+            Op::Flush { addr, keep } => Ok(self.flush(addr, keep, caches, controller)),
+            Op::Fence => Ok(self.fence(controller)),
+            Op::RoiBegin | Op::RoiEnd | Op::Exit => Ok(false),
+        }
+    }
+
+    /// The write that it awaited became persistent at `now`.
+    #[inline]
+    pub fn wake(&mut self, now: Cycles) {
+        self.stalled += now.max(self.time) - self.time;
+        (self.awaits, self.time) = (0, self.time.max(now));
+    }
+
+    /// Loses what was in flight, and goes on at `now`.
+    pub fn restart(&mut self, now: Cycles) {
+        self.misses.clear();
+        self.flushed.clear();
+        (self.awaits, self.last_flush, self.time) = (0, 0, now);
+    }
+
+    pub fn report(&self, stats: &mut Stats) {
+        stats.add("instructions", self.instructions);
+        stats.add("flushes", self.flushes);
+        stats.add("fences", self.fences);
+        stats.add("persist_stall_cycles", self.stalled.0);
+    }
+
+    #[inline]
+    fn issue_until(&mut self, instruction: u64) {
+        let count = instruction.saturating_sub(self.instructions);
+        let fraction = u128::from(count) * u128::from(self.fraction_per_instruction);
+        let fraction = fraction + u128::from(self.fraction);
+        self.instructions += count;
+        self.time += Cycles((fraction >> FRACTION_BITS) as u64);
+        self.fraction = fraction as u64 % (1 << FRACTION_BITS);
+    }
+
+    fn miss<S: Suite>(
+        &mut self,
+        addr: NvmAddr,
+        caches: &mut Hierarchy<S>,
+        controller: &mut Controller<S>,
+    ) -> Powered<bool> {
+        if !self.finds_room(controller) {
+            return Ok(false);
+        }
+        let mut cached = match caches.take_for_l1(self.index, addr) {
+            Some((cached, latency)) => {
+                Cached { ready: cached.ready.max(self.time + latency), ..cached }
+            }
+            None if self.op == Op::Overwrite(addr) => {
+                Cached { line: Line::zero(), dirty: false, ready: self.time }
+            }
+            None => {
+                controller.bus.auditor.begin("a cache miss");
+                let (line, arrived) = controller.read(addr, self.time)?;
+                Cached { line, dirty: false, ready: arrived + caches.latency() }
+            }
+        };
+        self.misses.push_back((self.instructions, cached.ready));
+        self.access(addr, &mut cached, controller)?;
+        if let Some((victim, line)) = caches.install(self.index, addr, cached) {
+            controller.write(victim, line, self.time + caches.latency());
+        }
+        Ok(true)
+    }
+
+    /// A store gives the whole block a new value, after checking the old one as a load would.
+    #[inline]
+    fn access<S: Suite>(
+        &mut self,
+        addr: NvmAddr,
+        cached: &mut Cached<S>,
+        controller: &mut Controller<S>,
+    ) -> Powered<()> {
+        let (bus, stores) = (&mut controller.bus, self.op != Op::Load(addr));
+        if stores && self.eadr {
+            bus.power.persist()?;
+        }
+        cached.dirty |= stores;
+        if !S::HAS_BYTES {
+            return Ok(());
+        }
+        for (at, value) in sectors(addr, bus.block_bytes).zip(&mut cached.line.0) {
+            if self.op != Op::Overwrite(addr) {
+                bus.auditor.program_read(|| at, value);
+            }
+            if stores {
+                *value = bus.auditor.program_write(|| at);
+            }
+            if stores && self.eadr {
+                bus.auditor.acknowledge(at, bus.auditor.version(at));
+            }
+        }
+        Ok(())
+    }
+
+    /// Under eADR the caches are persistent, so a flush does nothing.
+    fn flush<S: Suite>(
+        &mut self,
+        addr: NvmAddr,
+        keep: bool,
+        caches: &mut Hierarchy<S>,
+        controller: &mut Controller<S>,
+    ) -> bool {
+        if !self.eadr {
+            let arrival = self.time + caches.latency();
+            let ticket = match caches.peek(self.index, addr).filter(|cached| cached.dirty) {
+                Some(cached) if cached.ready > self.time => {
+                    self.time = cached.ready;
+                    return false;
+                }
+                Some(_) if !self.finds_room(controller) => return false,
+                Some(cached) => {
+                    cached.dirty = false;
+                    Some(controller.write(addr, cached.line, arrival))
+                }
+                None => controller.ticket_of(addr),
+            };
+            self.last_flush = self.last_flush.max(ticket.unwrap_or(0));
+            if !keep {
+                caches.invalidate(self.index, addr);
+            }
+            if S::HAS_BYTES {
+                self.remember(addr, controller.bus.block_bytes, &controller.bus.auditor);
+            }
+        }
+        self.flushes += 1;
+        true
+    }
+
+    fn fence<S: Suite>(&mut self, controller: &mut Controller<S>) -> bool {
+        if let Some(done) = self.misses.drain(..).map(|(_, done)| done).max() {
+            self.time = self.time.max(done);
+            return false;
+        }
+        if self.last_flush > controller.persistent() {
+            self.awaits = self.last_flush;
+            return false;
+        }
+        for (at, version) in self.flushed.drain(..) {
+            controller.bus.auditor.acknowledge(at, version);
+        }
+        self.fences += 1;
+        true
+    }
+
+    fn remember(&mut self, addr: NvmAddr, block_bytes: usize, auditor: &Auditor) {
+        self.flushed.extend(sectors(addr, block_bytes).map(|at| (at, auditor.version(at))));
+    }
+
+    #[inline]
+    fn finds_room<S: Suite>(&mut self, controller: &Controller<S>) -> bool {
+        let needed = (controller.issued() + 1).saturating_sub(self.queue);
+        if needed > controller.persistent() {
+            self.awaits = needed;
+        }
+        self.awaits == 0
+    }
+}
+
+/// A block's sectors, as the oracle knows them.
+#[inline]
+pub fn sectors(addr: NvmAddr, block_bytes: usize) -> impl Iterator<Item = VirtAddr> {
+    (0..block_bytes as u64).step_by(SECTOR as usize).map(move |offset| VirtAddr(addr.0 + offset))
+}

@@ -1,0 +1,9 @@
+//! The cores and their caches.
+
+mod core;
+mod hierarchy;
+mod program;
+
+pub use core::{Core, sectors};
+pub use hierarchy::{Cached, Hierarchy};
+pub use program::{Op, Program};

@@ -1,0 +1,163 @@
+//! What one core runs, as operations on the machine's blocks.
+
+use crate::MachineParams;
+use std::collections::VecDeque;
+use trace::TraceError;
+use trace::pmem::{Cursor, Event, EventKind, LINE, PmemTrace};
+use units::{Bytes, NvmAddr};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Op {
+    Load(NvmAddr),
+    Store(NvmAddr),
+    /// A store to all of a block, which need not be fetched.
+    Overwrite(NvmAddr),
+    /// Writes a block back if it is dirty, and may keep it.
+    Flush {
+        addr: NvmAddr,
+        keep: bool,
+    },
+    Fence,
+    RoiBegin,
+    RoiEnd,
+    Exit,
+}
+
+#[derive(Clone)]
+pub struct Program {
+    source: Source,
+    base: NvmAddr,
+    block_bytes: u64,
+    queued: VecDeque<Op>,
+    /// The block in the write-combining buffer, and its lines that are wholly written.
+    combining: Option<(NvmAddr, u32)>,
+    /// Regions of interest that have not ended. What follows the last is not replayed.
+    regions_left: u64,
+}
+
+#[derive(Clone)]
+enum Source {
+    Stream(Cursor),
+    DirtyCaches { next: u64, blocks: u64, stride: u64 },
+}
+
+/// Horus, section 4.3.1.
+const SPARSE_STRIDE: u64 = 16 << 10;
+/// Enough more than the caches hold that what they evict leaves the metadata caches dirty too.
+const SPILL: u64 = 16;
+
+impl Program {
+    pub fn new(params: &MachineParams, trace: &PmemTrace, core: usize) -> Result<Self, TraceError> {
+        let mut program = Self {
+            source: Source::Stream(Cursor::default()),
+            base: NvmAddr(core as u64 * params.range_bytes()),
+            block_bytes: params.block.0,
+            queued: VecDeque::new(),
+            combining: None,
+            regions_left: 1,
+        };
+        let needed = if trace.header.dirty_caches {
+            let (blocks, stride) = sparse_fill(params);
+            program.source = Source::DirtyCaches { next: 0, blocks, stride };
+            blocks * stride
+        } else {
+            let stream = core % trace.streams.len();
+            let totals = trace.streams[stream];
+            program.source = Source::Stream(Cursor::new(stream));
+            program.regions_left = totals.regions.max(1);
+            program.queued.extend((totals.regions == 0).then_some(Op::RoiBegin));
+            totals.lines.saturating_mul(LINE)
+        };
+        if needed > params.range_bytes() {
+            let (needed, range) = (Bytes(needed), Bytes(params.range_bytes()));
+            return Err(trace.error(format!(
+                "the program touches {needed}, but nvm.size leaves each core only {range}"
+            )));
+        }
+        Ok(program)
+    }
+
+    /// The next operation, and the instructions up to it.
+    #[inline]
+    pub fn next(&mut self, trace: &PmemTrace) -> Result<(u64, Op), TraceError> {
+        let mut instructions = 0;
+        loop {
+            if let Some(op) = self.queued.pop_front() {
+                return Ok((instructions, op));
+            }
+            if self.regions_left == 0 {
+                return Ok((instructions, Op::Exit));
+            }
+            let cursor = match &mut self.source {
+                Source::Stream(cursor) => cursor,
+                Source::DirtyCaches { next, blocks, .. } if next == blocks => {
+                    return Ok((0, Op::Exit));
+                }
+                Source::DirtyCaches { next, stride, .. } => {
+                    *next += 1;
+                    return Ok((1, Op::Overwrite(self.base + (*next - 1) * *stride)));
+                }
+            };
+            let end = Event { kind: EventKind::RoiEnd, instructions: 0, line: 0 };
+            let event = cursor.next(trace)?.unwrap_or(end);
+            instructions += u64::from(event.instructions);
+            let addr = NvmAddr((self.base.0 + event.line * LINE) & !(self.block_bytes - 1));
+            match event.kind {
+                EventKind::Load if self.combining.is_none() => {
+                    return Ok((instructions, Op::Load(addr)));
+                }
+                EventKind::Store if self.combining.is_none() => {
+                    return Ok((instructions, Op::Store(addr)));
+                }
+                _ => self.translate(event, addr),
+            }
+        }
+    }
+
+    fn translate(&mut self, Event { kind, line, .. }: Event, addr: NvmAddr) {
+        let same_block = self.combining.is_some_and(|(open, _)| open == addr);
+        let closes = match kind {
+            EventKind::Compute => false,
+            EventKind::StreamPart | EventKind::StreamLine => !same_block,
+            EventKind::Fence | EventKind::RoiBegin | EventKind::RoiEnd | EventKind::Clflush => true,
+            _ => same_block,
+        };
+        if let Some((addr, lines)) = self.combining.take_if(|_| closes) {
+            let whole = u64::from(lines.count_ones()) * LINE == self.block_bytes;
+            let store = if whole { Op::Overwrite(addr) } else { Op::Store(addr) };
+            self.queued.extend([store, Op::Flush { addr, keep: false }]);
+        }
+        match kind {
+            EventKind::Compute => {}
+            EventKind::Load => self.queued.push_back(Op::Load(addr)),
+            EventKind::Store => self.queued.push_back(Op::Store(addr)),
+            EventKind::StreamPart | EventKind::StreamLine => {
+                let written = u32::from(kind == EventKind::StreamLine);
+                self.combining.get_or_insert((addr, 0)).1 |= written << (line % 4);
+            }
+            EventKind::Clwb => self.queued.push_back(Op::Flush { addr, keep: true }),
+            EventKind::Clflushopt => self.queued.push_back(Op::Flush { addr, keep: false }),
+            // It is ordered against later stores, as if a fence followed.
+            EventKind::Clflush => self.queued.extend([Op::Flush { addr, keep: false }, Op::Fence]),
+            EventKind::Fence => self.queued.push_back(Op::Fence),
+            EventKind::RoiBegin => self.queued.push_back(Op::RoiBegin),
+            EventKind::RoiEnd => {
+                self.regions_left -= 1;
+                self.queued.push_back(Op::RoiEnd);
+            }
+        }
+    }
+}
+
+/// The blocks that each core writes to fill the caches, and the bytes between them. A stride of
+/// 16 KiB itself would reach few sets, so it is a block or so more, or less if memory is short.
+fn sparse_fill(params: &MachineParams) -> (u64, u64) {
+    let block = params.block.0;
+    let share = params.cached_blocks().div_ceil(params.cores.into());
+    let blocks = share + share.div_ceil(SPILL);
+    let sets = params.caches().map(|(size, ways)| size.0 / block / u64::from(ways));
+    let coprime = |a: u64, b: u64| (2..=a).all(|n| !a.is_multiple_of(n) || !b.is_multiple_of(n));
+    let widest = (params.range_bytes() / block / blocks).min(SPARSE_STRIDE / block + 1);
+    let stride = (1..=widest).rfind(|&stride| sets.iter().all(|&sets| coprime(stride, sets)));
+    (blocks, stride.unwrap_or(1) * block)
+}

@@ -1,0 +1,24 @@
+//! A machine with persistent memory: cores, caches, a write pending queue (WPQ) and banked PCM.
+//!
+//! Its one boundary is the memory controller, where a [`schemes::Scheme`] plugs in. An operation
+//! takes effect at once, and the WPQ and the banks then time it. Power can fail at any persistent
+//! write, which unwinds the operation in progress with a [`PowerCut`].
+
+mod controller;
+mod cpu;
+mod crypto;
+mod machine;
+mod memory;
+mod outage;
+mod params;
+mod report;
+pub mod schemes;
+mod script;
+mod unit;
+
+pub use machine::{Machine, Setup};
+pub use memory::PowerCut;
+pub use outage::{Aftermath, Outage};
+pub use params::{Domain, EnergyParams, KEYS, MachineParams};
+pub use script::Script;
+pub use unit::UnitParams;

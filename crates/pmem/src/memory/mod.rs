@@ -1,0 +1,15 @@
+//! What lies behind the security unit: the WPQ, the banks, and the bytes that they hold.
+
+mod block;
+mod bus;
+mod power;
+mod tally;
+mod wpq;
+
+pub use block::Block;
+pub use bus::{Bus, Write};
+pub use power::{PowerCut, Powered};
+pub use tally::{Class, Hashing};
+
+/// The part of a counter block that is used, whatever the size of a block.
+pub const COUNTER_BYTES: usize = 64;

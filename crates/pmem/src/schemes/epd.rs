@@ -1,0 +1,43 @@
+//! The baselines for an extended persistence domain (section 4.2.1). They take no care for
+//! recovery while running, and drain the caches as ordinary writes.
+
+use super::{Built, Parts};
+use crate::Domain;
+use crate::memory::{Bus, Powered};
+use crate::unit::{Design, Journal, Lost, MetadataFlush, Secured, TreeKind, Unit};
+use engine::config::ConfigError;
+use secure::Suite;
+
+pub fn epd_lazy<S: Suite>(parts: Parts<'_>) -> Built<S> {
+    Ok(Box::new(with_battery(&parts, TreeKind::Lazy)?))
+}
+
+pub fn epd_eager<S: Suite>(parts: Parts<'_>) -> Built<S> {
+    Ok(Box::new(with_battery(&parts, TreeKind::Eager)?))
+}
+
+pub(super) fn with_battery<S: Suite>(
+    parts: &Parts<'_>,
+    tree: TreeKind,
+) -> Result<Secured<S, MetadataFlush>, ConfigError> {
+    if parts.machine.domain != Domain::Eadr {
+        let advice = "use -m horus, or --set persistence_domain=eadr";
+        return Err(ConfigError(format!(
+            "the epd and horus schemes need eADR's battery; {advice}"
+        )));
+    }
+    let design = Design { tree, mac_blocks: true, shadowed: false, extra_macs: 0 };
+    let mut unit = Unit::new(parts, design)?;
+    Ok(Secured { journal: MetadataFlush::new(&mut unit), unit })
+}
+
+impl<S: Suite> Journal<S> for MetadataFlush {
+    fn power_down(&mut self, unit: &mut Unit<S>, bus: &mut Bus) -> Powered<()> {
+        self.flush(unit, bus)
+    }
+
+    fn recover(&mut self, unit: &mut Unit<S>, bus: &mut Bus, _: &mut Lost) -> Powered<()> {
+        self.restore(unit, bus);
+        Ok(())
+    }
+}

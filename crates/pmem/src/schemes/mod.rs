@@ -1,0 +1,139 @@
+//! The boundary that a persistent-memory scheme plugs into, and the schemes.
+
+mod anubis;
+mod conventional;
+mod dolos;
+mod epd;
+mod horus;
+mod none;
+mod thoth;
+
+pub use anubis::{AnubisParams, anubis, anubis_strict};
+pub use dolos::{after_wpq, dolos_full, dolos_partial, dolos_post};
+pub use epd::{epd_eager, epd_lazy};
+pub use horus::{HorusParams, horus_dlm, horus_slm};
+pub use none::unprotected;
+pub use thoth::{ThothParams, thoth_wtbc, thoth_wtsc};
+
+use crate::MachineParams;
+use crate::crypto::Line;
+use crate::memory::{Bus, Powered};
+use dyn_clone::DynClone;
+use engine::Stats;
+use engine::config::{Config, ConfigError};
+use secure::Suite;
+use units::{Cycles, NvmAddr};
+
+pub type Builder<S> = fn(Parts<'_>) -> Built<S>;
+pub type Built<S> = Result<Box<dyn Scheme<S>>, ConfigError>;
+
+/// What a scheme is built from.
+pub struct Parts<'a> {
+    pub(crate) config: &'a Config,
+    pub(crate) machine: &'a MachineParams,
+    pub(crate) seed: u64,
+    pub(crate) bus: &'a mut Bus,
+}
+
+/// Every call happens at `bus.now`.
+pub trait Scheme<S: Suite>: DynClone + Send + Sync {
+    /// A block, and when it may be used.
+    fn read(&mut self, bus: &mut Bus, addr: NvmAddr) -> Powered<(Line<S>, Cycles)>;
+
+    /// When a write to this block can start, unless that depends on something yet to happen.
+    fn accepts_at(&self, bus: &Bus, addr: NvmAddr) -> Option<Cycles>;
+
+    fn write(&mut self, bus: &mut Bus, write: &Request<S>) -> Powered<Persisted>;
+
+    /// When there is work in the background for `tick` to do.
+    fn next_event(&self, _: &Bus) -> Option<Cycles> {
+        None
+    }
+
+    fn tick(&mut self, _: &mut Bus) -> Powered<()> {
+        Ok(())
+    }
+
+    /// Under eADR, power has failed. Says whether the caches' dirty blocks are to be written.
+    fn begin_drain(&mut self) -> bool {
+        true
+    }
+
+    /// Flushes what the reserve of power is meant for, and loses all that is volatile.
+    fn power_down(&mut self, bus: &mut Bus) -> Powered<()>;
+
+    /// Recovers, and gives the blocks that belong back in the caches, the oldest first.
+    fn recover(&mut self, bus: &mut Bus) -> Powered<Vec<(NvmAddr, Line<S>)>>;
+
+    /// Those blocks are back, and recovery is over.
+    fn resume(&mut self, _: &mut Bus) -> Powered<()> {
+        Ok(())
+    }
+
+    /// Where `power_down` puts the scheme's own state, if anywhere.
+    fn flush_area(&self) -> NvmAddr {
+        NvmAddr(0)
+    }
+
+    fn costs(&self) -> Costs {
+        Costs::default()
+    }
+
+    /// Adds its running counts.
+    fn report(&self, _: &mut Stats) {}
+
+    /// Adds its sizes, and what follows from a run's counts.
+    fn conclude(&self, _: &MachineParams, _: &mut Stats) {}
+}
+
+dyn_clone::clone_trait_object!(<S> Scheme<S> where S: Suite);
+
+/// A dirty block that has reached the controller.
+#[derive(Clone)]
+pub struct Request<S: Suite> {
+    pub(crate) addr: NvmAddr,
+    pub(crate) line: Line<S>,
+    pub(crate) arrival: Cycles,
+}
+
+/// When a write becomes persistent.
+#[derive(Clone, Copy, Debug)]
+pub enum Persisted {
+    At(Cycles),
+    /// When this many writes have entered the WPQ.
+    WhenEntered(u64),
+}
+
+/// The time of each kind of step. Recovery takes them one at a time, as the papers assume.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Costs {
+    pub(crate) read: Cycles,
+    pub(crate) write: Cycles,
+    pub(crate) pad: Cycles,
+    pub(crate) mac: Cycles,
+}
+
+impl Persisted {
+    /// When all that has been sent to the WPQ is in it.
+    pub(crate) fn with_wpq(bus: &Bus) -> Self {
+        Self::WhenEntered(bus.wpq.pushed())
+    }
+
+    pub(crate) fn is_reached(self, bus: &Bus) -> bool {
+        match self {
+            Self::At(at) => at <= bus.now,
+            Self::WhenEntered(count) => count <= bus.wpq.entered(),
+        }
+    }
+}
+
+impl Costs {
+    pub(crate) fn with_memory(self, machine: &MachineParams) -> Self {
+        let cycles = |time| machine.clock.cycles(time);
+        Self { read: cycles(machine.read_latency), write: cycles(machine.write_latency), ..self }
+    }
+
+    pub(crate) fn serial(self, reads: u64, writes: u64, pads: u64, macs: u64) -> Cycles {
+        Cycles(reads * self.read.0 + writes * self.write.0 + pads * self.pad.0 + macs * self.mac.0)
+    }
+}

@@ -1,0 +1,279 @@
+//! Thoth (section 5.2): each write logs its new counter and MAC, packed with others, in a ring in
+//! memory, the partial updates buffer (PUB). By the time an update is evicted from there, its
+//! metadata blocks have nearly always been written anyway.
+
+mod combining;
+mod entry;
+mod recovery;
+
+use super::{Built, Costs, Parts};
+use crate::crypto::{Nonce, Purpose};
+use crate::memory::{Bus, Class, Hashing, Powered, Write};
+use crate::unit::counters::{self, MINORS};
+use crate::unit::{Design, Journal, Lost, Node, Secured, TreeKind, Unit, Update, mac_slot};
+use combining::{Combined, Combiner};
+use engine::config::key;
+use engine::{Stats, choice, params};
+use entry::PartialUpdate;
+use secure::{Repairs, Suite};
+use units::{Bytes, Cycles, NvmAddr, Ratio};
+
+choice! {
+    pub enum Placement {
+        Before = "before-wpq",
+        After = "after-wpq",
+    }
+}
+
+params! {
+    pub struct ThothParams {
+        /// The ring of partial updates in memory.
+        size: Bytes = key("pub.size").within("256B", "1GiB").or("64MiB", TABLE_5_1),
+        /// How full the ring is when eviction starts.
+        evict_from: Ratio = key("pub.evict_from").within("0.01", "1").or("80%", "Thoth, section 5.3.1"),
+        /// Entries of the WPQ that become the combining buffer.
+        pcb_entries: u32 = key("pcb.entries").within("1", "256").or("8", TABLE_5_1),
+        /// Where partial updates merge: in the combining buffer, or in a quarter of the WPQ ahead of it.
+        placement: Placement = key("pcb.placement").or("before-wpq", "Thoth, section 5.2.3"),
+    }
+}
+
+const TABLE_5_1: &str = "Thoth, table 5.1";
+
+pub fn thoth_wtsc<S: Suite>(parts: Parts<'_>) -> Built<S> {
+    Thoth::build(parts, Policy::StatusChecks)
+}
+
+pub fn thoth_wtbc<S: Suite>(parts: Parts<'_>) -> Built<S> {
+    Thoth::build(parts, Policy::BitmaskChecks)
+}
+
+/// How an evicted update decides whether to write its blocks (section 5.2.2).
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Policy {
+    StatusChecks,
+    BitmaskChecks,
+}
+
+/// What an evicted update finds of one of its two metadata blocks (figure 5.2).
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Fate {
+    WrittenBack,
+    AlreadyEvicted,
+    CleanCopy,
+    StaleCopy,
+}
+
+const FATES: [&str; 4] = ["written_back", "already_evicted", "clean_copy", "stale_copy"];
+
+#[derive(Clone)]
+struct Thoth {
+    policy: Policy,
+    repairs: bool,
+    per_block: usize,
+    area: NvmAddr,
+    blocks: u64,
+    evict_from: u64,
+    // Persistent: the combining buffer, and the ring's bounds in blocks.
+    combiner: Combiner,
+    oldest: u64,
+    held: u64,
+    updates: u64,
+    merged: u64,
+    fates: [u64; FATES.len()],
+}
+
+impl Thoth {
+    fn build<S: Suite>(parts: Parts<'_>, policy: Policy) -> Built<S> {
+        let (config, machine) = (parts.config, parts.machine);
+        let params: ThothParams = config.read()?;
+        let design =
+            Design { tree: TreeKind::Lazy, mac_blocks: true, shadowed: true, extra_macs: 0 };
+        let mut unit = Unit::new(&parts, design)?;
+        let reachable = machine.size.0 / machine.block.0 <= 1 << entry::ADDRESS_BITS;
+        config.require(reachable, "Thoth's 32-bit addresses reach only 2^32 blocks of nvm.size")?;
+
+        let left = machine.wpq_entries.saturating_sub(params.pcb_entries) as usize;
+        let queued = if params.placement == Placement::After { left.div_ceil(4) } else { 0 };
+        config.require(left > queued, "pcb.entries must leave some of wpq.entries for data")?;
+        parts.bus.wpq.resize(left - queued);
+        let per_block = entry::per_block(parts.bus.block_bytes);
+        let combiner = Combiner::new(params.pcb_entries as usize * per_block, queued);
+
+        // A crash must find room in the ring for all that is on chip.
+        let (blocks, reserve) =
+            (params.size.0 / machine.block.0, combiner.most_held().div_ceil(per_block));
+        let rule = format!("pub.size must exceed the {reserve} blocks that a crash may add to it");
+        config.require(blocks > reserve as u64, rule)?;
+        let wanted = (blocks as f64 * params.evict_from.0).ceil() as u64;
+        let journal = Self {
+            policy,
+            repairs: config.read::<Repairs>()?.enabled,
+            per_block,
+            area: unit.tree.layout.reserve(blocks),
+            blocks,
+            evict_from: wanted.min(blocks - reserve as u64),
+            combiner,
+            oldest: 0,
+            held: 0,
+            updates: 0,
+            merged: 0,
+            fates: [0; _],
+        };
+        Ok(Box::new(Secured { unit, journal }))
+    }
+
+    /// The address of the `age`th oldest block.
+    fn place(&self, bus: &Bus, age: u64) -> NvmAddr {
+        self.area + (self.oldest + age) % self.blocks * bus.block_bytes as u64
+    }
+
+    fn append(&mut self, bus: &Bus, updates: &[PartialUpdate]) -> Write {
+        self.held += 1;
+        Write::new(
+            self.place(bus, self.held - 1),
+            Class::Pub,
+            entry::pack(updates, bus.block_bytes),
+        )
+    }
+
+    /// What is read here only decides what to write, so it needs no check (section 5.2.2).
+    fn evict<S: Suite>(&mut self, unit: &mut Unit<S>, bus: &mut Bus) {
+        let victim = bus.read_plain(self.place(bus, 0), Class::Pub);
+        (self.oldest, self.held) = ((self.oldest + 1) % self.blocks, self.held - 1);
+        for update in entry::unpack(victim, bus.block_bytes) {
+            let block = u64::from(update.block);
+            if block >= unit.tree.layout.data_blocks() {
+                continue;
+            }
+            let counters = unit.tree.peek(Node::leaf_of(block)).map(|held| &unit.tree[held]);
+            let fate = counters.map_or(Fate::AlreadyEvicted, |cached| {
+                let changed = cached.changed >> (block % MINORS) & 1 == 1;
+                let is_current = || counters::get(&cached.bytes, block).minor == update.minor;
+                self.fate(cached.dirty, changed, update.responsible[0], is_current)
+            });
+            self.fates[fate as usize] += 1;
+            if fate == Fate::WrittenBack {
+                unit.tree.persist(bus, Node::leaf_of(block));
+            }
+
+            let macs = unit.peek_macs(block).map(|way| &unit.macs[way]);
+            let fate = macs.map_or(Fate::AlreadyEvicted, |cached| {
+                let changed = cached.changed >> mac_slot(block) & 1 == 1;
+                self.fate(cached.dirty, changed, update.responsible[1], || {
+                    bus.tally.hash(Hashing::SecondLevel, 1);
+                    second_level(unit, cached.bytes.field(mac_slot(block), unit.mac_bytes()))
+                        == update.mac
+                })
+            });
+            self.fates[fate as usize] += 1;
+            if fate == Fate::WrittenBack {
+                unit.persist_macs(bus, block);
+            }
+        }
+    }
+
+    /// As published, WTBC writes the block if the values differ, and so drops the newest update.
+    fn fate(
+        &self,
+        dirty: bool,
+        changed: bool,
+        responsible: bool,
+        is_current: impl FnOnce() -> bool,
+    ) -> Fate {
+        match self.policy {
+            _ if !dirty => Fate::CleanCopy,
+            Policy::StatusChecks if responsible => Fate::WrittenBack,
+            Policy::BitmaskChecks if !changed => Fate::CleanCopy,
+            Policy::BitmaskChecks if is_current() == self.repairs => Fate::WrittenBack,
+            _ => Fate::StaleCopy,
+        }
+    }
+}
+
+impl<S: Suite> Journal<S> for Thoth {
+    fn record(&mut self, unit: &mut Unit<S>, bus: &mut Bus, update: Update) -> Cycles {
+        let way = unit.peek_macs(update.block).expect("the write has just updated its MAC");
+        let (slot, width) = (mac_slot(update.block), unit.mac_bytes());
+        self.updates += 1;
+        if !S::HAS_BYTES {
+            // A number stands in for the MAC, so that WTBC tells the same updates apart.
+            unit.macs[way].bytes.field_mut(slot, width)[..8]
+                .copy_from_slice(&self.updates.to_le_bytes());
+        }
+        bus.tally.hash(Hashing::SecondLevel, 1);
+        match self.combiner.add(PartialUpdate {
+            block: update.block as u32,
+            mac: second_level(unit, unit.macs[way].bytes.field(slot, width)),
+            minor: update.minor,
+            responsible: [update.counters_were_clean, update.macs_were_clean],
+        }) {
+            Combined::Added => {}
+            Combined::Merged => self.merged += 1,
+            Combined::Whole(block) => {
+                unit.persist_macs(bus, block.into());
+                unit.tree.persist(bus, Node::leaf_of(block.into()));
+            }
+        }
+        while let Some(updates) = self.combiner.overflow(self.per_block) {
+            if self.held >= self.evict_from {
+                self.evict(unit, bus);
+            }
+            let write = self.append(bus, &updates);
+            bus.stage(write);
+        }
+        bus.now
+    }
+
+    fn power_down(&mut self, _: &mut Unit<S>, bus: &mut Bus) -> Powered<()> {
+        for updates in self.combiner.take_all().chunks(self.per_block) {
+            let write = self.append(bus, updates);
+            bus.write(&write, bus.now)?;
+        }
+        Ok(())
+    }
+
+    fn recover(&mut self, unit: &mut Unit<S>, bus: &mut Bus, lost: &mut Lost) -> Powered<()> {
+        self.merge_all(unit, bus, lost)
+    }
+
+    /// With the counters in place too, the ring can start empty.
+    fn recovered(&mut self, unit: &mut Unit<S>, bus: &mut Bus, leaves: &[Node]) -> Powered<()> {
+        for &leaf in leaves {
+            bus.auditor.begin("recovery");
+            bus.begin()?;
+            unit.tree.persist(bus, leaf);
+            unit.commit(bus, bus.now)?;
+        }
+        bus.power.persist()?;
+        self.held = 0;
+        Ok(())
+    }
+
+    fn report(&self, stats: &mut Stats) {
+        stats.add("pcb.updates", self.updates);
+        stats.add("pcb.merged", self.merged);
+        for (fate, count) in FATES.iter().zip(self.fates) {
+            stats.add(format!("pub.{fate}"), count);
+            stats.add("pub.evictions", count);
+        }
+    }
+
+    fn conclude(&self, costs: Costs, stats: &mut Stats) {
+        let per_block = self.per_block as u64;
+        stats.add("pub.updates_per_block", per_block);
+        stats.add("pub.evicts_from_updates", self.evict_from * per_block);
+        // For each update: three reads, two MACs and a write, as in `merge`.
+        let block = costs.serial(1 + 3 * per_block, per_block, 0, 2 * per_block);
+        stats.add("pub.full_recovery_cycles", self.blocks * block.0);
+    }
+}
+
+/// The 8-byte MAC over a first-level MAC.
+#[inline]
+fn second_level<S: Suite>(unit: &Unit<S>, mac: &[u8]) -> u64 {
+    u64::from_le_bytes(match S::HAS_BYTES {
+        true => unit.tree.crypto.tag(Purpose::SecondLevel, Nonce::default(), mac),
+        false => mac.first_chunk().copied().unwrap_or_default(),
+    })
+}

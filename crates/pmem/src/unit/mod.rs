@@ -1,0 +1,302 @@
+//! The conventional security unit that every scheme is built on: counter-mode encryption, MACs and
+//! a tree over the counters. It is Dolos's major security unit (Ma-SU).
+//!
+//! Each operation is one atomic group of writes. How counters and MACs outlive a crash is left to
+//! a [`Journal`].
+
+mod cache;
+mod cache_tree;
+pub mod counters;
+mod data;
+mod flush;
+mod layout;
+mod params;
+mod rebuild;
+mod shadow;
+mod tree;
+
+pub use data::mac_slot;
+pub use flush::MetadataFlush;
+pub use layout::{ARITY, Node};
+pub use params::UnitParams;
+pub use rebuild::Lost;
+pub use tree::TreeKind;
+
+use crate::crypto::{Crypto, Keys, Line};
+use crate::memory::{Block, Bus, Class, Hashing, Powered};
+use crate::schemes::{Costs, Parts};
+use cache::MetadataCache;
+use counters::{Counter, MINORS};
+use engine::Stats;
+use engine::config::ConfigError;
+use layout::Layout;
+use secure::{Suite, Weakness};
+use tree::Tree;
+use units::{Cycles, NvmAddr};
+
+#[derive(Clone, Copy)]
+pub struct Design {
+    pub tree: TreeKind,
+    /// Whether MACs lie in blocks of their own, for lack of extra pins.
+    pub mac_blocks: bool,
+    /// Whether a shadow table tracks dirty metadata.
+    pub shadowed: bool,
+    /// MACs in a row that the scheme adds to each write.
+    pub extra_macs: u64,
+}
+
+#[derive(Clone)]
+pub struct Unit<S: Suite> {
+    pub params: UnitParams,
+    pub tree: Tree<S>,
+    pub macs: MetadataCache,
+    /// A persistent register. Re-encryption is too long for the redo log, so it resumes from here.
+    pub overflow: Option<Overflow>,
+    /// The time of one write once its metadata is on chip, and the least time between two.
+    latency: Cycles,
+    interval: Cycles,
+    next_start: Cycles,
+    last_done: Cycles,
+    overflows: u64,
+}
+
+#[derive(Clone, Copy)]
+pub struct Overflow {
+    /// The first data block that is still under its old counter, and the end of the page.
+    pub next: u64,
+    pub end: u64,
+    pub old: Block,
+}
+
+/// A new counter and MAC, which are now in the caches.
+#[derive(Clone, Copy)]
+pub struct Update {
+    pub block: u64,
+    pub minor: u8,
+    pub counters_were_clean: bool,
+    pub macs_were_clean: bool,
+}
+
+pub trait Journal<S: Suite>: Clone + Send + Sync + 'static {
+    /// Is part of each write's atomic group. Gives the time when what it needs is on chip.
+    fn record(&mut self, _: &mut Unit<S>, bus: &mut Bus, _: Update) -> Cycles {
+        bus.now
+    }
+
+    fn power_down(&mut self, _: &mut Unit<S>, _: &mut Bus) -> Powered<()> {
+        Ok(())
+    }
+
+    /// Brings the lost counter blocks up to date, and the MACs in memory. None of it is trusted.
+    fn recover(&mut self, _: &mut Unit<S>, _: &mut Bus, _: &mut Lost) -> Powered<()> {
+        Ok(())
+    }
+
+    /// These counter blocks have been verified, and are dirty in the cache.
+    fn recovered(&mut self, _: &mut Unit<S>, _: &mut Bus, _: &[Node]) -> Powered<()> {
+        Ok(())
+    }
+
+    fn report(&self, _: &mut Stats) {}
+
+    fn conclude(&self, _: Costs, _: &mut Stats) {}
+}
+
+/// A unit and its journal.
+#[derive(Clone)]
+pub struct Secured<S: Suite, J> {
+    pub unit: Unit<S>,
+    pub journal: J,
+}
+
+impl<S: Suite> Unit<S> {
+    pub fn new(parts: &Parts<'_>, design: Design) -> Result<Self, ConfigError> {
+        let (block, size) = (parts.machine.block, parts.machine.size);
+        let params = UnitParams::checked(parts.config, block)?;
+        let layout = Layout::new(size.0, block.0, design.mac_blocks);
+        let crypto = Crypto::new(parts.seed, Keys::RunTime, block.0 as usize);
+        let tree = Tree::new(&params, block, layout, crypto, design.tree, design.shadowed);
+        // The data's MAC comes first under an eager tree, and beside the small tree under a lazy one.
+        let macs = design.extra_macs
+            + match design.tree {
+                TreeKind::Eager => 1 + tree.layout.levels() as u64,
+                _ if design.shadowed => params.cache_tree_levels.into(),
+                _ => 1,
+            };
+        Ok(Self {
+            tree,
+            macs: MetadataCache::new(params.mac_cache, params.mac_ways, block),
+            overflow: None,
+            latency: params.aes_latency + Cycles(macs * params.mac_latency.0),
+            interval: params.interval(macs),
+            next_start: Cycles(0),
+            last_done: Cycles(0),
+            overflows: 0,
+            params,
+        })
+    }
+
+    #[inline]
+    pub fn accepts_at(&self, bus: &Bus) -> Option<Cycles> {
+        let has_room = bus.wpq.operations_waiting() < self.params.in_flight as usize;
+        has_room.then_some(self.next_start)
+    }
+
+    pub fn read(&mut self, bus: &mut Bus, addr: NvmAddr) -> Powered<(Line<S>, Cycles)> {
+        let block = self.tree.layout.block(addr);
+        bus.begin()?;
+        let sealed = self.load(bus, block, Class::Data);
+        let held = self.tree.fetch(bus, Node::leaf_of(block));
+        let (counter, known) =
+            (counters::get(&self.tree[held].bytes, block), self.tree[held].ready);
+        let line = self.open(bus, block, counter, &sealed);
+        self.commit(bus, bus.now)?;
+        let verified = sealed.arrived.max(known) + self.params.mac_latency;
+        Ok((line, verified.max(known.max(bus.now) + self.params.aes_latency)))
+    }
+
+    /// Ends an atomic group.
+    #[inline]
+    pub fn commit(&mut self, bus: &mut Bus, ready: Cycles) -> Powered<()> {
+        self.tree.settle(bus);
+        bus.commit(ready)
+    }
+
+    pub fn max_minor(&self) -> u8 {
+        (1 << self.params.minor_bits) - 1
+    }
+
+    /// The counter that a block has if an overflow has yet to re-encrypt it.
+    pub fn counter_before_overflow(&self, block: u64) -> Option<Counter> {
+        let pending = self.overflow.as_ref().filter(|left| (left.next..left.end).contains(&block));
+        pending.map(|overflow| counters::get(&overflow.old, block))
+    }
+
+    pub fn costs(&self) -> Costs {
+        Costs { pad: self.params.aes_latency, mac: self.params.mac_latency, ..Costs::default() }
+    }
+
+    pub fn report(&self, stats: &mut Stats) {
+        let names = ["counter_cache", "tree_cache", "mac_cache"];
+        self.caches().zip(names).for_each(|(cache, name)| cache.report(name, stats));
+        stats.add("security.overflows", self.overflows);
+    }
+
+    pub fn conclude(&self, stats: &mut Stats) {
+        let (layout, places) = (&self.tree.layout, self.caches().map(MetadataCache::places));
+        let block = layout.addr(1).0;
+        stats.add("security.on_chip_bytes", places.sum::<usize>() as u64 * block);
+        stats.add("security.off_chip_bytes", layout.metadata_bytes());
+        stats.add("security.write_latency", self.latency.0);
+        let leaves = layout.data_blocks().div_ceil(MINORS);
+        stats.set_ratio("security.counter_share", leaves, layout.data_blocks());
+        stats.set_ratio("security.mac_share", self.mac_bytes() as u64, block);
+    }
+
+    fn caches(&self) -> impl Iterator<Item = &MetadataCache> {
+        self.tree.caches.iter().chain(self.tree.layout.mac_block(0).map(|_| &self.macs))
+    }
+
+    fn empty_caches(&mut self) -> Vec<(u64, Block)> {
+        self.tree.caches.iter_mut().chain([&mut self.macs]).flat_map(MetadataCache::empty).collect()
+    }
+
+    /// Passes a write through the pipeline, and gives the time when it comes out.
+    #[inline]
+    fn pace(&mut self, bus: &mut Bus, ready: Cycles) -> Cycles {
+        if self.tree.cache_tree.is_some() {
+            bus.tally.hash(Hashing::CacheTree, self.params.cache_tree_levels.into());
+        }
+        if bus.timed {
+            let start = self.next_start.max(bus.now);
+            self.next_start = start + self.interval;
+            self.last_done = (start.max(ready) + self.latency).max(self.last_done + self.interval);
+        }
+        self.last_done
+    }
+}
+
+impl<S: Suite, J: Journal<S>> Secured<S, J> {
+    /// The block is persistent once all that this sends to the WPQ has entered it.
+    #[inline]
+    pub fn secure(&mut self, bus: &mut Bus, addr: NvmAddr, line: &Line<S>) -> Powered<()> {
+        let block = self.unit.tree.layout.block(addr);
+        let leaf = Node::leaf_of(block);
+        bus.auditor.begin("a write");
+        bus.begin()?;
+        let mut held = self.unit.tree.fetch(bus, leaf);
+        if counters::get(&self.unit.tree[held].bytes, block).minor >= self.unit.max_minor() {
+            self.overflow(bus, leaf, held)?;
+            bus.begin()?;
+            held = self.unit.tree.fetch(bus, leaf);
+        }
+        let entry = &mut self.unit.tree[held];
+        let (mut counter, counters_were_clean) = (counters::get(&entry.bytes, block), !entry.dirty);
+        counter.minor += u8::from(!bus.has(Weakness::SkippedIncrement));
+        counters::set_minor(&mut entry.bytes, block, counter.minor);
+        entry.changed |= 1 << (block % MINORS);
+        let path_ready = self.unit.tree.update(bus, leaf, held);
+        let (macs_were_clean, macs_ready) = self.unit.seal(bus, block, counter, line, Class::Data);
+        let update = Update { block, minor: counter.minor, counters_were_clean, macs_were_clean };
+        self.finish(bus, update, path_ready.max(macs_ready))
+    }
+
+    /// Ends what a cut has interrupted, on a machine that has lost nothing.
+    pub fn carry_on(&mut self, bus: &mut Bus) -> Powered<()> {
+        bus.redo(bus.now)?;
+        self.reencrypt(bus)
+    }
+
+    pub fn lose_power(&mut self, bus: &mut Bus) -> Powered<()> {
+        self.journal.power_down(&mut self.unit, bus)?;
+        self.unit.empty_caches();
+        Ok(())
+    }
+
+    pub fn recover_metadata(&mut self, bus: &mut Bus) -> Powered<()> {
+        bus.redo(bus.now)?;
+        let mut lost = self.unit.tree.find_lost(bus);
+        self.journal.recover(&mut self.unit, bus, &mut lost)?;
+        let leaves: Vec<_> = lost.keys().copied().filter(|node| node.level == 0).collect();
+        self.unit.tree.rebuild(bus, lost);
+        self.journal.recovered(&mut self.unit, bus, &leaves)?;
+        self.reencrypt(bus)
+    }
+
+    #[inline]
+    fn finish(&mut self, bus: &mut Bus, update: Update, ready: Cycles) -> Powered<()> {
+        let recorded = self.journal.record(&mut self.unit, bus, update);
+        let done = self.unit.pace(bus, ready.max(recorded));
+        self.unit.commit(bus, done)
+    }
+
+    /// Moves a page to its next major. The counter block is persisted at once (section 5.2.1).
+    #[cold]
+    fn overflow(&mut self, bus: &mut Bus, leaf: Node, held: tree::Held) -> Powered<()> {
+        let (unit, next) = (&mut self.unit, leaf.index * MINORS);
+        let old = unit.tree[held].bytes;
+        unit.overflow = Some(Overflow { next, end: next + MINORS, old });
+        unit.overflows += 1;
+        unit.tree[held].bytes = counters::overflowed(&old);
+        let ready = unit.tree.update(bus, leaf, held).max(unit.tree.persist(bus, leaf));
+        let done = unit.pace(bus, ready);
+        unit.commit(bus, done)?;
+        self.reencrypt(bus)
+    }
+
+    fn reencrypt(&mut self, bus: &mut Bus) -> Powered<()> {
+        while let Some(left @ Overflow { next: block, .. }) = self.unit.overflow {
+            bus.auditor.begin("an overflow");
+            bus.begin()?;
+            let (unit, old) = (&mut self.unit, counters::get(&left.old, block));
+            let sealed = unit.load(bus, block, Class::Reencryption);
+            let line = unit.open(bus, block, old, &sealed);
+            let new = counters::get(&counters::overflowed(&left.old), block);
+            let (macs_were_clean, _) = unit.seal(bus, block, new, &line, Class::Reencryption);
+            unit.overflow = Some(Overflow { next: block + 1, ..left }).filter(|o| o.next < o.end);
+            let update = Update { block, minor: 0, counters_were_clean: false, macs_were_clean };
+            self.finish(bus, update, sealed.arrived)?;
+        }
+        Ok(())
+    }
+}

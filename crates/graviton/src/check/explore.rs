@@ -5,8 +5,9 @@
 //! has two frames set aside for its descriptor and directory, and the others are a common pool.
 //!
 //! Two cuts keep the search small. An unused frame always holds hostile entries, unless it still
-//! has a secure context's data. CH_CREATE varies one of its two addresses at a time, and if it takes
-//! a pool frame the result is checked but not searched, being one with a smaller pool.
+//! has a secure context's data. CH_CREATE tries every frame for each of its two addresses, but not
+//! every pair, and if it takes from the pool the result is checked but not searched further, being
+//! a device with a smaller pool.
 
 use super::OWNERSHIP;
 use super::invariants::{Licence, View};
@@ -92,7 +93,9 @@ fn actions(state: &Spaces, view: &View, pool: u32, contexts: &[Context]) -> Vec<
         actions.extend([Action::Bind(chid), Action::Destroy(chid)]);
         let [descriptor, directory] = set_aside(pool, chid);
         let places = frames.iter().flat_map(|&frame| [(frame, directory), (descriptor, frame)]);
-        for (descriptor, directory) in places.chain([(descriptor, directory)]) {
+        for (descriptor, directory) in
+            places.chain([(descriptor, directory), (frames[0], frames[1])])
+        {
             actions
                 .extend(contexts.iter().map(|&it| Action::Create(chid, it, descriptor, directory)));
         }

@@ -4,7 +4,6 @@ import shutil
 
 import pytest
 from conftest import sealsim
-
 from sealsim.experiments import Setup
 from sealsim.recording import Workload, record
 from sealsim.workloads import SIZES, bundled

@@ -42,7 +42,8 @@ class Outcome:
 
 
 def cases(name):
-    return re.findall(r"^CASE\((\w+)\)", (PROGRAMS / f"{name}.cu").read_text(), re.MULTILINE)
+    source = (PROGRAMS / f"{name}.cu").read_text()
+    return re.findall(r"^(?:CASE|FAMILY)\((\w+)", source, re.MULTILINE)
 
 
 @functools.cache
@@ -54,7 +55,9 @@ def build(name, *flags):
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not program.exists():
             with replacing(program) as partial:
-                command = toolchain.nvcc_command([*flags, str(source), "-o", str(partial)])
+                command = toolchain.nvcc_command(
+                    [*flags, "-nodlink", str(source), "-o", str(partial)]
+                )
                 subprocess.run(command, check=True)
     return program
 

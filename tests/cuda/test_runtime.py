@@ -1,7 +1,10 @@
 import signal
+import subprocess
 
 import pytest
 from harness import build, passes, run
+from sealsim._core import InputError
+from sealsim.cuda import toolchain
 
 PAGE = 4096
 
@@ -93,3 +96,26 @@ def test_each_device_has_its_own_memory_and_variables(case):
 def test_registered_memory_counts_as_pinned(case):
     [(_, copy)] = case("registered").events("copy")
     assert "pinned" in copy["from"]
+
+
+def test_a_pitched_copy_is_one_event_of_its_own_bytes(case):
+    assert [copy["bytes"] for _, copy in case("pitched").events("copy")] == [30, 30, 120, 12]
+
+
+def test_queries_describe_the_profile(case):
+    case("queries")
+
+
+def test_every_symbol_of_nvidias_runtime_loads():
+    def exported(library):
+        listing = subprocess.check_output(["nm", "-D", "--defined-only", library], text=True)
+        return {line.split()[-1] for line in listing.splitlines() if " T " in line}
+
+    theirs = exported(toolchain.cuda_home() / "lib/libcudart.so.13")
+    assert len(theirs) > 400
+    assert theirs <= exported(toolchain.runtime_library())
+
+
+def test_an_unsupported_call_fails_by_name(tmp_path):
+    with pytest.raises(InputError, match="called cudaGraphCreate, which is not supported"):
+        run(build("runtime"), "graph", tmp_path)

@@ -30,12 +30,19 @@ pub fn register_counts(cubin: &[u8]) -> Option<HashMap<String, u32>> {
     Some(counts)
 }
 
-/// Assembles a module that was built without machine code for [`ARCHITECTURE`].
-pub fn assemble(ptxas: &Path, ptx: &str, architecture: u64) -> Option<Vec<u8>> {
+/// Assembles a file that was built without machine code for [`ARCHITECTURE`].
+pub fn assemble(ptxas: &Path, ptx: &str, relocatable: bool) -> Option<Vec<u8>> {
     let folder = tempfile::tempdir().ok()?;
     let (input, output) = (folder.path().join("module.ptx"), folder.path().join("module.cubin"));
     std::fs::write(&input, ptx).ok()?;
-    let target = format!("-arch=sm_{}", architecture.max(ARCHITECTURE));
-    Command::new(ptxas).arg(target).arg(&input).arg("-o").arg(&output).output().ok()?;
+    let stated = ptx.lines().find_map(|line| line.strip_prefix(".target ")?.split(',').next());
+    let older = |target: &&str| {
+        target.trim_start_matches("sm_").parse().is_ok_and(|n: u64| n < ARCHITECTURE)
+    };
+    let target =
+        stated.filter(|target| !older(target)).map_or(format!("sm_{ARCHITECTURE}"), Into::into);
+    let mut command = Command::new(ptxas);
+    command.args(relocatable.then_some("--compile-only")).arg(format!("-arch={target}"));
+    command.arg(&input).arg("-o").arg(&output).output().ok()?;
     std::fs::read(output).ok()
 }

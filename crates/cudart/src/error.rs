@@ -29,6 +29,7 @@ errors! {
     InvalidConfiguration = 9: c"invalid configuration argument",
     InvalidPitchValue = 12: c"invalid pitch argument",
     InvalidSymbol = 13: c"invalid device symbol",
+    InvalidChannelDescriptor = 20: c"invalid channel descriptor",
     InvalidDeviceFunction = 98: c"invalid device function",
     InvalidDevice = 101: c"invalid device ordinal",
     InvalidResourceHandle = 400: c"invalid resource handle",
@@ -37,6 +38,7 @@ errors! {
     PeerAccessNotEnabled = 705: c"peer access has not been enabled",
     HostMemoryAlreadyRegistered = 712: c"the memory range is already mapped",
     HostMemoryNotRegistered = 713: c"the pointer is not to a registered memory region",
+    CooperativeLaunchTooLarge = 720: c"too many blocks in cooperative launch",
 }
 
 pub type Status<T = ()> = Result<T, Error>;

@@ -1,6 +1,7 @@
 //! Hands out addresses in the arena.
 
 use crate::arena::{HALF_BYTES, MANAGED, PLAIN};
+use crate::gaps::Gaps;
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 use trace::AllocKind;
@@ -9,8 +10,8 @@ pub struct Heap {
     /// The length of each allocation, by its start.
     pub allocations: BTreeMap<u64, u64>,
     owners: HashMap<u64, Owner>,
-    /// The end of each free range, by its start.
-    gaps: BTreeMap<u64, u64>,
+    /// In the plain half of the arena, and in the managed half.
+    gaps: [Gaps; 2],
     /// The memory of each device, and what each has allocated.
     capacity: u64,
     used: HashMap<u32, u64>,
@@ -29,7 +30,7 @@ const ALIGNMENT: u64 = 256;
 impl Heap {
     pub fn new(capacity: u64) -> Self {
         let (allocations, owners, used) = Default::default();
-        let gaps = [PLAIN, MANAGED].map(|half| (half.start, half.end)).into();
+        let gaps = [PLAIN, MANAGED].map(Gaps::new);
         Self { allocations, owners, gaps, capacity: capacity.min(HALF_BYTES), used }
     }
 
@@ -38,23 +39,16 @@ impl Heap {
         self.capacity - self.used.get(&device).unwrap_or(&0)
     }
 
-    /// Takes the first gap that fits.
     pub fn allocate(&mut self, bytes: u64, align: u64, owner: Owner) -> Option<u64> {
         let span = span(bytes.min(HALF_BYTES + 1), owner.kind);
         // The UVM driver manages aligned blocks of 2 MiB, and no page is both host and device memory.
-        let (unit, half) = match owner.kind {
+        let unit = match owner.kind {
             AllocKind::Device if span > self.available(owner.device) => return None,
-            AllocKind::Device => (ALIGNMENT, PLAIN),
-            AllocKind::Pinned => (units::PAGE, PLAIN),
-            AllocKind::Managed => (span.min(2 << 20).next_power_of_two(), MANAGED),
+            AllocKind::Device => ALIGNMENT,
+            AllocKind::Pinned => units::PAGE,
+            AllocKind::Managed => span.min(2 << 20).next_power_of_two(),
         };
-        let align = align.max(unit);
-        let fits = |(start, end): &(&u64, &u64)| start.next_multiple_of(align) + span <= **end;
-        let (&start, &end) = self.gaps.range(half).find(fits)?;
-        let addr = start.next_multiple_of(align);
-        self.gaps.remove(&start);
-        self.gaps
-            .extend([(start, addr), (addr + span, end)].into_iter().filter(|gap| gap.0 < gap.1));
+        let addr = self.gaps(owner).take(span, align.max(unit))?;
         self.allocations.insert(addr, bytes);
         self.owners.insert(addr, owner);
         *self.used.entry(owner.device).or_default() += device_bytes(span, owner.kind);
@@ -66,11 +60,7 @@ impl Heap {
         let (bytes, owner) = self.allocations.remove(&addr).zip(self.owners.remove(&addr))?;
         let end = addr + span(bytes, owner.kind);
         *self.used.entry(owner.device).or_default() -= device_bytes(end - addr, owner.kind);
-        let half = if addr < MANAGED.start { PLAIN } else { MANAGED };
-        let before = self.gaps.range(half.start..addr).next_back();
-        let start = before.filter(|(_, end)| **end == addr).map_or(addr, |(&start, _)| start);
-        let after = if end < half.end { self.gaps.remove(&end) } else { None };
-        self.gaps.insert(start, after.unwrap_or(end));
+        self.gaps(owner).give_back(addr..end);
         Some(bytes)
     }
 
@@ -92,6 +82,10 @@ impl Heap {
         let parts =
             near.map(|(&start, bytes)| start.max(range.start)..range.end.min(start + bytes));
         parts.filter(|part| !part.is_empty()).collect()
+    }
+
+    fn gaps(&mut self, owner: Owner) -> &mut Gaps {
+        &mut self.gaps[usize::from(owner.kind == AllocKind::Managed)]
     }
 }
 

@@ -11,7 +11,7 @@ use trace::{AllocKind, HostEvent};
 
 #[derive(Default)]
 pub struct Registry {
-    fatbins: Vec<&'static [u8]>,
+    fatbins: Vec<Fatbins>,
     /// Each device has its own copy of a module, and so of its variables and kernels.
     loaded: HashMap<(u32, usize), Arc<LoadedModule>>,
     /// The module and the name of each kernel and variable, by its stand-in on the host.
@@ -19,6 +19,13 @@ pub struct Registry {
     kernels: HashMap<(u32, usize), Arc<Kernel>>,
     /// The addresses of the managed variables, which all devices share, by module and name.
     managed: HashMap<(usize, String), u64>,
+}
+
+/// A module's code. If files were compiled separately, only they hold its PTX.
+#[derive(Clone)]
+pub struct Fatbins {
+    pub whole: &'static [u8],
+    pub linked: Vec<&'static [u8]>,
 }
 
 pub struct Kernel {
@@ -37,8 +44,8 @@ struct LoadedModule {
 const ASSUMED_REGISTERS: u32 = 32;
 
 impl Registry {
-    pub fn add_module(&mut self, fatbin: &'static [u8]) -> usize {
-        self.fatbins.push(fatbin);
+    pub fn add_module(&mut self, fatbins: Fatbins) -> usize {
+        self.fatbins.push(fatbins);
         self.fatbins.len() - 1
     }
 
@@ -91,29 +98,40 @@ impl Runtime {
     }
 
     fn load(&mut self, index: usize) -> Result<LoadedModule, String> {
-        let fatbin = *self.registry.fatbins.get(index).ok_or("a kernel has no module")?;
+        let fatbins = self.registry.fatbins.get(index).ok_or("a kernel has no module")?.clone();
+        let files = if fatbins.linked.is_empty() { vec![fatbins.whole] } else { fatbins.linked };
         let damaged = "the program's embedded device code is damaged";
-        let images = fatbin::images(fatbin).ok_or(damaged)?;
-        let source =
-            images.iter().filter(|image| image.is_ptx).min_by_key(|image| image.architecture);
-        let source = source.ok_or("the program holds no PTX; rebuild it with 'sealsim cc'")?;
-        let text = source.contents().ok_or(damaged)?;
-        let text = String::from_utf8_lossy(&text);
-        let text = text.trim_end_matches('\0');
-
+        let mut texts = Vec::new();
+        for file in files {
+            let images = fatbin::images(file).ok_or(damaged)?;
+            let sources = images.iter().filter(|image| image.is_ptx);
+            if let Some(source) = sources.min_by_key(|image| image.architecture) {
+                let text = source.contents().ok_or(damaged)?;
+                texts.push(String::from_utf8_lossy(&text).trim_end_matches('\0').to_owned());
+            }
+        }
+        if texts.is_empty() {
+            return Err("the program holds no PTX; rebuild it with 'sealsim cc'".into());
+        }
+        let images = fatbin::images(fatbins.whole).ok_or(damaged)?;
         let embedded =
             images.iter().find(|image| !image.is_ptx && image.architecture == cubin::ARCHITECTURE);
-        let assembled =
-            || cubin::assemble(self.settings.ptxas.as_ref()?, text, source.architecture);
-        let code =
-            embedded.and_then(fatbin::Image::contents).or_else(|| assembled().map(Into::into));
-        let registers = code.and_then(|code| cubin::register_counts(&code)).unwrap_or_default();
+        let registers = match (embedded.and_then(fatbin::Image::contents), &self.settings.ptxas) {
+            (Some(code), _) => cubin::register_counts(&code).unwrap_or_default(),
+            (_, Some(ptxas)) => {
+                let codes =
+                    texts.iter().filter_map(|text| cubin::assemble(ptxas, text, texts.len() > 1));
+                codes.filter_map(|code| cubin::register_counts(&code)).flatten().collect()
+            }
+            _ => HashMap::new(),
+        };
 
         // Debugging sections hold the source's path, which must not change what is timed.
-        let instructions = text.lines().filter(|line| line.ends_with(';')).count() as u64;
+        let lines = texts.iter().flat_map(|text| text.lines());
+        let instructions = lines.filter(|line| line.ends_with(';')).count() as u64;
         self.record(HostEvent::LoadModule { bytes: instructions * INSTRUCTION_BYTES });
         let mut shared = Vec::new();
-        let ptx = Module::load(text, |variable| {
+        let ptx = Module::load(&texts, |variable| {
             let key = (index, variable.name.to_owned());
             if let Some(&addr) = self.registry.managed.get(&key) {
                 shared.push(addr);

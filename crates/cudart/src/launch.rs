@@ -1,13 +1,15 @@
 //! Checks a launch as the driver would, runs it and records it.
 
 use crate::console::{self, fatal, warn};
+use crate::context::HEAP_LIMIT;
+use crate::device_heap::DeviceHeap;
 use crate::error::{Error, Status};
 use crate::kernels::Kernel;
 use crate::queues::StreamHandle;
 use crate::runtime::{DEVICE, Runtime};
 use crate::{arena, watch};
-use ptx::{Fault, GlobalMemory, Grid, Output, PrintArg};
-use trace::{HostEvent, Launch, TraceWriter};
+use ptx::{Fault, GlobalMemory, Grid, PrintArg, Services};
+use trace::{AllocKind, HostEvent, Launch, TraceWriter};
 
 pub const MAX_THREADS: u32 = 1024;
 pub const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
@@ -21,9 +23,14 @@ pub struct Configuration {
     pub block: [u32; 3],
     pub shared_bytes: usize,
     pub stream: StreamHandle,
+    /// Whether all blocks must run at once, so that they can meet at a barrier.
+    pub cooperative: bool,
 }
 
-struct Recording<'a>(Option<&'a mut TraceWriter>);
+struct Host<'a> {
+    writer: Option<&'a mut TraceWriter>,
+    heap: Option<&'a mut DeviceHeap>,
+}
 
 impl Kernel {
     pub fn describe(&self, configuration: &Configuration) -> Launch {
@@ -81,19 +88,30 @@ impl Runtime {
         if occupancy == 0 || launch.local_bytes > MAX_LOCAL_BYTES {
             return refuse(Error::LaunchOutOfResources, "a block needs more than an SM has");
         }
+        let (sms, resident_blocks) = (device.sms, occupancy as usize * device.sms as usize);
+        if configuration.cooperative && launch.blocks() > resident_blocks as u64 {
+            return refuse(Error::CooperativeLaunchTooLarge, "its blocks do not all fit at once");
+        }
+        let barrier = if configuration.cooperative { self.grid_barrier()? } else { 0 };
+        if kernel.program.uses_heap {
+            self.create_device_heap()?;
+        }
         let grid = Grid {
             blocks: grid,
             threads: block,
             dynamic_shared_bytes: configuration.shared_bytes as u32,
             parameters,
-            sms: device.sms,
-            resident_blocks: occupancy as usize * device.sms as usize,
+            textures: &self.textures,
+            barrier,
+            sms,
+            resident_blocks,
             instruction_limit: self.settings.instruction_limit,
         };
         let mut memory =
             GlobalMemory::new(arena::WHOLE.start, self.arena.bytes(), &self.heap.allocations);
-        let output = &mut Recording(self.writer.as_mut());
-        let run = || ptx::execute(&kernel.program, &grid, &mut memory, output);
+        let heap = self.contexts.get_mut(&DEVICE.get()).and_then(|context| context.heap.as_mut());
+        let host = &mut Host { writer: self.writer.as_mut(), heap };
+        let run = || ptx::execute(&kernel.program, &grid, &mut memory, host);
         let counts = self.registered.mirrored(None, || watch::as_device(run));
         let counts = counts.unwrap_or_else(|fault| {
             let endless = matches!(fault, Fault::Endless { .. });
@@ -108,16 +126,42 @@ impl Runtime {
         self.record(HostEvent::Launch(launch));
         Ok(())
     }
+
+    /// Cooperative groups count arrivals in the second of these two words.
+    fn grid_barrier(&mut self) -> Status<u64> {
+        let known = self.context().grid_barrier;
+        let addr = known.map_or_else(|| self.allocate(8, 1, AllocKind::Device), Ok)?;
+        self.context().grid_barrier = Some(addr);
+        self.arena.slice(addr, 8).fill(0);
+        Ok(addr)
+    }
+
+    fn create_device_heap(&mut self) -> Status {
+        if self.context().heap.is_none() {
+            let bytes = self.context().limits[&HEAP_LIMIT];
+            let addr = self.allocate(bytes, 1, AllocKind::Device)?;
+            self.context().heap = Some(DeviceHeap::new(addr..addr + bytes));
+        }
+        Ok(())
+    }
 }
 
-impl Output for Recording<'_> {
+impl Services for Host<'_> {
     fn block(&mut self, warps: &[&[u8]]) -> Result<(), String> {
-        self.0
+        self.writer
             .as_mut()
             .map_or(Ok(()), |writer| writer.block(warps).map_err(|error| error.to_string()))
     }
 
     fn print(&mut self, format: &[u8], argument: Option<PrintArg>) {
         console::print(format, argument);
+    }
+
+    fn malloc(&mut self, bytes: u64) -> Option<u64> {
+        self.heap.as_mut()?.malloc(bytes)
+    }
+
+    fn free(&mut self, addr: u64) -> bool {
+        self.heap.as_mut().is_some_and(|heap| heap.free(addr))
     }
 }

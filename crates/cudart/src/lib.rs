@@ -7,11 +7,15 @@
 mod api;
 #[allow(unsafe_code)] // Maps device memory at a fixed address.
 mod arena;
+mod arrays;
 #[allow(unsafe_code)] // Prints and exits through the program's own C library.
 mod console;
+mod context;
 mod cubin;
+mod device_heap;
 mod error;
 mod fatbin;
+mod gaps;
 mod heap;
 mod kernels;
 mod launch;

@@ -1,7 +1,9 @@
 //! The state that all of a program's threads share.
 
 use crate::arena::{self, Arena};
+use crate::arrays::Array;
 use crate::console::{fatal, warn};
+use crate::context::Context;
 use crate::error::{Error, Status};
 use crate::heap::{Heap, Owner};
 use crate::kernels::Registry;
@@ -10,7 +12,7 @@ use crate::queues::Queues;
 use crate::settings::Settings;
 use crate::watch;
 use std::cell::Cell;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, HashMap};
 use trace::{AllocKind, CopyEnd, HostEvent, TraceWriter};
 use units::VirtAddr;
 
@@ -22,13 +24,14 @@ pub struct Runtime {
     pub registered: Registered,
     pub queues: Queues,
     pub writer: Option<TraceWriter>,
-    /// Each device that may reach another's memory, with that other.
-    pub peers: BTreeSet<(u32, u32)>,
+    pub arrays: HashMap<u64, Array>,
+    /// Texture and surface objects.
+    pub textures: BTreeMap<u64, ptx::Texture>,
+    pub contexts: HashMap<u32, Context>,
     /// The work so far, which stands in for time when a program asks.
     pub warp_instructions: u64,
-    /// The device on which the trace's events act, and those that have a context.
+    /// The device on which the trace's events act.
     recorded_device: u32,
-    contexts: BTreeSet<u32>,
 }
 
 thread_local! {
@@ -52,10 +55,11 @@ impl Runtime {
             queues: Queues::default(),
             writer: writer.transpose().map_err(|error| error.to_string())?,
             settings,
-            peers: BTreeSet::new(),
+            arrays: HashMap::new(),
+            textures: BTreeMap::new(),
             warp_instructions: 0,
             recorded_device: 0,
-            contexts: BTreeSet::new(),
+            contexts: HashMap::new(),
         })
     }
 
@@ -77,24 +81,27 @@ impl Runtime {
         if std::mem::replace(&mut self.recorded_device, device) != device {
             self.write(&HostEvent::SetDevice { device });
         }
-        if self.contexts.insert(device) {
+        if !std::mem::replace(&mut self.contexts.entry(device).or_default().recorded, true) {
             self.write(&HostEvent::CreateContext { device });
         }
         self.write(&event);
     }
 
+    pub fn context(&mut self) -> &mut Context {
+        self.contexts.entry(DEVICE.get()).or_default()
+    }
+
     /// Ends this thread's device's context. Managed and pinned memory stay, as programs assume.
     pub fn reset_device(&mut self) -> Status {
         let device = DEVICE.get();
-        if self.contexts.contains(&device) {
+        if self.context().recorded {
             for addr in self.heap.owned_by(Owner { kind: AllocKind::Device, device }) {
                 self.free(addr)?;
             }
             self.registry.unload(device);
-            self.peers.retain(|&(from, to)| from != device && to != device);
             self.record(HostEvent::DestroyContext { device });
-            self.contexts.remove(&device);
         }
+        self.contexts.remove(&device);
         Ok(())
     }
 
@@ -112,6 +119,7 @@ impl Runtime {
         if addr != 0 {
             self.record_host_accesses();
             let bytes = self.heap.free(addr).ok_or(Error::InvalidValue)?;
+            self.arrays.remove(&addr);
             self.arena.release(addr..addr + bytes);
             self.record(HostEvent::Free { addr: VirtAddr(addr) });
         }

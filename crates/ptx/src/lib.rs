@@ -9,11 +9,13 @@ mod module;
 mod program;
 mod registers;
 mod syntax;
+mod texture;
 mod types;
 
-pub use exec::{Counts, Fault, GlobalMemory, Grid, Output, PrintArg, execute};
+pub use exec::{Counts, Fault, GlobalMemory, Grid, PrintArg, Services, execute};
 pub use module::{GlobalVariable, Module};
 pub use program::{Parameter, Program};
+pub use texture::{Addressing, TexelFormat, Texture};
 
 /// PTX that cannot be read.
 #[derive(Debug, thiserror::Error)]

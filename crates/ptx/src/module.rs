@@ -3,7 +3,7 @@ use crate::types::{StateSpace, window};
 use crate::{Program, PtxError, lower};
 use rustc_hash::FxHashMap;
 
-/// One PTX file, with the addresses of its global and constant variables.
+/// One or more PTX files, with the addresses of its global and constant variables.
 #[derive(Debug)]
 pub struct Module {
     pub(crate) source: Source,
@@ -21,12 +21,13 @@ pub struct GlobalVariable<'a> {
 }
 
 impl Module {
-    /// Parses `text`. `allocate` gives each global or constant variable zeroed memory.
+    /// Parses and links `files`. `allocate` gives each global or constant variable zeroed memory.
     pub fn load(
-        text: &str,
+        files: &[impl AsRef<str>],
         mut allocate: impl FnMut(GlobalVariable<'_>) -> Option<u64>,
     ) -> Result<Self, PtxError> {
-        let source = syntax::parse(text)?;
+        let files = files.iter().map(|text| syntax::parse(text.as_ref()));
+        let source = syntax::link(files.collect::<Result<_, _>>()?);
         let mut addresses = FxHashMap::default();
         for variable in globals(&source) {
             let &Variable { ref name, bytes, align, managed, line, .. } = variable;
@@ -55,6 +56,11 @@ impl Module {
     pub fn address_of(&self, name: &str) -> Option<u64> {
         let function = || self.functions.get(name).map(|&index| window::CODE + index as u64);
         self.addresses.get(name).copied().or_else(function)
+    }
+
+    pub fn kernel_names(&self) -> impl Iterator<Item = &str> {
+        let kernels = self.source.functions.iter().filter(|function| function.is_kernel);
+        kernels.map(|kernel| kernel.name.as_str())
     }
 
     /// Prepares a kernel, and all that it may call, for execution.

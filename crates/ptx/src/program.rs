@@ -1,6 +1,7 @@
 //! A kernel and its callees, decoded once and ready to run.
 
-use crate::registers::{Compute, Reg};
+use crate::Texture;
+use crate::registers::{Compute, Mask, Reg, Registers};
 use crate::types::{StateSpace, Type};
 use std::ops::Range;
 use trace::AccessKind;
@@ -14,6 +15,8 @@ pub struct Program {
     pub local_bytes: u32,
     /// From `__launch_bounds__`.
     pub max_threads: Option<u64>,
+    /// Whether it may call `malloc`.
+    pub uses_heap: bool,
     pub(crate) code: Vec<Inst>,
     /// The kernel comes first.
     pub(crate) routines: Vec<Routine>,
@@ -35,6 +38,9 @@ pub struct Parameter {
 /// An index into [`Program::code`].
 pub(crate) type Pc = u32;
 
+/// Frames start on this boundary, which is the widest that an access needs.
+pub(crate) const FRAME_ALIGN: u32 = 32;
+
 pub(crate) struct Inst {
     pub action: Action,
     /// A predicate, and the value for which the instruction runs.
@@ -45,6 +51,7 @@ pub(crate) struct Inst {
 pub(crate) enum Action {
     Compute(Compute),
     Memory(Box<MemoryOp>),
+    Gather(Gather),
     /// Lanes that part here meet again at `join`.
     Branch {
         target: Pc,
@@ -67,6 +74,12 @@ pub(crate) enum Action {
     },
     Fence,
     Clock(Reg),
+    /// Takes `bytes` of stack in a routine, which is an index into [`Program::routines`].
+    Alloca {
+        to: Reg,
+        bytes: Reg,
+        routine: usize,
+    },
     /// Stops the program with this message, if a thread gets here.
     Fail(String),
 }
@@ -80,8 +93,42 @@ pub(crate) struct MemoryOp {
     pub values: Vec<Reg>,
     pub kind: AccessKind,
     pub atomic: Option<Atomic>,
-    /// Whether a thread could be waiting here for another one.
-    pub polls: bool,
+    /// If a thread could be waiting here for another one, a number among such instructions.
+    pub poll: Option<u8>,
+}
+
+/// An access that works out its own addresses: to a texture, a surface or a matrix.
+pub(crate) struct Gather {
+    pub kind: AccessKind,
+    pub run: Box<GatherFn>,
+}
+
+type GatherFn = dyn Fn(&mut Registers, Mask, &mut dyn Port) -> Result<(), LaneFault> + Send + Sync;
+
+/// How a [`Gather`] reaches memory. A value has up to eight bytes.
+pub(crate) trait Port {
+    fn load(
+        &mut self,
+        lane: usize,
+        space: StateSpace,
+        addr: u64,
+        size: u64,
+    ) -> Result<u64, LaneFault>;
+    fn store(
+        &mut self,
+        lane: usize,
+        space: StateSpace,
+        addr: u64,
+        size: u64,
+        value: u64,
+    ) -> Result<(), LaneFault>;
+    fn texture(&self, lane: usize, object: u64) -> Result<Texture, LaneFault>;
+}
+
+/// What one thread did wrong.
+pub(crate) struct LaneFault {
+    pub lane: usize,
+    pub problem: String,
 }
 
 pub(crate) struct Atomic {
@@ -117,8 +164,16 @@ pub(crate) struct Call {
 pub(crate) enum Callee {
     Routine(usize),
     Pointer(Reg),
+    Provided(Provided),
+}
+
+/// The device functions that the runtime provides.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Provided {
     Printf,
     AssertFail,
+    Malloc,
+    Free,
 }
 
 #[derive(Default)]
@@ -128,6 +183,8 @@ pub(crate) struct Routine {
     /// Holds the offset of the routine's frame in its thread's stack.
     pub frame: Reg,
     pub frame_bytes: u32,
+    /// Holds the bytes that `alloca` has taken after the frame, if the routine uses it.
+    pub allocated: Option<Reg>,
     pub arguments: Vec<Parameter>,
     pub results: Vec<Parameter>,
     pub planes: Range<u32>,
@@ -150,6 +207,21 @@ pub(crate) enum Special {
     Sms,
     DynamicShared,
     StaticShared,
+    TotalShared,
+    /// The half of the grid barrier's address that starts at this bit.
+    GridBarrier(u32),
+}
+
+impl Gather {
+    pub fn action(
+        kind: AccessKind,
+        run: impl Fn(&mut Registers, Mask, &mut dyn Port) -> Result<(), LaneFault>
+        + Send
+        + Sync
+        + 'static,
+    ) -> Action {
+        Action::Gather(Self { kind, run: Box::new(run) })
+    }
 }
 
 impl Program {

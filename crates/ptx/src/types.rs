@@ -45,6 +45,7 @@ pub mod window {
 impl Type {
     pub const PRED: Self = Self { kind: Kind::Predicate, bits: 32 };
     pub const U32: Self = Self { kind: Kind::Unsigned, bits: 32 };
+    pub const F16: Self = Self { kind: Kind::Float, bits: 16 };
     pub const U64: Self = Self { kind: Kind::Unsigned, bits: 64 };
 
     pub fn parse(name: &str) -> Option<Self> {
@@ -57,13 +58,13 @@ impl Type {
                 ("b", bits) => (Kind::Bits, bits),
                 ("u", bits) => (Kind::Unsigned, bits),
                 ("s", bits) => (Kind::Signed, bits),
-                ("f", bits) if bits != "8" => (Kind::Float, bits),
+                ("f", bits) => (Kind::Float, bits),
                 _ => return None,
             },
         };
         bits.parse()
             .ok()
-            .filter(|bits| [8, 16, 32, 64].contains(bits))
+            .filter(|&bits| [8, 16, 32, 64].contains(&bits) && (kind, bits) != (Kind::Float, 8))
             .map(|bits| Self { kind, bits })
     }
 
@@ -73,6 +74,20 @@ impl Type {
 
     pub fn is_integer(self) -> bool {
         matches!(self.kind, Kind::Bits | Kind::Unsigned | Kind::Signed)
+    }
+
+    /// The type of each value of a pair, or else the type itself.
+    pub fn element(self) -> Self {
+        match self.kind {
+            Kind::FloatPair => Self::F16,
+            Kind::BFloatPair => Self { kind: Kind::BFloat, bits: 16 },
+            _ => self,
+        }
+    }
+
+    /// Whether it holds one or two half or bfloat16 values.
+    pub fn is_half(self) -> bool {
+        !self.is_integer() && self.element().bits == 16
     }
 
     pub fn is_signed(self) -> bool {
@@ -127,6 +142,12 @@ impl StateSpace {
             Self::Local | Self::Frame => window::LOCAL,
             Self::Param => window::PARAM,
         }
+    }
+
+    /// The true space of an address in this one, and the address there.
+    pub fn resolve(self, addr: u64) -> (Self, u64) {
+        let found = Self::of(addr);
+        if self == Self::Generic { (found, addr - found.window()) } else { (self, addr) }
     }
 
     /// The space in which a generic address lies.

@@ -11,7 +11,14 @@ from pathlib import Path
 from typing import IO, Any
 
 from sealsim._core import VERSION, InputError
-from sealsim.cuda.toolchain import cuda_home, managed_io_library, nvcc_version, runtime_folder
+from sealsim.cuda.toolchain import (
+    CLOSED_ADVICE,
+    CLOSED_LIBRARIES,
+    cuda_home,
+    managed_io_library,
+    nvcc_version,
+    runtime_folder,
+)
 
 _REBUILD = "rebuild it with 'sealsim cc', or with CUDA 13's nvcc and '-cudart shared'"
 
@@ -69,6 +76,9 @@ def execute(program: Path, how: Execution, trace: Path, output: IO[Any] | None) 
 def _check_linkage(program: Path) -> None:
     """A program with another runtime would bypass the simulator, and fail in its own way."""
     with program.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as contents:
+        for name, (stems, _) in CLOSED_LIBRARIES.items():
+            if any(contents.find(f"\0lib{stem}.so".encode()) >= 0 for stem in stems):
+                raise InputError(f"{program} needs {name}, which {CLOSED_ADVICE}")
         has_device_code = contents.find(b"\0.nv_fatbin\0") >= 0
         if has_device_code and contents.find(b"\0libcudart.so.13\0") < 0:
             raise InputError(f"{program} has a static or an older CUDA runtime; {_REBUILD}")

@@ -2,13 +2,14 @@
 
 import functools
 import importlib.util
+import itertools
 import shutil
 import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
 from sealsim._core import InputError
-from sealsim.storage import PACKAGE, cache_folder, digest, replacing
+from sealsim.storage import PACKAGE, cache_folder, digest, replacing, write_text
 
 #: Headers that wrap NVIDIA's, or that its wheels lack.
 INCLUDE = Path(__file__).with_name("include")
@@ -16,12 +17,33 @@ INCLUDE = Path(__file__).with_name("include")
 # The machine code is never run. The runtime reads each kernel's register count from it.
 _TARGET = "-gencode=arch=compute_75,code=[compute_75,sm_80]"
 _PTX_TARGET = "-arch=compute_75"
-_SINGLE_OUTPUT = {"-ptx", "--ptx", "-E", "--preprocess", "-M", "-MM"}
+_CUBIN_TARGET = "-arch=sm_80"
+_PTX_OUTPUT = {"-ptx", "--ptx", "-E", "--preprocess", "-M", "-MM"}
 _REPLACED_OPTIONS = {
     *("-arch", "--gpu-architecture", "-code", "--gpu-code"),
     *("-gencode", "--generate-code", "-cudart", "--cudart"),
 }
-_REPLACED_LIBRARIES = {"-lcudart", "-lcudart_static"}
+# The word after one of these is another tool's option.
+_PASSED_ON = {"-Xcompiler", "--compiler-options", "-Xptxas", "--ptxas-options", "-Xlinker"}
+# NVIDIA's libraries that hold no PTX or need its driver: their files' stems, and their headers.
+CLOSED_LIBRARIES = {
+    "cuBLAS": (["cublas", "cublasLt"], ["cublas.h", "cublas_v2.h", "cublasLt.h"]),
+    "cuDNN": (["cudnn"], ["cudnn.h"]),
+    "cuFFT": (["cufft"], ["cufft.h"]),
+    "cuSOLVER": (["cusolver"], ["cusolverDn.h", "cusolverSp.h"]),
+    "cuSPARSE": (["cusparse"], ["cusparse.h", "cusparse_v2.h"]),
+    "NCCL": (["nccl"], ["nccl.h"]),
+}
+CLOSED_ADVICE = (
+    "sealsim cannot run; replace its calls with kernels in CUDA C++, "
+    "or record the program with Accel-Sim on a GPU and give sealsim that trace"
+)
+# Makefiles often name libraries that their programs never call.
+_DROPPED = {
+    *("-dlto", "--dlink-time-opt", "-lcudart", "-lcudart_static", "-lcuda", "-lcurand"),
+    "-lnvToolsExt",
+    *(f"-l{stem}" for stems, _ in CLOSED_LIBRARIES.values() for stem in stems),
+}
 
 
 @functools.cache
@@ -59,6 +81,18 @@ def runtime_folder() -> Path:
 
 
 @functools.cache
+def _closed_headers() -> Path:
+    """A folder in which each closed library's header is an error that says what to do."""
+    folder = cache_folder(f"include/{digest(CLOSED_LIBRARIES, CLOSED_ADVICE)}")
+    for name, (_, headers) in CLOSED_LIBRARIES.items():
+        for header in headers:
+            if not (folder / header).exists():
+                message = f"this is {name}, which {CLOSED_ADVICE} (if unused, remove the #include)"
+                write_text(folder / header, f'#error "{message}"\n')
+    return folder
+
+
+@functools.cache
 def managed_io_library() -> Path:
     """The library that lets a recorded program's system calls reach managed memory."""
     source = Path(__file__).with_name("managed_io.c")
@@ -81,18 +115,23 @@ def nvcc_command(arguments: Sequence[str]) -> list[str]:
     for word in words:
         if word in _REPLACED_OPTIONS:
             next(words, None)
-        elif word.partition("=")[0] not in _REPLACED_OPTIONS and word not in _REPLACED_LIBRARIES:
+        elif word in _PASSED_ON:
+            kept += [word, *itertools.islice(words, 1)]
+        elif word.partition("=")[0] not in _REPLACED_OPTIONS and word not in _DROPPED:
             kept.append(word)
-    target = _PTX_TARGET if _SINGLE_OUTPUT & set(kept) else _TARGET
+    target = _PTX_TARGET if _PTX_OUTPUT & set(kept) else _TARGET
+    target = _CUBIN_TARGET if {"-cubin", "--cubin"} & set(kept) else target
     lines = [] if {"-G", "--device-debug"} & set(kept) else ["-lineinfo"]
+    # These come first, so that no older CUDA that a Makefile names is used in their place.
+    includes = [INCLUDE, _closed_headers(), cuda_home() / "include"]
     folder = runtime_folder()
-    link = ["-cudart=none", f"-L{folder}", "-lcudart", "-Xlinker=--enable-new-dtags"]
-    link += ["-Xlinker", f"-rpath,{folder}"]
-    return [str(cuda_home() / "bin/nvcc"), target, f"-I{INCLUDE}", *lines, *kept, *link]
+    paths = [*(f"-I{include}" for include in includes), f"-L{folder}"]
+    link = ["-cudart=shared", "-Xlinker=--enable-new-dtags", "-Xlinker", f'"-rpath={folder}"']
+    return [str(cuda_home() / "bin/nvcc"), target, *paths, *lines, *kept, *link]
 
 
 def compile_program(source: Path, program: Path) -> None:
-    _compile(source, nvcc_command(["-O2", str(source), "-o", str(program)]))
+    _compile(source, nvcc_command(["-O2", "--no-device-link", str(source), "-o", str(program)]))
 
 
 def _compile(source: Path, command: Sequence[str]) -> None:

@@ -116,6 +116,53 @@ CASE(devices) {
   OK(cudaMalloc(&out[1], 3 << 20));
 }
 
+CASE(pitched) {
+  char host[4][5][6], back[4][5][6] = {}, *rows;
+  for (int i = 0; i < 120; i++) ((char *)host)[i] = i;
+  size_t pitch;
+  OK(cudaMallocPitch(&rows, &pitch, 6, 5));
+  OK(cudaMemcpy2D(rows, pitch, host, 6, 6, 5, cudaMemcpyHostToDevice));
+  OK(cudaMemset2D(rows + 1, pitch, 99, 2, 4));
+  OK(cudaMemcpy2D(back, 6, rows, pitch, 6, 5, cudaMemcpyDeviceToHost));
+  CHECK(back[0][3][0] == 18 && back[0][3][2] == 99 && back[0][3][3] == 21 && back[0][4][1] == 25);
+  FAILS(cudaMemcpy2D(rows, pitch, host, 5, 6, 5, cudaMemcpyDefault), cudaErrorInvalidPitchValue);
+  FAILS(cudaMemset2D(rows, pitch, 0, 6, 6), cudaErrorInvalidValue);
+
+  cudaMemcpy3DParms in = {}, out = {};
+  OK(cudaMalloc3D(&in.dstPtr, in.extent = make_cudaExtent(6, 5, 4)));
+  in.srcPtr = make_cudaPitchedPtr(host, 6, 6, 5), in.kind = out.kind = cudaMemcpyDefault;
+  out.srcPtr = in.dstPtr, out.srcPos = {1, 2, 2}, out.extent = {3, 2, 2};
+  out.dstPtr = make_cudaPitchedPtr(back, 6, 6, 5), out.dstPos = {0, 0, 1};
+  OK(cudaMemcpy3D(&in));
+  OK(cudaMemcpy3D(&out));
+  CHECK(back[1][0][0] == host[2][2][1] && back[2][1][2] == host[3][3][3] && back[2][1][3] == 0);
+}
+
+CASE(queries) {
+  cudaDeviceProp all;
+  cudaPointerAttributes pointer;
+  int blocks, threads, local;
+  OK(cudaGetDeviceProperties(&all, 0));
+  CHECK(all.multiProcessorCount == 4 && all.clockRate == 1000000 && all.deviceOverlap);
+  CHECK(all.maxBlocksPerMultiProcessor == 32 && all.memoryPoolsSupported && all.cooperativeLaunch);
+  OK(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, increment, 128, 20 << 10));
+  CHECK(blocks == 4);
+  OK(cudaOccupancyMaxPotentialBlockSize(&blocks, &threads, increment));
+  CHECK(blocks == 8 && threads == 1024);
+  OK(cudaPointerGetAttributes(&pointer, managed<int>(9) + 8));
+  CHECK(pointer.type == cudaMemoryTypeManaged);
+  OK(cudaPointerGetAttributes(&pointer, &local));
+  CHECK(pointer.type == cudaMemoryTypeUnregistered);
+  increment<<<1, 1025>>>(nullptr, 0);
+  CHECK(!strcmp(cudaGetErrorName(cudaGetLastError()), "cudaErrorInvalidConfiguration"));
+  OK(cudaThreadSynchronize());
+}
+
+CASE(graph) {
+  cudaGraph_t graph;
+  cudaGraphCreate(&graph, 0);
+}
+
 CASE(registered) {
   std::vector<char> host(64, 1);
   char *mapped, *device;

@@ -170,7 +170,7 @@ pub fn copy(
     Ok(())
 }
 
-fn copy_run(
+pub fn copy_run(
     runtime: &mut Runtime,
     to: u64,
     from: u64,

@@ -30,11 +30,11 @@ api! {
 
     fn cudaDeviceEnablePeerAccess(runtime, peer: u32) {
         profile(runtime, peer).ok().filter(|_| peer != DEVICE.get()).ok_or(Error::InvalidDevice)?;
-        runtime.peers.insert((DEVICE.get(), peer)).then_some(()).ok_or(Error::PeerAccessAlreadyEnabled)
+        runtime.context().peers.insert(peer).then_some(()).ok_or(Error::PeerAccessAlreadyEnabled)
     }
 
     fn cudaDeviceDisablePeerAccess(runtime, peer: u32) {
-        runtime.peers.remove(&(DEVICE.get(), peer)).then_some(()).ok_or(Error::PeerAccessNotEnabled)
+        runtime.context().peers.remove(&peer).then_some(()).ok_or(Error::PeerAccessNotEnabled)
     }
 
     fn cudaGetDeviceProperties(runtime, properties: Out<Properties>, device: u32) {
@@ -48,10 +48,48 @@ api! {
     fn cudaDriverGetVersion(_, version: Out<u32>) { give(version, VERSION) }
     fn cudaRuntimeGetVersion(_, version: Out<u32>) { give(version, VERSION) }
 
+    fn cudaDeviceGetPCIBusId(runtime, text: *mut u8, bytes: i32, device: u32) {
+        let name = profile(runtime, device).map(|_| format!("0000:{device:02x}:00.0\0"))?;
+        if text.is_null() || bytes < name.len() as i32 {
+            return Err(Error::InvalidValue);
+        }
+        // SAFETY: the caller's buffer is long enough.
+        unsafe { text.copy_from(name.as_ptr(), name.len()) };
+        Ok(())
+    }
+
+    fn cudaSetDeviceFlags(runtime, flags: u32) {
+        runtime.context().flags = flags;
+        Ok(())
+    }
+
+    fn cudaGetDeviceFlags(runtime, flags: Out<u32>) { give(flags, runtime.context().flags) }
+
+    fn cudaDeviceSetLimit(runtime, limit: u32, value: u64) {
+        runtime.context().limits.insert(limit, value);
+        Ok(())
+    }
+
+    fn cudaDeviceGetLimit(runtime, value: Out<u64>, limit: u32) {
+        give(value, runtime.context().limits.get(&limit).copied().unwrap_or(0))
+    }
+
     // Preferences that change nothing that is modelled.
-    fn cudaSetDeviceFlags(_) { Ok(()) }
     fn cudaDeviceSetCacheConfig(_) { Ok(()) }
-    fn cudaDeviceSetLimit(_) { Ok(()) }
+    fn cudaDeviceGetCacheConfig(_, preference: Out<u32>) { give(preference, 0) }
+    fn cudaDeviceSetSharedMemConfig(_) { Ok(()) }
+    fn cudaDeviceGetSharedMemConfig(_, four_byte_banks: Out<u32>) { give(four_byte_banks, 1) }
+    fn cudaSetValidDevices(_) { Ok(()) }
+    fn cudaCtxResetPersistingL2Cache(_) { Ok(()) }
+    fn cudaThreadExchangeStreamCaptureMode(_) { Ok(()) }
+
+    // All streams have one priority. Either result is optional.
+    fn cudaDeviceGetStreamPriorityRange(_, least: Out<i32>, greatest: Out<i32>) {
+        give(least, 0).or(give(greatest, 0))
+    }
+
+    // Programs of the runtime API call this one function of the driver, to time their set-up.
+    fn cuInit(_) { Ok(()) }
 }
 
 fn profile(runtime: &Runtime, device: u32) -> Status<&DeviceProfile> {

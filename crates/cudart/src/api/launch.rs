@@ -11,13 +11,22 @@ use std::cell::RefCell;
 #[repr(C)]
 struct Dim3([u32; 3]);
 
-/// The start of `cudaLaunchConfig_t`.
+/// `cudaLaunchConfig_t`
 #[repr(C)]
 struct LaunchConfig {
     grid: Dim3,
     block: Dim3,
     shared_bytes: usize,
     stream: StreamHandle,
+    attributes: *const LaunchAttribute,
+    attribute_count: u32,
+}
+
+/// `cudaLaunchAttribute`
+#[repr(C)]
+struct LaunchAttribute {
+    id: u32,
+    value: [u64; 8],
 }
 
 /// `cudaFuncAttributes`
@@ -69,9 +78,21 @@ api! {
     }
 
     fn cudaLaunchKernelExC | cudaLaunchKernelExC_ptsz(runtime, config: Option<&LaunchConfig>, kernel: usize, arguments: Arguments) {
-        let &LaunchConfig { grid, block, shared_bytes, stream } = config.ok_or(Error::InvalidValue)?;
-        launch(runtime, kernel, configure(grid, block, shared_bytes, stream), arguments)
+        const COOPERATIVE: u32 = 2;
+        let config = config.ok_or(Error::InvalidValue)?;
+        // SAFETY: the caller passes this many attributes.
+        let mut attributes = (0..config.attribute_count).map(|index| unsafe { &*config.attributes.add(index as usize) });
+        let cooperative = attributes.any(|each| each.id == COOPERATIVE && each.value[0] as u32 != 0);
+        let plain = configure(config.grid, config.block, config.shared_bytes, config.stream);
+        launch(runtime, kernel, Configuration { cooperative, ..plain }, arguments)
     }
+
+    fn cudaLaunchCooperativeKernel | cudaLaunchCooperativeKernel_ptsz(runtime, kernel: usize, grid: Dim3, block: Dim3, arguments: Arguments, shared_bytes: usize, stream: StreamHandle) {
+        let plain = configure(grid, block, shared_bytes, stream);
+        launch(runtime, kernel, Configuration { cooperative: true, ..plain }, arguments)
+    }
+
+    fn cudaGetKernel(_, kernel: Out<usize>, function: usize) { give(kernel, function) }
 
     fn cudaFuncGetAttributes(runtime, attributes: Out<FunctionAttributes>, kernel: usize) {
         let kernel = runtime.kernel(kernel)?;
@@ -91,6 +112,13 @@ api! {
     // The split between L1 and shared memory is always the one that fits the kernel.
     fn cudaFuncSetAttribute(_) { Ok(()) }
     fn cudaFuncSetCacheConfig(_) { Ok(()) }
+    fn cudaFuncSetSharedMemConfig(_) { Ok(()) }
+
+    fn cudaOccupancyAvailableDynamicSMemPerBlock(runtime, bytes: Out<u64>, kernel: usize, blocks: u32) {
+        let share = runtime.settings.header.device.shared_bytes_per_sm.checked_div(blocks.into());
+        let fixed = runtime.kernel(kernel)?.program.shared_bytes;
+        give(bytes, share.ok_or(Error::InvalidValue)?.saturating_sub(fixed.into()))
+    }
 
     fn cudaOccupancyMaxActiveBlocksPerMultiprocessor(runtime, blocks: Out<u32>, kernel: usize, threads: u32, shared_bytes: usize) {
         give(blocks, occupancy(runtime, kernel, threads, shared_bytes)?)
@@ -102,7 +130,7 @@ api! {
 }
 
 fn configure(grid: Dim3, block: Dim3, shared_bytes: usize, stream: StreamHandle) -> Configuration {
-    Configuration { grid: grid.0, block: block.0, shared_bytes, stream }
+    Configuration { grid: grid.0, block: block.0, shared_bytes, stream, cooperative: false }
 }
 
 fn launch(

@@ -111,6 +111,13 @@ api! {
         Ok(())
     }
 
+    // Each device has one pool, which keeps nothing.
+    fn cudaDeviceGetDefaultMemPool(_, pool: Out<u64>) { give(pool, 1) }
+    fn cudaDeviceGetMemPool(_, pool: Out<u64>) { give(pool, 1) }
+    fn cudaMemPoolSetAttribute(_) { Ok(()) }
+    fn cudaMemPoolSetAccess(_) { Ok(()) }
+    fn cudaMemPoolTrimTo(_) { Ok(()) }
+
     // It matters only on devices that cannot fault.
     fn cudaStreamAttachMemAsync | cudaStreamAttachMemAsync_ptsz(_) { Ok(()) }
 }

@@ -21,6 +21,7 @@ macro_rules! api {
     };
 }
 
+mod arrays;
 mod copies;
 mod device;
 mod launch;
@@ -28,6 +29,8 @@ mod memory;
 mod properties;
 mod registration;
 mod streams;
+mod textures;
+mod unsupported;
 
 use crate::console::fatal;
 use crate::error::{Error, Status, describe};

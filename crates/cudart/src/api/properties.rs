@@ -6,6 +6,8 @@ use trace::{DeviceProfile, WARP_SIZE};
 const SHARED_PER_BLOCK: u64 = 48 << 10;
 const CONSTANT_BYTES: u32 = 64 << 10;
 const TEXTURE_ALIGNMENT: u32 = 512;
+/// For every kind of texture and surface. Larger ones work too.
+const TEXTURE_SIDE: u32 = 1 << 16;
 /// A V100's.
 const MEMORY_BUS_BITS: u32 = 4096;
 const MEMORY_CLOCK_KHZ: u32 = 850_000;
@@ -50,7 +52,11 @@ pub struct Properties {
     shared_per_block_opt_in: u64,
     host_page_tables: [u32; 2],
     blocks_per_sm: u32,
-    rest: [u32; 79],
+    persistence_and_reserved_shared: [u32; 3],
+    host_register: u32,
+    interoperation: [u32; 3],
+    memory_pools: u32,
+    rest: [u32; 71],
 }
 
 impl Properties {
@@ -74,7 +80,7 @@ impl Properties {
             sms: device.sms,
             integrated: 0,
             can_map_host_memory: 1,
-            texture_limits: [0; 39],
+            texture_limits: [TEXTURE_SIDE; 39],
             surface_alignment: TEXTURE_ALIGNMENT.into(),
             concurrent_kernels: 1,
             board: [0; 5],
@@ -91,11 +97,15 @@ impl Properties {
             host_access: [0; 4],
             concurrent_managed_access: 1,
             preemption_and_host_pointers: [1; 2],
-            cooperative_launch: 0,
+            cooperative_launch: 1,
             shared_per_block_opt_in: device.shared_bytes_per_sm,
             host_page_tables: [0; 2],
             blocks_per_sm: device.blocks_per_sm,
-            rest: [0; 79],
+            persistence_and_reserved_shared: [0; 3],
+            host_register: 1,
+            interoperation: [0; 3],
+            memory_pools: 1,
+            rest: [0; 71],
         }
     }
 }
@@ -113,22 +123,30 @@ pub fn attribute(device: &DeviceProfile, which: u32) -> u32 {
         11 => all.max_pitch as u32,
         12 | 82 => all.registers_per_sm,
         13 => (device.clock_hz / 1000) as u32,
-        14 => TEXTURE_ALIGNMENT,
+        14 | 30 | 51 => TEXTURE_ALIGNMENT,
         15 | 31 => all.concurrent_kernels,
         16 => all.sms,
         19 => all.can_map_host_memory,
+        21..=29 | 42..=49 | 52..=68 | 70..=74 | 77 => TEXTURE_SIDE,
         36 => MEMORY_CLOCK_KHZ,
         37 => all.memory_bus_bits,
         38 => all.l2_bytes,
         39 => all.threads_per_sm,
         40 => all.copy_engines,
         41 => all.unified_addressing,
+        69 => 1 << 28,
         75 | 76 => all.capability[which as usize - 75],
+        78..=80 => all.priorities_and_l1[which as usize - 78],
         81 | 97 => all.shared_per_sm as u32,
         83 => all.managed_memory,
+        // FP32 operations for each FP64 one.
+        87 => 2,
         89 => all.concurrent_managed_access,
+        90 | 91 => all.preemption_and_host_pointers[which as usize - 90],
         95 => all.cooperative_launch,
+        99 => all.host_register,
         106 => all.blocks_per_sm,
+        115 => all.memory_pools,
         _ => 0,
     }
 }

@@ -3,6 +3,7 @@
 use super::locked;
 use crate::console::fatal;
 use crate::fatbin;
+use crate::kernels::Fatbins;
 use std::ffi::{CStr, c_char};
 
 #[repr(C)]
@@ -10,16 +11,26 @@ struct FatbinWrapper {
     magic: u32,
     version: u32,
     data: *const u8,
+    /// From version 2, the files that were linked into it. The list ends with null.
+    linked: *const *const u8,
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn __cudaRegisterFatBinary(wrapper: &FatbinWrapper) -> usize {
-    // SAFETY: the wrapper points to a fat binary in the program's constant data, which starts with
-    // a header that gives its length.
-    let bytes = |length| unsafe { std::slice::from_raw_parts(wrapper.data, length) };
-    let length = fatbin::length(bytes(fatbin::HEADER_BYTES));
-    let length = length.unwrap_or_else(|| fatal("the program's device code has an unknown format"));
-    locked(|runtime| runtime.registry.add_module(bytes(length)) + 1)
+    let fatbin = |start: *const u8| {
+        // SAFETY: a fat binary lies in the program's constant data, and starts with a header that
+        // gives its length.
+        let bytes = |length| unsafe { std::slice::from_raw_parts(start, length) };
+        let length = fatbin::length(bytes(fatbin::HEADER_BYTES));
+        bytes(length.unwrap_or_else(|| fatal("the program's device code has an unknown format")))
+    };
+    let mut fatbins = Fatbins { whole: fatbin(wrapper.data), linked: Vec::new() };
+    if wrapper.version == 2 && !wrapper.linked.is_null() {
+        // SAFETY: the list is read only as far as its end.
+        let starts = (0..).map(|index| unsafe { *wrapper.linked.add(index) });
+        fatbins.linked.extend(starts.take_while(|start| !start.is_null()).map(fatbin));
+    }
+    locked(|runtime| runtime.registry.add_module(fatbins) + 1)
 }
 
 #[unsafe(no_mangle)]

@@ -43,6 +43,9 @@ api! {
         give(id, runtime.stream(stream)?.number)
     }
 
+    // Windows of persistence in L2 are hints, and are not modelled.
+    fn cudaStreamSetAttribute | cudaStreamSetAttribute_ptsz(_) { Ok(()) }
+
     fn cudaStreamIsCapturing | cudaStreamIsCapturing_ptsz(_, _stream: StreamHandle, status: Out<u32>) {
         give(status, 0)
     }

@@ -1,13 +1,13 @@
 //! Executes a warp's load, store or atomic, and records what it touched.
 
-use super::memory::{LaneFault, Spaces, read, write};
-use crate::program::MemoryOp;
+use super::memory::{Spaces, read, write};
+use crate::program::{LaneFault, MemoryOp};
 use crate::registers::{Lanes, Mask, Registers, each};
 use crate::types::StateSpace;
 use trace::{AccessKind, Coalescer, OpClass, Space, WarpRecorder};
 use units::{VirtAddr, set_bits};
 
-const SHARED_BANKS: usize = 32;
+pub(super) const SHARED_BANKS: usize = 32;
 
 pub(super) struct Access<'a> {
     pub op: &'a MemoryOp,

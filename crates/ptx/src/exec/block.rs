@@ -23,6 +23,10 @@ pub(super) enum Progress {
     Waiting,
 }
 
+/// A block whose loop waits for another block may hold barriers, and so seem to advance. It gives
+/// way after this many spins.
+const PATIENCE: u32 = 256;
+
 impl Block {
     pub fn new(launch: &Launch<'_, '_>) -> Self {
         let Launch { program, grid, .. } = launch;
@@ -63,17 +67,19 @@ impl Block {
     }
 
     pub fn run(&mut self, launch: &mut Launch<'_, '_>) -> Result<Progress, Fault> {
+        let mut spins = 0;
         while self.barriers.running() != 0 {
             let mut advanced = false;
             for index in set_bits(self.barriers.ready()) {
-                advanced |= self.give_turn(index, launch)?;
+                let useful = self.give_turn(index, launch)?;
+                (advanced, spins) = (advanced | useful, spins + u32::from(!useful));
             }
             if self.barriers.running() != 0 && self.barriers.ready() == 0 {
                 return Err(
                     self.deadlock(self.barriers.running().trailing_zeros() as usize, launch)
                 );
             }
-            if !advanced {
+            if self.barriers.running() != 0 && (!advanced || spins >= PATIENCE) {
                 return Ok(Progress::Waiting);
             }
         }
@@ -146,6 +152,8 @@ fn thread_constant(launch: &Launch<'_, '_>, special: Special, thread: u32) -> u3
         Special::Sms => grid.sms,
         Special::DynamicShared => grid.dynamic_shared_bytes,
         Special::StaticShared => launch.program.shared_bytes,
+        Special::TotalShared => launch.program.shared_bytes + grid.dynamic_shared_bytes,
+        Special::GridBarrier(shift) => (grid.barrier >> shift) as u32,
         Special::Block(_) | Special::Sm => 0,
     }
 }

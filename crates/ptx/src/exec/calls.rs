@@ -1,10 +1,12 @@
 //! Device calls, and the functions that the runtime provides.
 
 use super::PrintArg;
-use super::memory::{LaneFault, Spaces};
+use super::memory::{Spaces, write};
 use super::paths::{Activation, Path, Paths, group_by};
-use crate::program::{Action, Call, Callee, Parameter, Program};
-use crate::registers::{Mask, Registers};
+use crate::program::{
+    Action, Call, Callee, FRAME_ALIGN, LaneFault, Parameter, Program, Provided, Routine,
+};
+use crate::registers::{Mask, Reg, Registers};
 use crate::types::window;
 use units::set_bits;
 
@@ -32,9 +34,9 @@ pub(super) fn call(
             let problem = format!("call to {address:#x}, which is no function of this module");
             found.filter(|&index| index > 0).ok_or(LaneFault { lane: first, problem })?
         }
-        Callee::Printf | Callee::AssertFail => {
+        Callee::Provided(function) => {
             for lane in set_bits(path.lanes) {
-                provided(call, lane, registers.lane(caller.frame, lane), spaces)?;
+                provided(function, call, lane, registers.lane(caller.frame, lane), spaces)?;
             }
             paths.ready.push(path.at(path.pc + 1));
             return Ok(());
@@ -45,17 +47,14 @@ pub(super) fn call(
     let saved = registers.planes[planes.start as usize..planes.end as usize].to_vec();
     for lane in set_bits(path.lanes) {
         let outer = registers.lane(caller.frame, lane) as u32;
-        let inner = outer + caller.frame_bytes;
-        if inner + callee.frame_bytes > program.local_bytes {
-            let problem = format!("the stack of {} bytes overflowed", program.local_bytes);
-            return Err(LaneFault { lane, problem });
-        }
+        let inner = reserve(program, caller, registers, lane, callee.frame_bytes.into())?;
         copy(
             stack(program, spaces.local, lane),
             (outer, &call.arguments),
             (inner, &callee.arguments),
         );
         registers.set_lane(callee.frame, lane, inner.into());
+        callee.allocated.inspect(|&allocated| registers.set_lane(allocated, lane, 0));
     }
     paths.call(path, callee.entry, Activation { call: path.pc, routine, saved });
     Ok(())
@@ -70,12 +69,47 @@ pub(super) fn finish(
 ) {
     let Action::Call(call) = &program.code[activation.call as usize].action else { return };
     let callee = &program.routines[activation.routine];
-    for lane in set_bits(lanes) {
-        let inner = registers.lane(callee.frame, lane) as u32;
-        let outer = inner - program.routines[call.caller].frame_bytes;
-        copy(stack(program, local, lane), (inner, &callee.results), (outer, &call.results));
-    }
+    let inner = registers.read::<u32>(callee.frame);
     registers.restore(callee.planes.start, &activation.saved, lanes);
+    for lane in set_bits(lanes) {
+        let outer = registers.lane(program.routines[call.caller].frame, lane) as u32;
+        copy(stack(program, local, lane), (inner[lane], &callee.results), (outer, &call.results));
+    }
+}
+
+pub(super) fn alloca(
+    program: &Program,
+    routine: &Routine,
+    [to, bytes]: [Reg; 2],
+    registers: &mut Registers,
+    lanes: Mask,
+) -> Outcome {
+    let Some(allocated) = routine.allocated else { return Ok(()) };
+    for lane in set_bits(lanes) {
+        let bytes =
+            registers.lane(bytes, lane).min(u32::MAX.into()).next_multiple_of(FRAME_ALIGN.into());
+        let start = reserve(program, routine, registers, lane, bytes)?;
+        registers.set_lane(allocated, lane, registers.lane(allocated, lane) + bytes);
+        registers.set_lane(to, lane, start.into());
+    }
+    Ok(())
+}
+
+/// The end of a routine's part of the stack, if `bytes` more fit there.
+fn reserve(
+    program: &Program,
+    routine: &Routine,
+    registers: &Registers,
+    lane: usize,
+    bytes: u64,
+) -> Outcome<u32> {
+    let allocated = routine.allocated.map_or(0, |reg| registers.lane(reg, lane));
+    let end = registers.lane(routine.frame, lane) + u64::from(routine.frame_bytes) + allocated;
+    if end + bytes > program.local_bytes.into() {
+        let problem = format!("the stack of {} bytes overflowed", program.local_bytes);
+        return Err(LaneFault { lane, problem });
+    }
+    Ok(end as u32)
 }
 
 fn stack<'a>(program: &Program, local: &'a mut [u8], lane: usize) -> &'a mut [u8] {
@@ -91,20 +125,34 @@ fn copy(stack: &mut [u8], from: (u32, &[Parameter]), to: (u32, &[Parameter])) {
     }
 }
 
-fn provided(call: &Call, lane: usize, frame: u64, spaces: &mut Spaces<'_, '_, '_>) -> Outcome {
+fn provided(
+    function: Provided,
+    call: &Call,
+    lane: usize,
+    frame: u64,
+    spaces: &mut Spaces<'_, '_, '_>,
+) -> Outcome {
     let mut arguments = Vec::new();
     for place in &call.arguments {
         let size = if place.bytes < 8 { 4 } else { 8 };
         arguments.push(spaces.peek(lane, window::LOCAL + frame + u64::from(place.offset), size)?);
     }
-    if let Callee::AssertFail = call.callee {
-        let condition = String::from_utf8_lossy(&text(spaces, lane, arguments[0])?).into_owned();
-        return Err(LaneFault { lane, problem: format!("assertion failed: {condition}") });
-    }
-    let printed = printf(spaces, lane, arguments[0], arguments[1])?;
-    if let Some(result) = call.results.first().filter(|result| result.bytes == 4) {
+    let fault = |problem| Err(LaneFault { lane, problem });
+    let value = match function {
+        Provided::Printf => printf(spaces, lane, arguments[0], arguments[1])?,
+        Provided::Malloc => spaces.launch.services.malloc(arguments[0]).unwrap_or(0),
+        Provided::Free if arguments[0] == 0 || spaces.launch.services.free(arguments[0]) => 0,
+        Provided::Free => {
+            return fault(format!("free of {:#x}, which malloc did not give", arguments[0]));
+        }
+        Provided::AssertFail => {
+            let condition = text(spaces, lane, arguments[0])?;
+            return fault(format!("assertion failed: {}", String::from_utf8_lossy(&condition)));
+        }
+    };
+    if let Some(result) = call.results.first().filter(|result| result.bytes <= 8) {
         let stack = stack(spaces.launch.program, spaces.local, lane);
-        super::memory::write(stack, frame as usize + result.offset as usize, 4, printed);
+        write(stack, frame as usize + result.offset as usize, result.bytes as usize, value);
     }
     Ok(())
 }
@@ -124,7 +172,7 @@ fn printf(
         spaces.peek(lane, next - size, size)
     };
     while let Some(start) = rest.iter().position(|&byte| byte == b'%') {
-        spaces.launch.output.print(&rest[..start], None);
+        spaces.launch.services.print(&rest[..start], None);
         rest = &rest[start..];
         let modifier = |byte: &&u8| b"#-+ .*0123456789hlzjt".contains(byte);
         let end = 1 + rest[1..].iter().take_while(modifier).count();
@@ -150,10 +198,10 @@ fn printf(
             })),
             _ => None,
         };
-        spaces.launch.output.print(if conversion == b'%' { b"%" } else { &piece }, value);
+        spaces.launch.services.print(if conversion == b'%' { b"%" } else { &piece }, value);
         rest = &rest[end + 1..];
     }
-    spaces.launch.output.print(rest, None);
+    spaces.launch.services.print(rest, None);
     Ok(count)
 }
 

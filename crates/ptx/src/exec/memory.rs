@@ -1,6 +1,7 @@
 //! The state spaces as byte arrays, and the checks that keep threads inside them.
 
 use super::Launch;
+use crate::program::LaneFault;
 use crate::registers::{Lanes, Mask};
 use crate::types::StateSpace;
 use std::collections::BTreeMap;
@@ -23,12 +24,6 @@ pub(super) struct Spaces<'s, 'l, 'm> {
     pub shared: &'s mut [u8],
     /// Each lane's stack in turn.
     pub local: &'s mut [u8],
-}
-
-/// What one thread did wrong.
-pub(super) struct LaneFault {
-    pub lane: usize,
-    pub problem: String,
 }
 
 impl<'a> GlobalMemory<'a> {
@@ -90,23 +85,41 @@ impl Spaces<'_, '_, '_> {
         if stray_bits != 0 || !self.holds(space, lowest, highest.saturating_add(size - 1)) {
             set_bits(lanes).try_for_each(|lane| self.check(space, lane, addrs[lane], size))?;
         }
-        let stack = self.launch.program.local_bytes as usize;
-        let (bytes, base, stride): (&mut [u8], _, _) = match space {
-            StateSpace::Shared => (self.shared, 0, 0),
-            StateSpace::Local | StateSpace::Frame => (self.local, 0, stack),
-            StateSpace::Param => (&mut self.launch.parameters, 0, 0),
-            _ => (self.launch.global.bytes, self.launch.global.base, 0),
-        };
+        let (bytes, base, stride) = self.storage(space);
         let index =
             |lane: usize| (addrs[lane].wrapping_sub(base) as usize).wrapping_add(lane * stride);
         Ok((bytes, std::array::from_fn(index)))
     }
 
+    /// Checks one lane's access, and gives its bytes.
+    pub fn bytes(
+        &mut self,
+        space: StateSpace,
+        lane: usize,
+        addr: u64,
+        size: u64,
+    ) -> Result<&mut [u8], LaneFault> {
+        self.check(space, lane, addr, size)?;
+        let (bytes, base, stride) = self.storage(space);
+        Ok(&mut bytes[(addr - base) as usize + lane * stride..][..size as usize])
+    }
+
     /// Reads one value of up to eight bytes through a generic address.
     pub fn peek(&mut self, lane: usize, addr: u64, size: u64) -> Result<u64, LaneFault> {
-        let space = StateSpace::of(addr);
-        let (bytes, index) = self.resolve(space, &[addr - space.window(); 32], 1 << lane, size)?;
-        Ok(read(bytes, index[lane], size as usize))
+        let (space, addr) = StateSpace::Generic.resolve(addr);
+        Ok(read(self.bytes(space, lane, addr, size)?, 0, size as usize))
+    }
+
+    /// A space's bytes, the address of the first, and the distance between the lanes' own parts.
+    #[inline]
+    fn storage(&mut self, space: StateSpace) -> (&mut [u8], u64, usize) {
+        let stack = self.launch.program.local_bytes as usize;
+        match space {
+            StateSpace::Shared => (self.shared, 0, 0),
+            StateSpace::Local | StateSpace::Frame => (self.local, 0, stack),
+            StateSpace::Param => (&mut self.launch.parameters, 0, 0),
+            _ => (self.launch.global.bytes, self.launch.global.base, 0),
+        }
     }
 
     #[inline]

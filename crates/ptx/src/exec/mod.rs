@@ -6,13 +6,14 @@
 mod access;
 mod block;
 mod calls;
+mod gather;
 mod memory;
 mod paths;
 mod warp;
 
 pub use memory::GlobalMemory;
 
-use crate::Program;
+use crate::{Program, Texture};
 use block::{Block, Progress};
 use std::collections::{BTreeMap, VecDeque};
 
@@ -22,6 +23,10 @@ pub struct Grid<'a> {
     pub threads: [u32; 3],
     pub dynamic_shared_bytes: u32,
     pub parameters: &'a [u8],
+    /// The texture and surface objects, by their handles.
+    pub textures: &'a BTreeMap<u64, Texture>,
+    /// Where a cooperative launch keeps its grid barrier, or else 0.
+    pub barrier: u64,
     pub sms: u32,
     /// The most blocks that the device holds at once.
     pub resident_blocks: usize,
@@ -29,12 +34,16 @@ pub struct Grid<'a> {
     pub instruction_limit: u64,
 }
 
-/// Where a kernel's trace and its printing go.
-pub trait Output {
+/// What a kernel needs from the runtime.
+pub trait Services {
     /// Takes each warp's steps, for one block after another in order.
     fn block(&mut self, warps: &[&[u8]]) -> Result<(), String>;
     /// Prints one piece of a format: plain text, or a conversion with its argument.
     fn print(&mut self, format: &[u8], argument: Option<PrintArg>);
+    /// Gives nothing if the device's heap is full.
+    fn malloc(&mut self, bytes: u64) -> Option<u64>;
+    /// Tells whether `malloc` gave the address.
+    fn free(&mut self, addr: u64) -> bool;
 }
 
 #[derive(Debug, PartialEq)]
@@ -69,7 +78,7 @@ struct Launch<'l, 'm> {
     program: &'l Program,
     grid: &'l Grid<'l>,
     global: &'l mut GlobalMemory<'m>,
-    output: &'l mut dyn Output,
+    services: &'l mut dyn Services,
     parameters: Vec<u8>,
     counts: Counts,
     /// The count of warp instructions at which the kernel is given up.
@@ -80,11 +89,11 @@ pub fn execute(
     program: &Program,
     grid: &Grid<'_>,
     global: &mut GlobalMemory<'_>,
-    output: &mut dyn Output,
+    services: &mut dyn Services,
 ) -> Result<Counts, Fault> {
     let (parameters, deadline) = (grid.parameters.to_vec(), grid.instruction_limit);
     let mut launch =
-        Launch { program, grid, global, output, parameters, counts: Counts::default(), deadline };
+        Launch { program, grid, global, services, parameters, counts: Counts::default(), deadline };
     let total = grid.blocks.iter().map(|&side| u64::from(side)).product::<u64>();
     let (mut started, mut written) = (0, 0);
     let (mut waiting, mut spare) = (VecDeque::new(), Vec::new());
@@ -106,14 +115,14 @@ pub fn execute(
         }
         launch.deadline = launch.counts.warp_instructions.saturating_add(grid.instruction_limit);
         if block.number == written {
-            launch.output.block(&block.steps().collect::<Vec<_>>()).map_err(Fault::Output)?;
+            launch.services.block(&block.steps().collect::<Vec<_>>()).map_err(Fault::Output)?;
             written += 1;
         } else {
             finished_early.insert(block.number, block.steps().map(<[u8]>::to_vec).collect());
         }
         while let Some(warps) = finished_early.remove(&written) {
             let warps: Vec<_> = warps.iter().map(Vec::as_slice).collect();
-            launch.output.block(&warps).map_err(Fault::Output)?;
+            launch.services.block(&warps).map_err(Fault::Output)?;
             written += 1;
         }
         spare.push(block);

@@ -93,6 +93,14 @@ impl Paths {
         }
     }
 
+    /// Lets a blocked path go on, as one with any that is about to run from the same place.
+    pub fn resume(&mut self, path: Path) {
+        match self.ready.iter_mut().find(|other| (other.pc, other.join) == (path.pc, path.join)) {
+            Some(other) => other.lanes |= path.lanes,
+            None => self.ready.push(path),
+        }
+    }
+
     pub fn exit(&mut self, path: Path) {
         self.live &= !path.lanes;
         let mut next = path.join;

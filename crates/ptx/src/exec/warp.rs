@@ -1,10 +1,10 @@
 //! The instruction loop of one warp.
 
 use super::access::Access;
-use super::memory::{LaneFault, Spaces};
+use super::memory::Spaces;
 use super::paths::{Path, Paths, group_by};
-use super::{Launch, calls};
-use crate::program::{Action, BarrierOp, MemoryOp, Pc, Program, Reduction};
+use super::{Launch, calls, gather};
+use crate::program::{Action, BarrierOp, LaneFault, MemoryOp, Pc, Program, Reduction};
 use crate::registers::{Mask, Plane, Registers};
 use rustc_hash::FxBuildHasher;
 use std::hash::BuildHasher;
@@ -20,8 +20,11 @@ pub(super) struct Warp {
     local: Vec<u8>,
     coalescer: Coalescer,
     /// What recent polls saw. A poll that sees the same again shows that its lanes are waiting.
-    polls: [u64; 8],
+    polls: [u64; POLLS],
     spinning: bool,
+    /// Since the last barrier: the lanes that have polled, and the turns spent spinning.
+    pollers: Mask,
+    spins: u32,
 }
 
 /// Why a warp gave up its turn.
@@ -44,6 +47,8 @@ type Outcome<T> = Result<T, LaneFault>;
 
 /// Warp instructions in one turn.
 const TURN: u64 = 1 << 16;
+const LONG_SPIN: u32 = 16;
+const POLLS: usize = 32;
 
 impl Warp {
     pub fn new(program: &Program) -> Self {
@@ -51,13 +56,25 @@ impl Warp {
         program.constants.iter().for_each(|&(reg, value)| registers.fill(reg, Mask::MAX, value));
         let local = vec![0; program.local_bytes as usize * WARP_SIZE];
         let (recorder, paths, coalescer, polls) = Default::default();
-        Self { registers, recorder, paths, pc: 0, local, coalescer, polls, spinning: false }
+        Self {
+            registers,
+            recorder,
+            paths,
+            pc: 0,
+            local,
+            coalescer,
+            polls,
+            spinning: false,
+            pollers: 0,
+            spins: 0,
+        }
     }
 
     pub fn start(&mut self, program: &Program, lanes: Mask) {
         self.recorder.reset(program.planes as usize);
         self.paths.start(lanes);
-        (self.polls, self.spinning) = ([0; 8], false);
+        program.routines[0].allocated.inspect(|&reg| self.registers.fill(reg, Mask::MAX, 0));
+        (self.polls, self.spinning, self.pollers, self.spins) = ([0; POLLS], false, 0, 0);
     }
 
     pub fn run(&mut self, launch: &mut Launch<'_, '_>, shared: &mut [u8]) -> Outcome<Pause> {
@@ -68,6 +85,10 @@ impl Warp {
             if let Some(path) = self.paths.ready.pop() {
                 if let Some(pause) = self.follow(path, spaces, end)? {
                     break pause;
+                }
+                // A loop made of jump tables or calls never reaches a plain backward branch.
+                if spaces.launch.counts.warp_instructions >= end + TURN {
+                    break Pause::Preempted;
                 }
             } else if self.paths.live == 0 {
                 self.recorder.exit();
@@ -82,7 +103,8 @@ impl Warp {
 
     /// Moves the warp past its barrier, at which `ayes` of `threads` voted true.
     pub fn pass_barrier(&mut self, program: &Program, threads: u32, ayes: u32) {
-        for path in self.paths.blocked.drain(..) {
+        let mut blocked = std::mem::take(&mut self.paths.blocked);
+        for path in blocked.drain(..) {
             if let Some((to, _, reduction)) = barrier_at(program, &path).and_then(|op| op.reduce) {
                 let value = match reduction {
                     Reduction::Count => ayes.into(),
@@ -91,8 +113,9 @@ impl Warp {
                 };
                 self.registers.fill(to, path.lanes, value);
             }
-            self.paths.ready.push(path.at(path.pc + 1));
+            self.paths.resume(path.at(path.pc + 1));
         }
+        (self.paths.blocked, self.pollers, self.spins) = (blocked, 0, 0);
     }
 
     /// Runs one path until it splits, joins, blocks or ends.
@@ -116,9 +139,15 @@ impl Warp {
                 let Self { registers, recorder, coalescer, .. } = self;
                 Access { op, timing: &inst.timing, registers, recorder, coalescer }
                     .run(spaces, lanes)?;
-                if op.polls {
-                    self.note_poll(op, lanes);
+                if let Some(poll) = op.poll {
+                    self.note_poll(op, poll, lanes);
                 }
+                path.pc += 1;
+                continue;
+            }
+            if let (Action::Gather(op), 1..) = (&inst.action, lanes) {
+                let registers = (&mut self.registers, lanes);
+                gather::run(op, &inst.timing, registers, &mut self.recorder, spaces)?;
                 path.pc += 1;
                 continue;
             }
@@ -159,6 +188,11 @@ impl Warp {
                 self.paths.split(path, join, groups.into_iter());
             }
             Action::Fail(problem) => return fault(problem.clone()),
+            &Action::Alloca { to, bytes, routine } => {
+                let routine = &program.routines[routine];
+                calls::alloca(program, routine, [to, bytes], &mut self.registers, lanes)?;
+                self.paths.ready.push(path.at(path.pc + 1));
+            }
             _ if lanes != path.lanes => self.paths.split_on_guard(path, lanes),
             Action::Switch { index, targets, join } => {
                 let mut groups = Vec::new();
@@ -192,20 +226,23 @@ impl Warp {
         Ok(())
     }
 
-    fn note_poll(&mut self, op: &MemoryOp, lanes: Mask) {
+    fn note_poll(&mut self, op: &MemoryOp, poll: u8, lanes: Mask) {
         let mut seen = u64::from(self.pc) << 32 | u64::from(lanes);
         for lane in set_bits(lanes) {
             let value = op.values.first().map(|&reg| self.registers.lane(reg, lane));
             seen = FxBuildHasher.hash_one((seen, self.registers.lane(op.base, lane), value));
         }
-        let slot = &mut self.polls[self.pc as usize % 8];
+        self.pollers |= lanes;
+        let slot = &mut self.polls[usize::from(poll) % POLLS];
         self.spinning |= std::mem::replace(slot, seen) == seen;
     }
 
-    /// Puts a looping path behind the others. Lanes at a join may hold the lock that it wants.
+    /// Puts a looping path behind the others. Lanes at a join may hold the lock that it wants,
+    /// but letting them go splits the warp, so that needs a sign: they polled too, or it drags on.
     fn give_way(&mut self, path: Path) -> Pause {
         let spinning = std::mem::take(&mut self.spinning);
-        if spinning {
+        self.spins = self.spins.saturating_add(spinning.into());
+        if spinning && (self.pollers & !path.lanes != 0 || self.spins > LONG_SPIN) {
             self.paths.release_any();
         }
         self.paths.ready.insert(0, path);
@@ -236,14 +273,15 @@ impl Warp {
             if let Some(compute) = compute {
                 compute(&mut self.registers, present & named);
             }
-            let Paths { blocked, ready, .. } = &mut self.paths;
+            let mut blocked = std::mem::take(&mut self.paths.blocked);
             blocked.retain_mut(|other| {
                 if is_peer(other) && other.lanes & named != 0 {
-                    ready.push(other.only(other.lanes & named).at(other.pc + 1));
+                    self.paths.resume(other.only(other.lanes & named).at(other.pc + 1));
                     other.lanes &= !named;
                 }
                 other.lanes != 0
             });
+            self.paths.blocked = blocked;
             return true;
         }
         false

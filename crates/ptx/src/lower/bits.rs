@@ -34,11 +34,13 @@ pub fn decode(d: &mut Decoder<'_, '_>) -> Option<Compute> {
             })
         }
         "lop3" => {
-            let (to, inputs) = d.registers(ty)?;
-            per_lane([to], inputs, |[a, b, c, table]| {
-                let pick = |value: u64, set| if set == 0 { !value } else { value };
-                let term = |row: usize| pick(a, row & 4) & pick(b, row & 2) & pick(c, row & 1);
-                [units::set_bits(table & 0xff).fold(0, |result, row| result | term(row))]
+            let table = d.operands.last()?.literal(ty)? as u32;
+            let (to, [a, b, c, _]) = d.registers(ty)?;
+            let rows: [u32; 8] = std::array::from_fn(|row| (table >> row & 1).wrapping_neg());
+            map3(to, a, b, c, move |a: u32, b: u32, c: u32| {
+                let pick = |by: u32, set: u32, clear: u32| by & set | !by & clear;
+                let pair = |row: usize| pick(c, rows[row + 1], rows[row]);
+                pick(a, pick(b, pair(6), pair(4)), pick(b, pair(2), pair(0)))
             })
         }
         "prmt" => {
@@ -65,6 +67,20 @@ pub fn decode(d: &mut Decoder<'_, '_>) -> Option<Compute> {
                 [into & !mask | field.unbounded_shl(start) & mask]
             })
         }
+        "fns" => {
+            let (to, inputs) = d.registers(ty)?;
+            per_lane([to], inputs, |[mask, base, offset]| [nth_set(mask, base % 32, offset as i32)])
+        }
+        "bmsk" | "szext" => {
+            let clamp = d.one_of(&["clamp", "wrap"])? == "clamp";
+            let count = move |count: u64| (if clamp { count.min(32) } else { count % 32 }) as u32;
+            let (is_mask, (to, inputs)) = (d.name == "bmsk", d.registers(ty)?);
+            per_lane([to], inputs, move |[a, b]| match count(b) {
+                0 => [0],
+                bits if is_mask => [((1 << bits) - 1) << count(a)],
+                bits => [Type { bits, ..ty }.extend(a)],
+            })
+        }
         _ => return unary(d, ty),
     })
 }
@@ -88,6 +104,17 @@ fn unary(d: &mut Decoder<'_, '_>, ty: Type) -> Option<Compute> {
         }
         _ => return None,
     })
+}
+
+/// The position of the `offset`th set bit from `base`, upward or downward, or all ones.
+fn nth_set(mask: u64, base: u64, offset: i32) -> u64 {
+    let (set, skipped) = (|bit: &u64| mask >> bit & 1 != 0, offset.unsigned_abs() as usize);
+    let found = match offset {
+        0 => Some(base).filter(set),
+        1.. => (base..32).filter(set).nth(skipped - 1),
+        _ => (0..=base).rev().filter(set).nth(skipped - 1),
+    };
+    found.unwrap_or(u64::MAX)
 }
 
 /// Each of `prmt`'s named modes is four fixed selectors, chosen by the last operand.

@@ -1,7 +1,9 @@
 //! Comparisons and selections.
 
 use super::decoder::{Decoder, with_float, with_integer, with_word};
-use super::rounding::flush;
+use super::formats::narrow;
+use super::half;
+use super::rounding::{NEAREST, flush};
 use crate::registers::{Compute, Reg, map2, map3, per_lane};
 use crate::types::{Kind, Type};
 
@@ -32,15 +34,35 @@ pub fn decode(d: &mut Decoder<'_, '_>) -> Option<Compute> {
                 [if first { a } else { b }]
             }))
         }
+        _ if d.types.last()?.element() != *d.types.last()? => pairs(d),
         "setp" => comparison(d, ty, u64::MAX),
-        _ => {
-            let truth = match (ty.kind, ty.bits) {
-                (Kind::Float, 32) => 1f32.to_bits().into(),
-                _ => Some(u64::MAX).filter(|_| ty.is_integer())?,
-            };
-            comparison(d, *d.types.get(1)?, truth)
-        }
+        _ => comparison(d, *d.types.get(1)?, truth(ty)),
     }
+}
+
+/// What `set` writes for true.
+fn truth(ty: Type) -> u64 {
+    if ty.is_integer() { u64::MAX } else { narrow(ty.element(), 1.0, NEAREST) }
+}
+
+/// Compares two pairs of halves, into two predicates or the halves of one register.
+fn pairs(d: &mut Decoder<'_, '_>) -> Option<Compute> {
+    let [to, a, b] = d.operands else { return None };
+    let (ty, relation, ftz) = (*d.types.last()?, d.take(Relation::parse)?, d.flag("ftz"));
+    let (inputs, truth) = ([d.source(a, ty)?, d.source(b, ty)?], truth(d.ty()?) & 0xffff);
+    let holds = move |inputs: [u64; 2], shift: u32| {
+        let [a, b] = inputs.map(|bits| half::read(ty.element(), bits >> shift, ftz));
+        u64::from(relation.holds(a, b))
+    };
+    Some(match (d.name, d.destinations(to)?) {
+        ("setp", (low, Some(high))) => per_lane([low, high], inputs, move |inputs| {
+            [0, 16].map(|shift| holds(inputs, shift).wrapping_neg())
+        }),
+        ("set", (to, None)) => per_lane([to], inputs, move |inputs| {
+            [half::each_half(ty, |shift| holds(inputs, shift) * truth)]
+        }),
+        _ => return None,
+    })
 }
 
 fn comparison(d: &mut Decoder<'_, '_>, ty: Type, truth: u64) -> Option<Compute> {
@@ -73,6 +95,13 @@ fn comparison(d: &mut Decoder<'_, '_>, ty: Type, truth: u64) -> Option<Compute> 
 fn test(d: &mut Decoder<'_, '_>, ty: Type, to: Reg, a: Reg, b: Reg) -> Option<Compute> {
     let relation = d.take(Relation::parse)?;
     Some(match ty.kind {
+        _ if ty.is_half() => {
+            let ftz = d.flag("ftz");
+            per_lane([to], [a, b], move |inputs| {
+                let [a, b] = inputs.map(|bits| half::read(ty, bits, ftz));
+                [u64::from(relation.holds(a, b)).wrapping_neg()]
+            })
+        }
         Kind::Float if ty.bits == 32 && d.flag("ftz") => {
             map2(to, a, b, move |a: f32, b: f32| relation.holds(flush(a, true), flush(b, true)))
         }

@@ -2,7 +2,8 @@
 
 use super::decoder::Decoder;
 use super::scope::Name;
-use crate::program::{Action, Call, Callee, Parameter, Pc};
+use crate::program::{Action, Call, Callee, Parameter, Pc, Provided};
+use crate::registers::map1;
 use crate::syntax::Operand;
 use crate::types::Type;
 use trace::OpClass;
@@ -28,12 +29,27 @@ pub fn decode(d: &mut Decoder<'_, '_>) -> Option<Action> {
             Action::Fence
         }
         // Hints, which change no result.
-        ("nanosleep" | "prefetch" | "prefetchu", _) => {
+        ("nanosleep" | "prefetch" | "prefetchu" | "pmevent", _) => {
             while d.take(Some).is_some() {}
             Action::Compute(Box::new(|_, _| {}))
         }
         _ => return None,
     })
+}
+
+/// `alloca`, and the saving and restoring of what it has taken.
+pub fn stack(d: &mut Decoder<'_, '_>) -> Option<Action> {
+    let allocated = *d.scope.allocated.get_or_insert_with(|| d.linker.register(false));
+    let (to, from) = match (d.name, d.operands) {
+        ("alloca", [to, bytes, ..]) => {
+            let (to, bytes) = (d.destination(to)?, d.source(bytes, d.ty()?)?);
+            return Some(Action::Alloca { to, bytes, routine: d.linker.program.routines.len() });
+        }
+        ("stacksave", [to]) => (d.destination(to)?, allocated),
+        ("stackrestore", [from]) => (allocated, d.source(from, d.ty()?)?),
+        _ => return None,
+    };
+    Some(Action::Compute(map1(to, from, |bytes: u32| bytes)))
 }
 
 fn label<'a>(d: &Decoder<'_, 'a>, operand: &'a Operand) -> Option<Pc> {
@@ -55,11 +71,21 @@ fn call(d: &mut Decoder<'_, '_>) -> Option<Action> {
     let callee = match (target.name()?, module.functions.get(target.name()?)) {
         (_, Some(&index)) if module.source.functions[index].is_kernel => return None,
         (_, Some(&index)) => Callee::Routine(d.linker.routine(index)),
-        ("vprintf", _) if arguments.len() == 2 => Callee::Printf,
-        ("__assertfail", _) if arguments.len() == 5 => Callee::AssertFail,
+        ("vprintf", _) if arguments.len() == 2 => Callee::Provided(Provided::Printf),
+        ("__assertfail", _) if arguments.len() == 5 => Callee::Provided(Provided::AssertFail),
+        ("free", _) if arguments.len() == 1 => Callee::Provided(Provided::Free),
+        ("malloc", _) if arguments.len() == 1 => {
+            d.linker.program.uses_heap = true;
+            Callee::Provided(Provided::Malloc)
+        }
         (name, _) => {
             let Some(pointer) = d.source(target, Type::U64) else {
-                return Some(Action::Fail(format!("the device function {name} is not supported")));
+                let launches = name.starts_with("cuda") || name.starts_with("__cuda");
+                let why =
+                    if launches { "dynamic parallelism is not supported" } else { "it has no PTX" };
+                return Some(Action::Fail(format!(
+                    "cannot call the device function {name}: {why}"
+                )));
             };
             d.linker.link_pointer_targets();
             Callee::Pointer(pointer)

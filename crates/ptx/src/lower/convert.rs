@@ -1,23 +1,31 @@
-//! `cvt`. Each floating-point value fits an `f64` exactly, so that is the common form.
+//! `cvt`.
 
 use super::decoder::Decoder;
-use super::rounding::{self, flush, saturate};
-use crate::registers::{Compute, map1, per_lane};
+use super::formats::{narrow, widen};
+use super::rounding::{self, NEAREST, flush, round_to_whole};
+use crate::registers::{Compute, Reg, map1, per_lane};
 use crate::types::{Kind, Type};
 use rustc_apfloat::ieee::{BFloat, Double, Half, Single};
-use rustc_apfloat::{Float, FloatConvert, Round};
-
-const NEAREST: Round = Round::NearestTiesToEven;
+use rustc_apfloat::{Float, Round};
 
 pub fn decode(d: &mut Decoder<'_, '_>) -> Option<Compute> {
-    let scalar = |ty: &Type| ty.is_integer() || matches!(ty.kind, Kind::Float | Kind::BFloat);
-    let [to_type, from_type] = *d.types.iter().copied().filter(scalar).collect::<Vec<_>>() else {
-        return None;
-    };
-    let (to, [from]) = d.registers(from_type)?;
+    let [to_type, from_type] = *d.types else { return None };
     let round = d.take(rounding::parse).unwrap_or(NEAREST);
+    if to_type != to_type.element() {
+        let (to, inputs) = d.registers(from_type)?;
+        let half = move |bits| narrow(to_type.element(), widen(from_type, bits, false), round);
+        return Some(per_lane([to], inputs, move |[a, b]| [half(a) << 16 | half(b)]));
+    }
+    let (to, [from]) = d.registers(from_type)?;
     let whole = d.take(|word| rounding::parse(word.strip_suffix('i')?));
     let (ftz, sat) = (d.flag("ftz"), d.flag("sat"));
+    if round == NEAREST
+        && !ftz
+        && !sat
+        && let Some(compute) = common(to_type, from_type, whole, to, from)
+    {
+        return Some(compute);
+    }
     let read = move |bits| {
         let value = widen(from_type, bits, ftz);
         whole.map_or(value, |round| round_to_whole(value, round))
@@ -46,34 +54,31 @@ pub fn decode(d: &mut Decoder<'_, '_>) -> Option<Compute> {
             let value = if sat && (value <= 0.0 || value.is_nan()) { 0.0 } else { value };
             let bits = narrow(to_type, if sat { value.min(1.0) } else { value }, round);
             match to_type.bits {
-                32 => [saturate(flush(f32::from_bits(bits as u32), ftz), sat).to_bits().into()],
+                32 => [flush(f32::from_bits(bits as u32), ftz).to_bits().into()],
                 _ => [bits],
             }
         }),
     })
 }
 
-fn widen(ty: Type, bits: u64, ftz: bool) -> f64 {
-    match (ty.kind, ty.bits) {
-        (Kind::BFloat, _) => f32::from_bits((bits as u32) << 16).into(),
-        (_, 16) => f64::from_bits(soft::<Half, Double>(bits & 0xffff, NEAREST)),
-        (_, 32) => flush(f32::from_bits(bits as u32), ftz).into(),
-        _ => f64::from_bits(bits),
-    }
-}
-
-fn narrow(ty: Type, value: f64, round: Round) -> u64 {
-    match (ty.kind, ty.bits) {
-        (Kind::BFloat, _) => soft::<Double, BFloat>(value.to_bits(), round),
-        (_, 16) => soft::<Double, Half>(value.to_bits(), round),
-        (_, 32) if round == NEAREST => (value as f32).to_bits().into(),
-        (_, 32) => soft::<Double, Single>(value.to_bits(), round),
-        _ => value.to_bits(),
-    }
-}
-
-fn soft<From: FloatConvert<To>, To: Float>(bits: u64, round: Round) -> u64 {
-    From::from_bits(bits.into()).convert_r(round, &mut false).value.to_bits() as u64
+/// The conversions that C's casts make, for all lanes at once.
+fn common(
+    to_type: Type,
+    from_type: Type,
+    whole: Option<Round>,
+    to: Reg,
+    from: Reg,
+) -> Option<Compute> {
+    use Kind::{Float, Signed, Unsigned};
+    Some(match ((to_type.kind, to_type.bits), (from_type.kind, from_type.bits), whole) {
+        ((Float, 32), (Signed, 32), None) => map1(to, from, |a: i32| a as f32),
+        ((Float, 32), (Unsigned, 32), None) => map1(to, from, |a: u32| a as f32),
+        ((Float, 32), (Float, 64), None) => map1(to, from, |a: f64| a as f32),
+        ((Float, 64), (Signed, 32), None) => map1(to, from, |a: i32| f64::from(a)),
+        ((Float, 64), (Float, 32), None) => map1(to, from, |a: f32| f64::from(a)),
+        ((Signed, 32), (Float, 32), Some(Round::TowardZero)) => map1(to, from, |a: f32| a as i32),
+        _ => return None,
+    })
 }
 
 /// A 64-bit integer may not fit an `f64`, and rounding twice could be wrong.
@@ -87,13 +92,4 @@ fn from_integer(ty: Type, value: i128, round: Round) -> u64 {
         _ => Double::from_i128_r(value, round).value.to_bits(),
     };
     bits as u64
-}
-
-fn round_to_whole(value: f64, round: Round) -> f64 {
-    match round {
-        Round::TowardZero => value.trunc(),
-        Round::TowardNegative => value.floor(),
-        Round::TowardPositive => value.ceil(),
-        _ => value.round_ties_even(),
-    }
 }

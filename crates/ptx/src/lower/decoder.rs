@@ -1,7 +1,8 @@
 //! One instruction's modifiers and operands, as the families of instructions see them.
 
 use super::scope::{Name, Scope, append};
-use super::{Linker, bits, collective, compare, control, convert, float, integer, memory, moves};
+use super::{Linker, bits, collective, compare, control, convert, float, half};
+use super::{images, integer, matrix, memory, moves, packed};
 use crate::program::{Action, Inst, Special};
 use crate::registers::Reg;
 use crate::syntax::{Instruction, Operand, Variable};
@@ -63,7 +64,11 @@ impl<'d, 'a> Decoder<'d, 'a> {
         let compute = match self.name {
             "ld" | "ldu" | "st" | "atom" | "red" => return memory::decode(self),
             "bra" | "brx" | "call" | "ret" | "exit" | "trap" | "brkpt" | "membar" | "fence"
-            | "nanosleep" | "prefetch" | "prefetchu" => return control::decode(self),
+            | "nanosleep" | "prefetch" | "prefetchu" | "pmevent" => return control::decode(self),
+            "alloca" | "stacksave" | "stackrestore" => return control::stack(self),
+            "tex" | "tld4" => return images::fetch(self),
+            "suld" | "sust" => return images::surface(self),
+            "wmma" => return matrix::decode(self),
             "bar" | "barrier" | "shfl" | "vote" | "match" | "redux" | "activemask" => {
                 return collective::decode(self);
             }
@@ -71,7 +76,12 @@ impl<'d, 'a> Decoder<'d, 'a> {
             "cvt" => convert::decode(self),
             "setp" | "set" | "selp" | "slct" => compare::decode(self),
             "and" | "or" | "xor" | "not" | "cnot" | "shl" | "shr" | "shf" | "lop3" | "prmt"
-            | "popc" | "clz" | "brev" | "bfind" | "bfe" | "bfi" => bits::decode(self),
+            | "popc" | "clz" | "brev" | "bfind" | "bfe" | "bfi" | "fns" | "bmsk" | "szext" => {
+                bits::decode(self)
+            }
+            "dp4a" | "dp2a" => packed::dot_product(self),
+            _ if self.name.starts_with('v') => packed::video(self),
+            _ if self.ty()?.is_half() => half::decode(self),
             _ if self.ty()?.is_integer() => integer::decode(self),
             _ if self.ty()?.kind == Kind::Float => float::decode(self),
             _ => return None,
@@ -141,6 +151,8 @@ impl<'d, 'a> Decoder<'d, 'a> {
         }
         match name {
             "WARP_SZ" => Some(self.linker.constant(trace::WARP_SIZE as u64, false)),
+            "%nwarpid" => Some(self.linker.constant(64, false)),
+            "%gridid" | "%clock_hi" | "%globaltimer_hi" => Some(self.linker.constant(0, false)),
             _ => Some(self.special(special(name)?)),
         }
     }
@@ -245,6 +257,9 @@ fn special(name: &str) -> Option<Special> {
         "%smid" => Special::Sm,
         "%nsmid" => Special::Sms,
         "%dynamic_smem_size" => Special::DynamicShared,
+        "%total_smem_size" => Special::TotalShared,
+        "%envreg1" => Special::GridBarrier(32),
+        "%envreg2" => Special::GridBarrier(0),
         _ => return None,
     })
 }

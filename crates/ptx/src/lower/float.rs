@@ -1,7 +1,7 @@
 //! Floating-point arithmetic. Approximate instructions give the host's more exact result.
 
 use super::decoder::{Decoder, with_float};
-use super::rounding::{self, flush, fma_f32, saturate};
+use super::rounding::{self, NEAREST, flush, fma_f32, saturate};
 use crate::registers::{Compute, Reg, map1, map2, map3, per_lane};
 use crate::types::Type;
 use rustc_apfloat::ieee::{Double, Single};
@@ -17,8 +17,6 @@ enum Operation {
     Fma,
     Div,
 }
-
-const NEAREST: Round = Round::NearestTiesToEven;
 
 pub fn decode(d: &mut Decoder<'_, '_>) -> Option<Compute> {
     let ty = d.ty().filter(|ty| ty.bits >= 32)?;
@@ -117,14 +115,23 @@ fn soft<F: Float>(operation: Operation, inputs: [u64; 3], round: Round) -> u64 {
     result.value.to_bits() as u64
 }
 
+/// The lesser or the greater. A NaN loses to a number, and -0 is less than +0.
+#[inline(always)]
+pub fn extreme(a: f64, b: f64, least: bool) -> f64 {
+    if b.is_nan() || !a.is_nan() && a.total_cmp(&b).is_lt() == least { a } else { b }
+}
+
+#[allow(clippy::useless_conversion, clippy::unnecessary_cast)] // They are needed for `f32`.
 fn choose(d: &mut Decoder<'_, '_>, ty: Type, ftz: bool) -> Option<Compute> {
     let (to, [a, b]) = d.registers(ty)?;
-    let (copy_sign, least) = (d.name == "copysign", d.name == "min");
+    let (copy_sign, least, nan_wins) = (d.name == "copysign", d.name == "min", d.flag("NaN"));
     Some(with_float!(ty, T => map2(to, a, b, move |a: T, b: T| {
         let flush = |value: T| if ftz && value.is_subnormal() { T::copysign(0.0, value) } else { value };
-        // A NaN loses to a number, and -0 is less than +0.
-        let first = b.is_nan() || !a.is_nan() && a.total_cmp(&b).is_lt() == least;
-        if copy_sign { b.copysign(a) } else { flush(if first { a } else { b }) }
+        match (copy_sign, nan_wins && (a.is_nan() || b.is_nan())) {
+            (true, _) => b.copysign(a),
+            (_, true) => T::NAN,
+            _ => flush(extreme(a.into(), b.into(), least) as T),
+        }
     })))
 }
 
@@ -135,6 +142,7 @@ fn unary(d: &mut Decoder<'_, '_>, ty: Type, round: Round, ftz: bool) -> Option<C
         "neg" if !ftz => return Some(with_float!(ty, T => map1(to, a, |a: T| -a))),
         "abs" if !ftz => return Some(with_float!(ty, T => map1(to, a, T::abs))),
         "sqrt" if round != NEAREST => return directed_root(ty, to, a, round, ftz),
+        "sqrt" if !ftz => return Some(with_float!(ty, T => map1(to, a, T::sqrt))),
         "neg" => |a| -a,
         "abs" => f64::abs,
         "sqrt" => f64::sqrt,

@@ -10,7 +10,7 @@ pub fn decode(d: &mut Decoder<'_, '_>) -> Option<Compute> {
     d.class = match d.name {
         "add" | "sub" | "addc" | "subc" => OpClass::IntAdd,
         "mul" | "mul24" => OpClass::IntMul,
-        "mad" | "madc" | "mad24" | "dp4a" => OpClass::IntMad,
+        "mad" | "madc" | "mad24" => OpClass::IntMad,
         "min" | "max" => OpClass::IntMinMax,
         "div" | "rem" => OpClass::IntDiv,
         _ => OpClass::Simple,
@@ -31,14 +31,6 @@ pub fn decode(d: &mut Decoder<'_, '_>) -> Option<Compute> {
             let (to, inputs) = d.registers(ty)?;
             let distance = move |a, b| ty.integer(a).abs_diff(ty.integer(b)) as u64;
             Some(per_lane([to], inputs, move |[a, b, c]| [c.wrapping_add(distance(a, b))]))
-        }
-        "dp4a" => {
-            let [first, second] = [ty, *d.types.get(1)?].map(|ty| Type { bits: 8, ..ty });
-            let (to, inputs) = d.registers(ty)?;
-            Some(per_lane([to], inputs, move |[a, b, c]| {
-                let product = |shift| first.integer(a >> shift) * second.integer(b >> shift);
-                [c.wrapping_add([0, 8, 16, 24].map(product).iter().sum::<i128>() as u64)]
-            }))
         }
         _ => binary(d, ty),
     }
@@ -111,10 +103,11 @@ fn product(ty: Type, a: u64, b: u64, shift: u32) -> u64 {
     (ty.integer(a).wrapping_mul(ty.integer(b)) >> shift) as u64
 }
 
-/// The extended-precision forms. In a subtraction the flag is a borrow.
+/// The extended-precision forms. As in the hardware, a subtraction adds the complement, and so
+/// leaves a carry where PTX's manual says no borrow: nvcc's 128-bit division relies on that.
 fn with_carry(d: &mut Decoder<'_, '_>, ty: Type, carry_out: bool) -> Option<Compute> {
     let carry_in = matches!(d.name, "addc" | "subc" | "madc");
-    let sign = if d.name.starts_with("sub") { -1 } else { 1 };
+    let subtract = d.name.starts_with("sub");
     let (shift, (to, [a, factor, b])) = match d.name {
         "mad" | "madc" => (u32::from(d.one_of(&["lo", "hi"])? == "hi") * ty.bits, d.registers(ty)?),
         "add" | "addc" | "sub" | "subc" => {
@@ -125,8 +118,9 @@ fn with_carry(d: &mut Decoder<'_, '_>, ty: Type, carry_out: bool) -> Option<Comp
     };
     let (flag, word) = (d.carry(), Type { kind: Kind::Unsigned, ..ty });
     Some(per_lane([to, flag], [a, factor, b, flag], move |[a, factor, b, carry]| {
-        let second = word.integer(b) + i128::from(carry_in && carry != 0);
-        let total = word.integer(product(ty, a, factor, shift)) + sign * second;
+        let carried = i128::from(if carry_in { carry != 0 } else { subtract });
+        let second = word.integer(if subtract { !b } else { b });
+        let total = word.integer(product(ty, a, factor, shift)) + second + carried;
         [total as u64, if carry_out { u64::from(total >> ty.bits != 0) } else { carry }]
     }))
 }

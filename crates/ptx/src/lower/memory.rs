@@ -1,7 +1,9 @@
 //! Loads, stores and atomics.
 
 use super::decoder::Decoder;
-use super::rounding::flush;
+use super::formats::{narrow, widen};
+use super::half::each_half;
+use super::rounding::{NEAREST, flush};
 use crate::program::{Action, Atomic, MemoryOp};
 use crate::syntax::Operand;
 use crate::types::{Kind, StateSpace, Type};
@@ -12,9 +14,11 @@ type Update = Box<dyn Fn(u64, u64, u64) -> u64 + Send + Sync>;
 pub fn decode<'a>(d: &mut Decoder<'_, 'a>) -> Option<Action> {
     let ty = d.ty()?;
     let stated = d.take(StateSpace::parse);
-    let ordered = d.one_of(&["volatile", "relaxed", "acquire", "release", "acq_rel"]).is_some();
-    let beyond_l1 = d.one_of(&["gpu", "sys", "cg", "cv"]).is_some();
-    let hints = ["weak", "cta", "nc", "ca", "cs", "lu", "wb", "wt", "v2", "v4"];
+    let order = d.one_of(&["volatile", "relaxed", "acquire", "release", "acq_rel"]);
+    // L1 is not coherent, so a load that must see other SMs' stores skips it.
+    let beyond_l1 = d.one_of(&["gpu", "sys", "cg", "cv"]).is_some()
+        || order == Some("volatile") && stated != Some(StateSpace::Local);
+    let hints = ["weak", "cta", "nc", "ca", "cs", "lu", "wb", "wt", "v2", "v4", "noftz", "mmio"];
     let is_hint =
         |word: &str| hints.contains(&word) || word.starts_with("L1::") || word.starts_with("L2::");
     while d.take(|word| is_hint(word).then_some(())).is_some() {}
@@ -54,18 +58,11 @@ pub fn decode<'a>(d: &mut Decoder<'_, 'a>) -> Option<Action> {
         }
         _ => None,
     };
-    let polls = kind != AccessKind::Store && (ordered || beyond_l1 || d.name == "atom");
+    let polls = kind != AccessKind::Store && (order.is_some() || beyond_l1 || d.name == "atom");
+    d.linker.polls = d.linker.polls.wrapping_add(polls.into());
+    let poll = polls.then_some(d.linker.polls);
     let (base, offset) = (symbol.base, symbol.offset);
-    Some(Action::Memory(Box::new(MemoryOp {
-        space,
-        base,
-        offset,
-        ty,
-        values,
-        kind,
-        atomic,
-        polls,
-    })))
+    Some(Action::Memory(Box::new(MemoryOp { space, base, offset, ty, values, kind, atomic, poll })))
 }
 
 fn update(operation: &str, ty: Type, space: StateSpace) -> Option<Update> {
@@ -79,6 +76,12 @@ fn update(operation: &str, ty: Type, space: StateSpace) -> Option<Update> {
         ("add", Kind::Float, 64) => {
             Box::new(|old, b, _| (f64::from_bits(old) + f64::from_bits(b)).to_bits())
         }
+        ("add", ..) if ty.is_half() => Box::new(move |old, b, _| {
+            let read = |bits| widen(ty.element(), bits, false);
+            each_half(ty, |shift| {
+                narrow(ty.element(), read(old >> shift) + read(b >> shift), NEAREST)
+            })
+        }),
         _ if !ty.is_integer() => return None,
         ("add", ..) => Box::new(|old, b, _| old.wrapping_add(b)),
         ("and", ..) => Box::new(|old, b, _| old & b),

@@ -8,9 +8,14 @@ mod convert;
 mod decoder;
 mod float;
 mod flow;
+mod formats;
+mod half;
+mod images;
 mod integer;
+mod matrix;
 mod memory;
 mod moves;
+mod packed;
 mod rounding;
 mod scope;
 
@@ -23,7 +28,7 @@ use decoder::Decoder;
 use rustc_hash::FxHashMap;
 use scope::Scope;
 
-/// Stack for each thread of a kernel that can recurse, beyond one frame of every routine.
+/// Stack for each thread of a kernel that recurses or uses `alloca`, beyond one frame a routine.
 const RECURSION_BYTES: u32 = 64 << 10;
 
 /// The state of lowering one kernel.
@@ -36,6 +41,8 @@ struct Linker<'a> {
     /// The offsets of the shared variables that the kernel uses, by the line that declares them.
     shared: FxHashMap<(u32, &'a str), u32>,
     dynamic_shared_align: u32,
+    /// Counts the instructions at which a thread could wait for another.
+    polls: u8,
 }
 
 pub fn kernel(module: &Module, index: usize) -> Program {
@@ -52,6 +59,7 @@ pub fn kernel(module: &Module, index: usize) -> Program {
         constants,
         shared,
         dynamic_shared_align: 1,
+        polls: 0,
     };
     while let Some(&function) = linker.functions.get(linker.program.routines.len()) {
         linker.lower(function);
@@ -60,7 +68,8 @@ pub fn kernel(module: &Module, index: usize) -> Program {
     program.shared_bytes = program.shared_bytes.next_multiple_of(linker.dynamic_shared_align);
     flow::mark_recursion(&mut program);
     let frames = program.routines.iter().map(|routine| routine.frame_bytes);
-    let recursion = program.routines.iter().any(|routine| routine.recursive);
+    let recursion =
+        program.routines.iter().any(|routine| routine.recursive || routine.allocated.is_some());
     program.local_bytes = frames.fold(u32::from(recursion) * RECURSION_BYTES, u32::saturating_add);
     program
 }
@@ -95,6 +104,7 @@ impl<'a> Linker<'a> {
             address: window::CODE + index as u64,
             entry,
             frame: scope.frame,
+            allocated: scope.allocated,
             frame_bytes: scope.frame_bytes(function),
             arguments,
             results,

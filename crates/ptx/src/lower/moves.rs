@@ -2,7 +2,7 @@
 
 use super::decoder::{Decoder, with_word};
 use crate::program::Action;
-use crate::registers::{Compute, Reg, map1};
+use crate::registers::{Compute, Reg, map1, map2};
 use crate::syntax::Operand;
 use crate::types::{StateSpace, Type};
 use units::set_bits;
@@ -32,7 +32,11 @@ pub fn decode(d: &mut Decoder<'_, '_>) -> Option<Action> {
             let parts = parts.iter().map(|name| d.source(name, part)).collect::<Option<_>>()?;
             pack(d.destination(to)?, parts, part)
         }
-        _ if matches!(from.name(), Some("%clock" | "%clock64" | "%globaltimer")) => {
+        _ if matches!(
+            from.name(),
+            Some("%clock" | "%clock64" | "%globaltimer" | "%globaltimer_lo")
+        ) =>
+        {
             return Some(Action::Clock(d.destination(to)?));
         }
         _ => match d.source(from, d.ty()?) {
@@ -55,6 +59,11 @@ fn address<'a>(
 }
 
 fn pack(to: Reg, parts: Vec<Reg>, part: Type) -> Compute {
+    if let [low, high] = parts[..] {
+        return map2(to, low, high, move |low: u32, high: u32| {
+            part.extend(low.into()) | u64::from(high) << part.bits
+        });
+    }
     Box::new(move |registers, lanes| {
         for lane in set_bits(lanes) {
             let values = parts.iter().rev().map(|&reg| part.extend(registers.lane(reg, lane)));

@@ -2,9 +2,11 @@
 
 use rustc_apfloat::Round;
 
+pub const NEAREST: Round = Round::NearestTiesToEven;
+
 pub fn parse(modifier: &str) -> Option<Round> {
     Some(match modifier {
-        "rn" => Round::NearestTiesToEven,
+        "rn" => NEAREST,
         "rz" => Round::TowardZero,
         "rm" => Round::TowardNegative,
         "rp" => Round::TowardPositive,
@@ -29,14 +31,13 @@ pub fn saturate(value: f32, sat: bool) -> f32 {
 }
 
 /// `a * b + c` with one rounding. `expf` uses it, so it avoids software floating point: the
-/// product is exact in 64 bits, and Knuth's two-sum gives the error of the addition.
+/// product is exact in 64 bits, and the error of the addition is known.
 #[inline(always)]
 pub fn fma_f32(a: f32, b: f32, c: f32, round: Round) -> f32 {
     let nearest = a.mul_add(b, c);
     let (product, addend) = (f64::from(a) * f64::from(b), f64::from(c));
-    let sum = product + addend;
-    let part = sum - product;
-    let excess = (sum - f64::from(nearest)) + ((product - (sum - part)) + (addend - part));
+    let (sum, error) = two_sum(product, addend);
+    let excess = (sum - f64::from(nearest)) + error;
     let cancelled = sum == 0.0 && (product.is_sign_negative() || addend.is_sign_negative());
     match step(round, excess, sum) {
         1 => nearest.next_up(),
@@ -44,6 +45,32 @@ pub fn fma_f32(a: f32, b: f32, c: f32, round: Round) -> f32 {
         _ if cancelled && round == Round::TowardNegative => -0.0,
         _ => nearest,
     }
+}
+
+/// A sum whose last bit is set if it is inexact, so that rounding it again is right.
+pub fn sum_to_odd(a: f64, b: f64) -> f64 {
+    match two_sum(a, b) {
+        (sum, error) if sum.to_bits() & 1 == 0 && error > 0.0 => sum.next_up(),
+        (sum, error) if sum.to_bits() & 1 == 0 && error < 0.0 => sum.next_down(),
+        (sum, _) => sum,
+    }
+}
+
+pub fn round_to_whole(value: f64, round: Round) -> f64 {
+    match round {
+        Round::TowardZero => value.trunc(),
+        Round::TowardNegative => value.floor(),
+        Round::TowardPositive => value.ceil(),
+        _ => value.round_ties_even(),
+    }
+}
+
+/// Knuth's two-sum: the rounded sum, and exactly what it leaves out.
+#[inline(always)]
+fn two_sum(a: f64, b: f64) -> (f64, f64) {
+    let sum = a + b;
+    let part = sum - a;
+    (sum, (a - (sum - part)) + (b - part))
 }
 
 /// Which way to move from the nearest value, given the sign of what it leaves out of `exact`.

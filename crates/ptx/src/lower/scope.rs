@@ -1,6 +1,6 @@
 //! The names that one function declares, in its nested braces.
 
-use crate::program::{Parameter, Pc};
+use crate::program::{FRAME_ALIGN, Parameter, Pc};
 use crate::registers::Reg;
 use crate::syntax::{Function, Operand, Statement, Variable};
 use crate::types::{StateSpace, Type};
@@ -14,6 +14,8 @@ pub struct Scope<'a> {
     pub registers: FxHashMap<(usize, &'a str), Reg>,
     /// The carry flag, once an instruction needs it.
     pub carry: Option<Reg>,
+    /// Likewise, the count of bytes that `alloca` has taken.
+    pub allocated: Option<Reg>,
     /// The open braces, outermost first: each one's number and the stack in use before it.
     braces: Vec<(usize, u32)>,
     opened: usize,
@@ -35,9 +37,6 @@ pub enum Name<'a> {
     Label(Pc),
     Targets(&'a [Operand]),
 }
-
-/// Frames start on this boundary, which is the widest that an access needs.
-const FRAME_ALIGN: u32 = 32;
 
 impl<'a> Scope<'a> {
     pub fn new(function: &'a Function, entry: Pc, frame: Reg) -> Self {
@@ -66,7 +65,18 @@ impl<'a> Scope<'a> {
         }
         let exit = pc - Pc::from(ends_in_return);
         let (registers, braces) = (FxHashMap::default(), vec![(0, 0)]);
-        Self { frame, exit, registers, carry: None, braces, opened: 0, names, stack: 0, deepest: 0 }
+        Self {
+            frame,
+            exit,
+            registers,
+            carry: None,
+            allocated: None,
+            braces,
+            opened: 0,
+            names,
+            stack: 0,
+            deepest: 0,
+        }
     }
 
     /// Lays out the arguments and the results.

@@ -26,7 +26,7 @@ pub fn tokens(text: &str) -> Result<Vec<(Token<'_>, u32)>, PtxError> {
             found.push((Token::Word(&rest[..length]), line));
             length
         } else {
-            if !first.is_whitespace() && first != '\0' {
+            if !first.is_whitespace() && !matches!(first, '\0' | '\u{feff}') {
                 found.push((Token::Mark(first), line));
             }
             first.len_utf8()

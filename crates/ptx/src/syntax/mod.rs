@@ -1,12 +1,14 @@
 //! PTX as it is written. Nothing here knows what an instruction means.
 
 mod lexer;
+mod link;
 mod parser;
 
+pub use link::link;
 pub use parser::parse;
 
 use crate::types::{StateSpace, Type};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 #[derive(Debug, Default)]
 pub struct Source {
@@ -15,6 +17,8 @@ pub struct Source {
     pub functions: Vec<Function>,
     /// The names of source files, by the numbers that `.loc` uses.
     pub files: FxHashMap<u32, String>,
+    /// The variables and functions that other files cannot see.
+    pub private: FxHashSet<String>,
 }
 
 #[derive(Debug)]

@@ -21,13 +21,29 @@ type Parsed<T> = Result<T, PtxError>;
 
 impl<'a> Parser<'a> {
     fn module(mut self) -> Parsed<Source> {
-        let mut source = Source::default();
+        let (mut source, mut linkage) = (Source::default(), None);
         while let Some(token) = self.peek() {
+            let stated = linkage.take();
             match token {
-                Word(".visible" | ".extern" | ".weak" | ".common") | Mark(';') => self.next += 1,
-                Word(".entry" | ".func") => source.functions.extend(self.function()?),
+                Word(word @ (".visible" | ".extern" | ".weak" | ".common")) => {
+                    (linkage, self.next) = (Some(word), self.next + 1);
+                }
+                Mark(';') => self.next += 1,
+                Word(".entry" | ".func") => {
+                    let function = self.function()?;
+                    let private = function.iter().filter(|_| stated.is_none());
+                    source.private.extend(private.map(|function| function.name.clone()));
+                    source.functions.extend(function);
+                }
+                // Another file defines these.
+                Word(".global" | ".const") if stated == Some(".extern") => {
+                    drop(self.declarations()?)
+                }
                 Word(".global" | ".const" | ".shared" | ".local") => {
-                    source.variables.extend(self.declarations()?);
+                    let variables = self.declarations()?;
+                    let private = variables.iter().filter(|_| stated.is_none());
+                    source.private.extend(private.map(|variable| variable.name.clone()));
+                    source.variables.extend(variables);
                 }
                 Word(".file") => {
                     if let [_, Word(number), Text(name), ..] = self.rest_of_line()[..] {
@@ -86,6 +102,9 @@ impl<'a> Parser<'a> {
                     match mark {
                         '}' if depth == 0 => return Ok(body),
                         '}' => (depth, _) = (depth - 1, body.push(Statement::Close)),
+                        '{' if depth == MAX_NESTING => {
+                            return Err(self.expected("braces nested at most 64 deep"));
+                        }
                         '{' => (depth, _) = (depth + 1, body.push(Statement::Open)),
                         _ => {}
                     }

@@ -56,7 +56,7 @@ def build(name, *flags):
         if not program.exists():
             with replacing(program) as partial:
                 command = toolchain.nvcc_command(
-                    [*flags, "-nodlink", str(source), "-o", str(partial)]
+                    [*flags, "-nodlink", "-Xptxas=-O0", str(source), "-o", str(partial)]
                 )
                 subprocess.run(command, check=True)
     return program

@@ -14,6 +14,10 @@ def main() -> NoReturn:
     try:
         if sys.argv[1:2] == ["cc"]:
             _become_nvcc(sys.argv[2:])
+        if sys.argv[1:3] == ["athena", "cc"]:
+            from sealsim.cli.athena import become_gcc
+
+            become_gcc(sys.argv[3:])
         from sealsim.cli.app import app
 
         app(prog_name="sealsim")

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from sealsim import __version__
-from sealsim.cli import explain, reproduce, security, simulate
+from sealsim.cli import athena, explain, reproduce, security, simulate
 
 app = typer.Typer(
     help="What does a memory-protection scheme cost on your program, and does it hold?",
@@ -45,6 +45,7 @@ app.command("flaws")(security.flaws)
 app.command("reproduce")(reproduce.reproduce)
 app.command("trace")(simulate.trace)
 app.command("cc")(_cc)  # For the help alone: `main` hands `cc` over before any parsing.
+app.add_typer(athena.app, name="athena")
 app.command("list")(explain.list_all)
 app.command("show")(explain.show)
 app.command("doctor")(explain.doctor)

@@ -30,6 +30,11 @@ def bundled() -> dict[str, Bundled]:
     return {source.stem: _read(source) for source in sorted(FOLDER.glob("cuda/*.cu"))}
 
 
+def embedded() -> dict[str, Bundled]:
+    """The firmware, which only `sealsim athena run` takes."""
+    return {source.stem: _read(source) for source in sorted(FOLDER.glob("embedded/*.c"))}
+
+
 def _read(source: Path) -> Bundled:
     text = source.read_text(encoding="utf-8")
     sizes = re.findall(rf"^// ({'|'.join(SIZES)}):(.*)$", text, re.MULTILINE)

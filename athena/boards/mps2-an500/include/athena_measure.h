@@ -1,0 +1,16 @@
+// Narrows what `sealsim athena run` counts, which is otherwise all from `main` to the exit.
+#ifndef ATHENA_MEASURE_H
+#define ATHENA_MEASURE_H
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+// Forgets all that was counted before.
+void athena_measure_begin(void);
+void athena_measure_end(void);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

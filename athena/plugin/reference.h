@@ -1,0 +1,155 @@
+// What a memory reference touches, and whether that may be off chip.
+#ifndef ATHENA_REFERENCE_H
+#define ATHENA_REFERENCE_H
+
+#include "emit.h"
+
+namespace athena {
+
+// In the Armv7-M memory map, external RAM and devices lie between these. athena.ld agrees.
+constexpr unsigned HOST_WIDE_INT kExternalStart = 0x60000000, kExternalEnd = 0xE0000000;
+
+inline tree base_of(tree reference) {
+  while (handled_component_p(reference)) reference = TREE_OPERAND(reference, 0);
+  return reference;
+}
+
+inline bool is_indirect(tree base) {
+  return TREE_CODE(base) == MEM_REF || TREE_CODE(base) == TARGET_MEM_REF;
+}
+
+// Only the linker knows where a variable goes. Constants with no section of their own are in flash.
+inline bool object_may_be_off_chip(tree object) {
+  if (!VAR_P(object) || !is_global_var(object) || DECL_HARD_REGISTER(object)) return false;
+  if (value_member(object, declared)) return false;
+  if (const char *section = DECL_SECTION_NAME(object)) {
+    if (startswith(section, ".athena.")) return false;
+    if (lookup_attribute("section", DECL_ATTRIBUTES(object))) return true;
+  }
+  return DECL_EXTERNAL(object) || DECL_WEAK(object) || !TREE_READONLY(object) ||
+         TREE_THIS_VOLATILE(object);
+}
+
+inline bool may_be_off_chip(tree reference);
+
+inline bool may_point_off_chip(tree pointer) {
+  if (TREE_CODE(pointer) == ADDR_EXPR) return may_be_off_chip(TREE_OPERAND(pointer, 0));
+  if (TREE_CODE(pointer) != INTEGER_CST) return true;
+  return TREE_INT_CST_LOW(pointer) >= kExternalStart && TREE_INT_CST_LOW(pointer) < kExternalEnd;
+}
+
+inline bool may_be_off_chip(tree reference) {
+  tree base = base_of(reference);
+  if (!is_indirect(base)) return object_may_be_off_chip(base);
+  tree pointer = TREE_OPERAND(base, 0);
+  if (TREE_CODE(pointer) != INTEGER_CST) return may_point_off_chip(pointer);
+  // An indexed reference may have a base of zero, and the real address in its index.
+  return TREE_CODE(base) == TARGET_MEM_REF ||
+         may_point_off_chip(fold_build_pointer_plus(pointer, TREE_OPERAND(base, 1)));
+}
+
+inline tree base_address(tree base) {
+  if (!is_indirect(base)) return as_word(build_fold_addr_expr(base));
+  tree address = as_word(TREE_OPERAND(base, 0));
+  if (TREE_CODE(base) == TARGET_MEM_REF) {
+    if (tree index = TMR_INDEX(base)) {
+      tree scaled = TMR_STEP(base) ? compute(MULT_EXPR, index, TMR_STEP(base)) : index;
+      address = compute(PLUS_EXPR, address, scaled);
+    }
+    if (tree index = TMR_INDEX2(base)) address = compute(PLUS_EXPR, address, index);
+  }
+  return compute(PLUS_EXPR, address, word(TREE_INT_CST_LOW(TREE_OPERAND(base, 1))));
+}
+
+// The whole bytes that a reference covers.
+struct Extent {
+  tree address;
+  HOST_WIDE_INT size;  // Negative if it varies.
+  bool is_plain;       // Whole bytes, in the machine's own order.
+};
+
+inline bool is_bit_field(tree reference) {
+  return TREE_CODE(reference) == BIT_FIELD_REF ||
+         (TREE_CODE(reference) == COMPONENT_REF && DECL_BIT_FIELD_TYPE(TREE_OPERAND(reference, 1)));
+}
+
+inline Extent extent_of(tree reference) {
+  poly_int64 bits, position;
+  tree offset;
+  machine_mode mode;
+  int is_unsigned, reversed, is_volatile = 0;
+  tree base = get_inner_reference(reference, &bits, &position, &offset, &mode, &is_unsigned,
+                                  &reversed, &is_volatile);
+  HOST_WIDE_INT first_bit = position.to_constant() & 7, count = bits.to_constant();
+  tree address = compute(PLUS_EXPR, base_address(base), word(position.to_constant() >> 3));
+  return {offset ? compute(PLUS_EXPR, address, offset) : address,
+          count < 0 ? -1 : (first_bit + count + 7) / 8,
+          !first_bit && !reversed && !is_bit_field(reference)};
+}
+
+// Since its address is about to be passed, later passes must know that a pointer can reach it.
+inline void expose(tree reference) {
+  tree object = get_base_address(reference);
+  if (object && DECL_P(object)) TREE_ADDRESSABLE(object) = 1;
+}
+
+// A load or store of 1, 2, 4 or 8 bytes that may be off chip.
+struct Access {
+  gassign *statement;
+  tree reference;
+  bool is_store;
+  Extent extent;
+
+  // The same access, at another address.
+  tree at(tree pointer, HOST_WIDE_INT offset = 0) const {
+    unsigned alignment = MIN(get_object_alignment(reference), extent.size * BITS_PER_UNIT);
+    tree moved = memory_at(build_aligned_type(TREE_TYPE(reference), alignment), pointer, offset);
+    TREE_THIS_VOLATILE(moved) = TREE_SIDE_EFFECTS(moved) = gimple_has_volatile_ops(statement);
+    return moved;
+  }
+};
+
+// The operand of an assignment that is in memory, if just one is.
+inline tree *memory_operand(gassign *statement) {
+  return gimple_store_p(statement) ? gimple_assign_lhs_ptr(statement)
+                                   : gimple_assign_rhs1_ptr(statement);
+}
+
+inline bool find_access(gimple *statement, Access *access) {
+  if (!gimple_assign_single_p(statement) || gimple_clobber_p(statement)) return false;
+  gassign *assignment = as_a<gassign *>(statement);
+  tree reference = *memory_operand(assignment), type = TREE_TYPE(reference);
+  if (!is_gimple_reg_type(type) || TREE_CODE(type) == COMPLEX_TYPE || !may_be_off_chip(reference)) {
+    return false;
+  }
+  Extent extent = extent_of(reference);
+  if (!extent.is_plain || extent.size > 8 || !pow2p_hwi(extent.size)) return false;
+  // With -mno-unaligned-access, only the compiler knows how to split the access.
+  if (!unaligned_access && get_object_alignment(reference) < extent.size * BITS_PER_UNIT) {
+    return false;
+  }
+  expose(reference);
+  *access = {assignment, reference, gimple_store_p(statement), extent};
+  return true;
+}
+
+inline std::vector<gimple *> statements_of(basic_block block) {
+  std::vector<gimple *> found;
+  for (gimple_stmt_iterator at = gsi_start_bb(block); !gsi_end_p(at); gsi_next(&at)) {
+    if (!is_gimple_debug(gsi_stmt(at))) found.push_back(gsi_stmt(at));
+  }
+  return found;
+}
+
+inline std::vector<gimple *> statements_of(function *body) {
+  std::vector<gimple *> found;
+  basic_block block;
+  FOR_EACH_BB_FN(block, body) {
+    for (gimple *statement : statements_of(block)) found.push_back(statement);
+  }
+  return found;
+}
+
+}  // namespace athena
+
+#endif

@@ -1,0 +1,71 @@
+// The mem* functions.
+#define _GNU_SOURCE
+#include <string.h>
+
+#include "wrap.h"
+
+WRAP(void *, memcpy, void *to, const void *from, size_t size) {
+  if (!either_protected(to, from)) return __real_memcpy(to, from, size);
+  athena_copy(to, from, size);
+  return to;
+}
+
+WRAP(void *, memmove, void *to, const void *from, size_t size) {
+  athena_copy(to, from, size);
+  return to;
+}
+
+WRAP(void *, mempcpy, void *to, const void *from, size_t size) {
+  return (char *)memcpy(to, from, size) + size;
+}
+
+WRAP(void *, memccpy, void *to, const void *from, int byte, size_t size) {
+  const char *found = memchr(from, byte, size);
+  void *end = mempcpy(to, from, found ? (size_t)(found + 1 - (const char *)from) : size);
+  return found ? end : NULL;
+}
+
+WRAP(void *, memset, void *to, int byte, size_t size) {
+  if (!is_protected(to)) return __real_memset(to, byte, size);
+  athena_fill(to, byte, size);
+  return to;
+}
+
+WRAP(int, memcmp, const void *a, const void *b, size_t size) {
+  if (!either_protected(a, b)) return __real_memcmp(a, b, size);
+  uint32_t left[16], right[16];
+  for (size_t done = 0; done < size; done += sizeof left) {
+    size_t part = smaller(size - done, sizeof left);
+    athena_copy(left, (const char *)a + done, part);
+    athena_copy(right, (const char *)b + done, part);
+    int order = __real_memcmp(left, right, part);
+    if (order) return order;
+  }
+  return 0;
+}
+
+WRAP(void *, memchr, const void *bytes, int byte, size_t size) {
+  if (!is_protected(bytes)) return __real_memchr(bytes, byte, size);
+  for (size_t i = 0; i < size; i++) {
+    if (get(bytes, i) == (unsigned char)byte) return (char *)bytes + i;
+  }
+  return NULL;
+}
+
+WRAP(void *, memrchr, const void *bytes, int byte, size_t size) {
+  if (!is_protected(bytes)) return __real_memrchr(bytes, byte, size);
+  while (size--) {
+    if (get(bytes, size) == (unsigned char)byte) return (char *)bytes + size;
+  }
+  return NULL;
+}
+
+WRAP(void *, memmem, const void *bytes, size_t size, const void *part, size_t part_size) {
+  if (!either_protected(bytes, part)) return __real_memmem(bytes, size, part, part_size);
+  for (size_t at = 0; at + part_size <= size; at++) {
+    size_t same = 0;
+    while (same < part_size && get(bytes, at + same) == get(part, same)) same++;
+    if (same == part_size) return (char *)bytes + at;
+  }
+  return NULL;
+}

@@ -1,0 +1,102 @@
+// Parsing and sorting. atoi and its kin call the parsers that are wrapped here.
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "athena.h"
+#include "wrap.h"
+
+#define NUMBER_LIMIT 128
+
+// An on-chip copy of the start of a text, for the C library to parse.
+struct number {
+  const char *text, *start;
+  char *end;
+  char copy[NUMBER_LIMIT];
+};
+
+static const char *copy_number(struct number *number, const char *text) {
+  number->text = number->start = text;
+  if (!is_protected(text)) return text;
+  while (isspace(get(number->start, 0))) number->start++;
+  size_t length = 0;
+  while (length < NUMBER_LIMIT - 1 && isgraph(number->copy[length] = get(number->start, length))) {
+    length++;
+  }
+  number->copy[length] = 0;
+  return number->copy;
+}
+
+static void report_end(const struct number *number, char **end) {
+  const char *place = number->end;
+  if (is_protected(number->text)) {
+    size_t length = number->end - number->copy;
+    // The parser looks up to three bytes ahead, as in "e+1".
+    if (length + 3 >= NUMBER_LIMIT) {
+      athena_board_halt("a number in protected memory is too long to parse",
+                        (uintptr_t)number->text, 0);
+    }
+    place = length ? number->start + length : number->text;
+  }
+  if (end) put_pointer(end, place);
+}
+
+#define WRAP_INTEGER_PARSER(type, name)                                        \
+  WRAP(type, name, const char *text, char **end, int base) {                   \
+    struct number number;                                                      \
+    type value = __real_##name(copy_number(&number, text), &number.end, base); \
+    report_end(&number, end);                                                  \
+    return value;                                                              \
+  }
+#define WRAP_REAL_PARSER(type, name)                                     \
+  WRAP(type, name, const char *text, char **end) {                       \
+    struct number number;                                                \
+    type value = __real_##name(copy_number(&number, text), &number.end); \
+    report_end(&number, end);                                            \
+    return value;                                                        \
+  }
+
+WRAP_INTEGER_PARSER(long, strtol)
+WRAP_INTEGER_PARSER(unsigned long, strtoul)
+WRAP_INTEGER_PARSER(long long, strtoll)
+WRAP_INTEGER_PARSER(unsigned long long, strtoull)
+WRAP_REAL_PARSER(float, strtof)
+WRAP_REAL_PARSER(double, strtod)
+WRAP_REAL_PARSER(long double, strtold)
+
+typedef int comparison(const void *, const void *);
+
+static void swap(char *a, char *b, size_t size) {
+  size_t done = 0;
+  for (; done + 4 <= size; done += 4) {
+    uint32_t word = athena_load4(a + done);
+    athena_store4(a + done, athena_load4(b + done));
+    athena_store4(b + done, word);
+  }
+  for (; done < size; done++) {
+    unsigned char byte = get(a, done);
+    put(a, done, get(b, done));
+    put(b, done, byte);
+  }
+}
+
+static void sift_down(char *items, size_t root, size_t count, size_t size, comparison *compare) {
+  for (size_t child; (child = 2 * root + 1) < count; root = child) {
+    if (child + 1 < count && compare(items + child * size, items + (child + 1) * size) < 0) child++;
+    if (compare(items + root * size, items + child * size) >= 0) return;
+    swap(items + root * size, items + child * size, size);
+  }
+}
+
+// Heapsort, which needs no memory. Equal items may end in another order than newlib's.
+WRAP(void, qsort, void *items, size_t count, size_t size, comparison *compare) {
+  if (!is_protected(items)) {
+    __real_qsort(items, count, size, compare);
+    return;
+  }
+  for (size_t root = count / 2; root-- > 0;) sift_down(items, root, count, size, compare);
+  while (count-- > 1) {
+    swap(items, (char *)items + count * size, size);
+    sift_down(items, 0, count, size, compare);
+  }
+}

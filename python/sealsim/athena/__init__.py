@@ -1,0 +1,1 @@
+"""Builds firmware with ATHENA, and runs it on an emulated Cortex-M7."""

@@ -1,0 +1,121 @@
+"""ATHENA's modes and keys, and the flags that they become."""
+
+import difflib
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from enum import StrEnum
+
+from sealsim._core import InputError
+
+
+class Mode(StrEnum):
+    off = "off"
+    baseline = "baseline"
+    basic = "basic"
+    mot = "mot"
+    mst = "mst"
+
+    @property
+    def has_smr(self) -> bool:
+        return self not in (Mode.off, Mode.baseline)
+
+
+#: Each key's field, and its least and greatest value.
+KEYS = {
+    "smr.size": ("smr_size", 16, 2 << 20),
+    "smr.block_size": ("block_size", 16, 4096),
+    "smr.ways": ("ways", 0, 32768),
+    "mot.entries": ("memo_entries", 1, 1024),
+    "mot.hoist": ("hoist", 0, 1),
+    "mst.regions": ("mst_regions", 1, 7),
+    "daes.sets": ("daes_sets", 1, 64),
+}
+_UNITS = {"": 1, "B": 1, "KiB": 1 << 10, "MiB": 1 << 20}
+_MOST_BLOCKS = 32768
+
+
+@dataclass(frozen=True)
+class Config:
+    """The defaults are those of the paper's table 6.2."""
+
+    mode: Mode = Mode.mot
+    daes: bool = False
+    smr_size: int = 128 << 10
+    block_size: int = 256
+    #: 0 is fully associative.
+    ways: int = 0
+    memo_entries: int = 20
+    hoist: int = 1
+    mst_regions: int = 4
+    daes_sets: int = 4
+
+    def keys(self) -> dict[str, int | bool]:
+        values = {key: getattr(self, name) for key, (name, _, _) in KEYS.items()}
+        return values | {"mot.hoist": bool(self.hoist)}
+
+    def defines(self) -> list[str]:
+        """For the runtime. What the mode ignores is left out, so that builds are shared."""
+        values: dict[str, object] = {"MODE": self.mode}
+        if self.mode.has_smr:
+            values |= {"SMR_SIZE": self.smr_size, "BLOCK_SIZE": self.block_size, "WAYS": self.ways}
+        if self.mode is Mode.mot:
+            values["MEMO_ENTRIES"] = self.memo_entries
+        if self.mode is Mode.mst:
+            values["MST_REGIONS"] = self.mst_regions
+        if self.daes:
+            values |= {"DAES": 1, "DAES_SETS": self.daes_sets}
+        return [f"-DATHENA_{name}={value}" for name, value in values.items()]
+
+    def plugin_arguments(self) -> list[str]:
+        """Configurations that agree on these can share their compiled code."""
+        values: dict[str, object] = {"mode": Mode.basic}
+        if self.mode in (Mode.mot, Mode.mst):
+            values = {"mode": self.mode, "block-size": self.block_size}
+        if self.mode is Mode.mot:
+            values |= {"memo-entries": self.memo_entries, "hoist": self.hoist}
+        return [f"-fplugin-arg-athena-{name}={value}" for name, value in values.items()]
+
+
+def configure(mode: Mode, daes: bool = False, settings: Mapping[str, object] = {}) -> Config:
+    """DAES applies only to the modes with a mapping region."""
+    values = {_field(key): _value(key, str(text).strip()) for key, text in settings.items()}
+    config = replace(Config(mode, daes and mode.has_smr), **values)  # type: ignore[arg-type]
+    size, block = config.smr_size, config.block_size
+    if block & (block - 1):
+        raise InputError(f"smr.block_size={block}: expected a power of two")
+    if size % block or size // block > _MOST_BLOCKS:
+        raise InputError(f"smr.size={size}: expected 1 to {_MOST_BLOCKS} whole blocks of {block} B")
+    ways = config.ways or size // block
+    if size // block % ways:
+        raise InputError(f"smr.ways={ways}: expected a divisor of the {size // block} blocks")
+    if mode is Mode.mot and config.memo_entries >= ways:
+        if "mot.entries" in settings or ways == 1:
+            raise InputError(
+                f"mot needs more ways than memo entries, as each entry locks a block; there are "
+                f"{ways} ways (smr.ways, smr.size) and {config.memo_entries} entries (mot.entries)"
+            )
+        return replace(config, memo_entries=ways - 1)
+    return config
+
+
+def _field(key: str) -> str:
+    if key not in KEYS:
+        near = difflib.get_close_matches(key, KEYS, n=1)
+        advice = f"did you mean '{near[0]}'? " if near else ""
+        raise InputError(f"unknown key '{key}'; {advice}ATHENA's keys are {', '.join(KEYS)}")
+    return KEYS[key][0]
+
+
+def _value(key: str, text: str) -> int:
+    if key == "mot.hoist":
+        if text.lower() not in ("true", "false"):
+            raise InputError(f"{key}={text}: expected true or false")
+        return text.lower() == "true"
+    _, least, most = KEYS[key]
+    units = _UNITS if key.endswith("size") else {"": 1}
+    match = re.fullmatch(r"([0-9]{1,12}) *(\w*)", text)
+    if match and match[2] in units and least <= int(match[1]) * units[match[2]] <= most:
+        return int(match[1]) * units[match[2]]
+    kind = "a size in B, KiB or MiB, of bytes" if key.endswith("size") else "a whole number"
+    raise InputError(f"{key}={text}: expected {kind} from {least} to {most}")

@@ -1,0 +1,139 @@
+"""Builds a program in each mode, runs it, and compares it with the plain build."""
+
+import mmap
+import tempfile
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from sealsim import experiments
+from sealsim._core import InputError
+from sealsim.athena import toolchain
+from sealsim.athena.config import Config, Mode
+from sealsim.athena.emulator import Outcome, execute
+from sealsim.experiments import Document
+from sealsim.storage import digest
+from sealsim.workloads import embedded
+
+LEVELS = ("0", "1", "2", "3", "s", "g")
+_ELF_MAGIC = b"\x7fELF"
+
+
+@dataclass(frozen=True)
+class Firmware:
+    """A bundled name, a C file or a linked ELF, and how to build and run it."""
+
+    name: str
+    args: Sequence[str] = field(default_factory=list)
+    level: str = "2"
+    flags: Sequence[str] = field(default_factory=list)
+    timeout: float = 120
+
+    def is_linked(self) -> bool:
+        """Refuses a name that is none of the three."""
+        path = Path(self.name)
+        if self.name in embedded() or (path.suffix == ".c" and path.is_file()):
+            return False
+        if not path.is_file():
+            names = ", ".join(embedded())
+            raise InputError(f"{self.name} is not a file, nor one of the workloads {names}")
+        with path.open("rb") as file:
+            if file.read(4) != _ELF_MAGIC:
+                raise InputError(f"{self.name} is neither a .c file nor a linked ELF")
+            with mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as contents:
+                if contents[16:20] != b"\2\0\x28\0" or contents.find(b"--athena-report=") < 0:
+                    raise InputError(f"{self.name} was not linked for ATHENA's mps2-an500 board")
+        return True
+
+
+def run(firmware: Firmware, configs: Sequence[Config], dump: Path | None = None) -> Document:
+    """A linked program brings its own mode, so it takes no `configs`."""
+    is_linked = firmware.is_linked()
+    document = experiments.provenance()
+    document["compilers"] |= toolchain.versions()
+    if is_linked:
+        runs = [_describe(_execute(Path(firmware.name), firmware, firmware.name, dump))]
+    else:
+        wants_plain = any(config.mode is Mode.off for config in configs)
+        plain = measure(firmware, Config(Mode.off), dump=dump if wants_plain else None)
+        runs = []
+        for config in configs:
+            own = plain if config.mode is Mode.off else measure(firmware, config, dump=dump)
+            runs.append(_describe(own, plain) | {"config": config.keys()})
+    return document | {
+        "workload": {"name": firmware.name, "args": list(firmware.args)},
+        "runs": runs,
+    }
+
+
+def measure(
+    firmware: Firmware, config: Config, runtime: Config | None = None, dump: Path | None = None
+) -> Outcome:
+    """`runtime` is for linking code that was compiled for one mode to the runtime of another."""
+    with tempfile.TemporaryDirectory(prefix="sealsim-") as folder:
+        code = compile_object(firmware, config, Path(folder, "program.o"))
+        program = link(code, runtime or config, Path(folder, "program.elf"), firmware.name)
+        return _execute(program, firmware, f"{firmware.name}, in the mode {config.mode}", dump)
+
+
+def compile_object(firmware: Firmware, config: Config, output: Path) -> Path:
+    """Gives `output`, or the cached object of a bundled workload."""
+    bundled = embedded().get(firmware.name)
+    source = bundled.source if bundled else Path(firmware.name).absolute()
+    arguments = [f"-O{firmware.level}", "-g1", *firmware.flags, "-c", str(source)]
+    command = toolchain.gcc_command(arguments, config)
+
+    def make(path: Path) -> Path:
+        toolchain.run_tool([*command, "-o", path], firmware.name)
+        return path
+
+    if bundled and not firmware.flags:
+        key = digest(command, toolchain.versions(), *bundled.files())
+        return toolchain.cached(key, "workload.o", make)
+    return make(output)
+
+
+def link(code: Path, config: Config, output: Path, name: str) -> Path:
+    command = [toolchain.GCC, *toolchain.CORTEX_M7, str(code), *toolchain.link_flags(config)]
+    toolchain.run_tool([*command, "-o", output], name)
+    return output
+
+
+def failures(document: Document) -> list[str]:
+    found = []
+    for result in document["runs"]:
+        name = f"{document['workload']['name']}, in the mode {result['mode']},"
+        if result["exit_code"] != 0:
+            found.append(f"{name} exited with status {result['exit_code']}")
+        if result["mode"] != Mode.off and result["stats"].get("plaintext_bytes_off_chip"):
+            found.append(f"{name} left plaintext off chip")
+    return found
+
+
+def _execute(program: Path, firmware: Firmware, title: str, dump: Path | None) -> Outcome:
+    try:
+        return execute(program, firmware.args, firmware.timeout, dump)
+    except InputError as error:
+        raise InputError(f"{title}: {error}") from error
+
+
+def _describe(outcome: Outcome, plain: Outcome | None = None) -> Document:
+    result = asdict(outcome) | {"mode": str(outcome.mode)}
+    if plain is None:
+        return result
+    own, stats = outcome.stats, result["stats"]
+    stats["added_flash_bytes"] = own["flash_bytes"] - plain.stats["flash_bytes"]
+    stats["added_ram_bytes"] = own["ram_bytes"] - plain.stats["ram_bytes"]
+    # A run that stopped early has no cost worth comparing.
+    if outcome.exit_code == plain.exit_code and "plaintext_bytes_off_chip" in own:
+        stats |= comparison(own, plain.stats)
+    return result | {"same_output": outcome.output == plain.output}
+
+
+def comparison(own: dict[str, int], plain: dict[str, int]) -> dict[str, float]:
+    """Translation is all that ATHENA adds besides cryptography, so it includes moving blocks."""
+    added = own["instructions"] - plain["instructions"]
+    return {
+        "slowdown": own["instructions"] / plain["instructions"],
+        "translation_instructions": added - own["crypto_instructions"],
+    }

@@ -1,0 +1,166 @@
+"""arm-none-eabi-gcc with the plug-in and the runtime, both built into the cache on first use."""
+
+import fcntl
+import functools
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from sealsim._core import InputError
+from sealsim.athena.config import Config, Mode
+from sealsim.storage import PACKAGE, cache_folder, digest, replacing
+
+GCC = "arm-none-eabi-gcc"
+QEMU = "qemu-system-arm"
+#: A wheel holds a copy of the repository's athena/.
+_PACKAGED = PACKAGE / "athena/source"
+SOURCE = _PACKAGED if _PACKAGED.exists() else PACKAGE.parent.parent / "athena"
+RUNTIME = SOURCE / "runtime"
+BOARD = SOURCE / "boards/mps2-an500"
+MBEDTLS = PACKAGE / "athena/mbedtls"
+CORTEX_M7 = ("-mcpu=cortex-m7", "-mthumb", "-mfloat-abi=hard", "-mfpu=fpv5-d16")
+INCLUDES = (f"-I{SOURCE / 'include'}", f"-I{BOARD / 'include'}")
+
+_NO_LINK = {"-c", "-S", "-E", "-M", "-MM", "-fsyntax-only", "-r"}
+_TARGET_OPTIONS = ("-mcpu=", "-march=", "-mfloat-abi=", "-mfpu=", "-mthumb", "-mno-unaligned")
+_PROGRAMS = {GCC: "gcc-arm-none-eabi", "g++": "g++", QEMU: "qemu-system-arm"}
+
+
+def require(*programs: str) -> None:
+    """Names at once all the Debian packages that are missing."""
+    missing = [_PROGRAMS[program] for program in programs if not shutil.which(program)]
+    if GCC in programs:
+        if _PROGRAMS[GCC] in missing or not Path(_ask(GCC, "-print-file-name=libc.a")).exists():
+            missing.append("libnewlib-arm-none-eabi")
+        if not shutil.which("g++"):
+            missing += ["g++", "libgmp-dev"]
+        elif not _has_gmp():
+            missing.append("libgmp-dev")
+    if missing:
+        raise InputError(
+            f"ATHENA needs more packages; on Debian: apt-get install {' '.join(missing)}"
+        )
+
+
+def versions() -> dict[str, str]:
+    require(GCC, QEMU)
+    return {GCC: _ask(GCC, "-dumpversion"), QEMU: _ask(QEMU, "--version").split()[3]}
+
+
+def gcc_command(arguments: Sequence[str], config: Config) -> list[str]:
+    """The command for GCC's `arguments`. With no `-T` among them, it links for the mps2-an500."""
+    require(GCC)
+    own = tuple(word for word in arguments if word.startswith(_TARGET_OPTIONS))
+    target = own if any(word.startswith(("-mcpu=", "-march=")) for word in own) else CORTEX_M7 + own
+    command = [GCC, *target, *plugin_flags(config), *arguments, *INCLUDES]
+    if _NO_LINK & set(arguments) or all(word.startswith("-") for word in arguments):
+        return command
+    has_script = any(word.startswith(("-T", "-Wl,-T", "-Wl,--script")) for word in arguments)
+    return [*command, "-x", "none", *link_flags(config, target, for_board=not has_script)]
+
+
+def plugin_flags(config: Config) -> list[str]:
+    return [] if config.mode is Mode.off else [f"-fplugin={plugin()}", *config.plugin_arguments()]
+
+
+def link_flags(
+    config: Config, target: tuple[str, ...] = CORTEX_M7, for_board: bool = True
+) -> list[str]:
+    library = str(runtime(tuple(config.defines()), target, for_board))
+    flags, libraries = [str(RUNTIME / "athena.ld")], [library, "-lc", "-lm"]
+    if config.mode is not Mode.off:
+        flags += [f"@{RUNTIME / 'libc/wrap.flags'}"]
+    if for_board:
+        flags += ["-T", str(BOARD / "board.ld"), f"@{BOARD / 'count.flags'}"]
+        flags += ["-nostartfiles", "-Wl,--gc-sections"]
+        libraries.append("-lrdimon")
+    return [*flags, "-Wl,--start-group", *libraries, "-Wl,--end-group"]
+
+
+@functools.cache
+def plugin() -> Path:
+    folder, headers = SOURCE / "plugin", Path(_ask(GCC, "-print-file-name=plugin"), "include")
+    if not (headers / "gcc-plugin.h").exists():
+        raise InputError(f"this {GCC} has no plug-in headers; Debian's gcc-arm-none-eabi does")
+    key = digest(headers / "plugin-version.h", _contents(folder))
+    command = ["g++", f"@{folder / 'compile.flags'}", "-isystem", headers, folder / "athena.cc"]
+    return cached(
+        key, "athena.so", lambda output: run_tool([*command, "-o", output], "the plug-in")
+    )
+
+
+@functools.cache
+def runtime(defines: tuple[str, ...], target: tuple[str, ...], for_board: bool) -> Path:
+    if not (MBEDTLS / "library/aes.c").exists():
+        raise InputError("ATHENA's copy of Mbed TLS is missing; install sealsim again")
+    common = [GCC, *target, f"@{RUNTIME / 'compile.flags'}", *INCLUDES, f"-I{RUNTIME}"]
+    aes = [f"-I{folder}" for folder in (RUNTIME / "aes", MBEDTLS, MBEDTLS / "include")]
+    parts = [(RUNTIME / "aes", aes), (RUNTIME / "libc", []), (RUNTIME / "core", list(defines))]
+    parts += [(BOARD, list(defines))] if for_board else []
+    sources = _contents(SOURCE / "include", RUNTIME, BOARD, MBEDTLS), _ask(GCC, "--version")
+
+    def archive(output: Path) -> None:
+        # Only two of the parts depend on the settings, so each is cached by itself.
+        members = [
+            cached(
+                digest(sources, target, flags, folder.name),
+                "part.a",
+                functools.partial(_compile_folder, folder, [*common, *flags]),
+            )
+            for folder, flags in parts
+        ]
+        with tempfile.TemporaryDirectory(prefix="sealsim-") as scratch:
+            for member in members:
+                run_tool(["arm-none-eabi-ar", "x", member], "the runtime", scratch)
+            _archive(output, Path(scratch))
+
+    return cached(digest(sources, target, defines, for_board), "libathena.a", archive)
+
+
+def cached(key: str, name: str, make: Callable[[Path], object]) -> Path:
+    """Makes a file once, however many threads and processes ask for it together."""
+    path = cache_folder(f"athena/{key}") / name
+    if not path.exists():
+        with path.with_name("lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not path.exists():
+                with replacing(path) as partial:
+                    make(partial)
+    return path
+
+
+def run_tool(command: Sequence[str | Path], subject: str, folder: str | None = None) -> str:
+    done = subprocess.run(
+        command, capture_output=True, text=True, errors="replace", cwd=folder, check=False
+    )
+    if done.returncode != 0:
+        raise InputError(f"{subject} does not build:\n{(done.stderr + done.stdout).strip()}")
+    return done.stdout
+
+
+def _compile_folder(folder: Path, command: list[str], output: Path) -> None:
+    with tempfile.TemporaryDirectory(prefix="sealsim-") as scratch:
+        run_tool([*command, "-c", *sorted(folder.glob("*.[cS]"))], "the runtime", scratch)
+        _archive(output, Path(scratch))
+
+
+def _archive(output: Path, folder: Path) -> None:
+    run_tool(["arm-none-eabi-ar", "rcs", output, *sorted(folder.glob("*.o"))], "the runtime")
+
+
+@functools.cache
+def _contents(*folders: Path) -> str:
+    return digest(*(path for top in folders for path in sorted(top.rglob("*")) if path.is_file()))
+
+
+@functools.cache
+def _ask(*command: str) -> str:
+    return run_tool(command, command[0]).strip()
+
+
+@functools.cache
+def _has_gmp() -> bool:
+    probe = ["g++", "-E", "-include", "gmp.h", "-x", "c", "/dev/null"]
+    return subprocess.run(probe, capture_output=True, check=False).returncode == 0

@@ -1,0 +1,153 @@
+"""`athena cc` and `athena run`."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated, NoReturn
+
+import typer
+
+from sealsim._core import InputError
+from sealsim.athena import experiment, toolchain
+from sealsim.athena.config import Config, Mode, configure
+from sealsim.cli import options
+from sealsim.cli.output import Output, size_text
+from sealsim.experiments import Document
+from sealsim.storage import check_writable
+
+app = typer.Typer(
+    help="Encrypt a microcontroller's external RAM, with a compiler plug-in and a runtime.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+)
+
+_CC_USAGE = """\
+Usage: sealsim athena cc [--mode MODE] [--daes] [--set KEY=VALUE]... GCC-ARGS...
+
+  Run arm-none-eabi-gcc with ATHENA's plug-in and runtime. MODE is off, baseline,
+  basic, mot (the default) or mst. Give the same options to compile and to link.
+  With no -mcpu it targets a Cortex-M7, and with no -T it links for the mps2-an500."""
+_COUNTS = {
+    "instructions": "instructions",
+    "translation_instructions": "  for translation",
+    "crypto_instructions": "  for cryptography",
+    "library_calls": "library calls",
+    "faults": "MPU faults",
+    "blocks_fetched": "blocks fetched",
+    "blocks_written": "blocks written back",
+}
+_SIZES = {
+    "added_flash_bytes": "flash added",
+    "added_ram_bytes": "on-chip RAM added",
+    "plaintext_bytes_off_chip": "plaintext off chip",
+}
+
+
+@app.command("cc")
+def _cc() -> None:
+    """Run arm-none-eabi-gcc with ATHENA's plug-in and runtime."""
+
+
+def become_gcc(arguments: list[str]) -> NoReturn:
+    """No option parser may see these arguments: all but three of them are GCC's."""
+    if arguments in ([], ["-h"], ["--help"]):
+        print(_CC_USAGE)
+        sys.exit(0)
+    own: dict[str, list[str]] = {"--mode": [Config.mode], "--set": []}
+    rest, words = [], (word for word in arguments if word != "--daes")
+    for word in words:
+        name, equals, value = word.partition("=")
+        if name in own:
+            own[name].append(value if equals else next(words, ""))
+        else:
+            rest.append(word)
+    if (mode := own["--mode"][-1]) not in list(Mode):
+        raise InputError(f"--mode {mode}: expected one of {', '.join(Mode)}")
+    config = configure(Mode(mode), "--daes" in arguments, options.parse_settings(own["--set"]))
+    command = toolchain.gcc_command(rest, config)
+    os.execvp(command[0], command)
+
+
+@app.command("run")
+def run(
+    workload: Annotated[
+        str, typer.Argument(metavar="WORKLOAD", help="A bundled name, a .c file or a linked ELF.")
+    ],
+    args: options.ProgramArgs = None,
+    modes: Annotated[
+        list[Mode] | None, typer.Option("--mode", help="Repeat it for more. By default, all.")
+    ] = None,
+    daes: Annotated[
+        bool, typer.Option("--daes", help="Decoupled AES: faster, and weaker.")
+    ] = False,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="Change a key, as in smr.size=4KiB."),
+    ] = None,
+    level: Annotated[
+        str | None, typer.Option("-O", metavar="0|1|2|3|s|g", help="The optimisation level (2).")
+    ] = None,
+    flags: Annotated[
+        list[str] | None,
+        typer.Option("--cflag", metavar="FLAG", help="For the compiler, as in --cflag=-Iinclude."),
+    ] = None,
+    dump: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Save one mode's off-chip RAM after its run."),
+    ] = None,
+    timeout: Annotated[
+        int,
+        typer.Option(metavar="SECONDS", min=1, max=10**6, help="Give up a run after this long."),
+    ] = 120,
+    json_file: options.JsonFile = None,
+) -> None:
+    """Run firmware on an emulated Cortex-M7, and compare what the modes cost."""
+    output = Output(json_file)
+    if level not in (None, *experiment.LEVELS):
+        raise InputError(f"-O{level}: expected a level among {', '.join(experiment.LEVELS)}")
+    firmware = experiment.Firmware(workload, args or [], level or "2", flags or [], timeout)
+    if not firmware.is_linked():
+        keys = options.parse_settings(settings)
+        configs = [configure(mode, daes, keys) for mode in dict.fromkeys(modes or Mode)]
+    elif modes or daes or settings or level or flags:
+        raise InputError(f"{workload} is already built; give those options to 'sealsim athena cc'")
+    else:
+        configs = []
+    if dump:
+        check_writable(dump)
+        if len(configs) > 1:
+            raise InputError("--dump saves one run; choose it with one --mode")
+    document = experiment.run(firmware, configs, dump)
+    _print_outputs(output, document["runs"])
+    _print_comparison(output, document)
+    output.finish(document, experiment.failures(document))
+
+
+def _print_outputs(output: Output, runs: list[Document]) -> None:
+    output.stream.write(runs[0]["output"])
+    for result in runs:
+        if result["output"] != runs[0]["output"]:
+            output.stream.write(f"\nIn the mode {result['mode']}:\n{result['output']}")
+    output.stream.flush()
+    sys.stderr.writelines(dict.fromkeys(result["errors"] for result in runs))
+
+
+def _print_comparison(output: Output, document: Document) -> None:
+    runs = document["runs"]
+    stats = [result["stats"] for result in runs]
+    formats = {"slowdown": ("slowdown", "{:.2f}x".format)}
+    rows = [
+        [label, *(text(own[name]) if name in own else "" for own in stats)]
+        for name, (label, text) in (
+            formats
+            | {name: (label, "{:,}".format) for name, label in _COUNTS.items()}
+            | {name: (label, size_text) for name, label in _SIZES.items()}
+        ).items()
+        if any(name in own for own in stats)
+    ]
+    output.line(
+        f"\n{document['workload']['name']} on QEMU's mps2-an500 (instructions, not cycles)\n"
+    )
+    output.table(["", *(result["mode"] + "+daes" * result["daes"] for result in runs)], rows)
+    if differing := [result["mode"] for result in runs if result.get("same_output") is False]:
+        output.line(f"\nThe output differs from the plain build's in: {', '.join(differing)}")

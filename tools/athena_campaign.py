@@ -10,7 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -21,9 +21,12 @@ from sealsim.athena.emulator import Outcome, execute
 from sealsim.athena.experiment import Firmware
 from sealsim.workloads import embedded
 
+#: Whether to use DAES, and the keys.
+Region = tuple[bool, Mapping[str, object]]
+
 LEVELS = ("0", "2", "s")
-#: Whether to use DAES, and the keys. Programs take these in turn.
-REGIONS: Sequence[tuple[bool, dict[str, object]]] = (
+#: Programs take these in turn.
+REGIONS: Sequence[Region] = (
     (False, {"smr.size": 128, "smr.block_size": 32, "mst.regions": 2}),
     (True, {"smr.size": 64, "smr.block_size": 16, "smr.ways": 2, "mst.regions": 1}),
     (True, {"smr.size": 256, "smr.block_size": 64, "daes.sets": 1}),
@@ -46,7 +49,7 @@ class Tally:
 
 
 def protected_runs(
-    firmware: Firmware, region: tuple[bool, dict[str, object]], levels: Sequence[str] = LEVELS
+    firmware: Firmware, region: Region, levels: Sequence[str] = LEVELS
 ) -> Iterator[tuple[str, Outcome]]:
     configs = [configure(mode, *region) for mode in Mode if mode is not Mode.off]
     with tempfile.TemporaryDirectory(prefix="sealsim-") as folder:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from sealsim import experiments
 from sealsim._core import InputError
+from sealsim.athena import toolchain as athena
 from sealsim.cuda import toolchain
 from sealsim.recording import Workload
 from sealsim.storage import cache_root
@@ -40,6 +41,15 @@ def checks() -> Iterator[tuple[str, bool, str]]:
             yield name, True, str(check())
         except InputError as error:
             yield name, False, str(error)
+
+
+def optional_checks() -> Iterator[tuple[str, bool, str]]:
+    """As `checks`, for what only some commands need."""
+    try:
+        found = athena.versions()
+        yield "ATHENA", True, ", ".join(f"{name} {version}" for name, version in found.items())
+    except InputError as error:
+        yield "ATHENA", False, str(error)
 
 
 def require(program: str, package: str) -> str:

@@ -10,7 +10,7 @@ from typing import IO, Any
 from sealsim import _core
 from sealsim.recording import Recording, Workload, record
 from sealsim.storage import PRESETS, check_writable, copy_file
-from sealsim.workloads import bundled
+from sealsim.workloads import bundled, embedded
 
 Document = dict[str, Any]
 SCHEMA = 1
@@ -64,6 +64,9 @@ def trace(workload: Workload, setup: Setup, path: Path) -> Recording:
 
 
 def flaws(system: str | None = None) -> Document:
+    if system == "athena":
+        # No failure follows from its paper's text alone; see docs/systems/athena.md.
+        return provenance() | {"flaws": []}
     return provenance() | {"flaws": json.loads(_core.flaws(system, PRESETS))}
 
 
@@ -72,6 +75,7 @@ def catalog() -> Document:
         {"name": program.name, "summary": program.summary, "sizes": program.sizes}
         for program in bundled().values()
     ]
+    workloads += [{"name": name, "summary": each.summary} for name, each in embedded().items()]
     return provenance() | {"workloads": workloads} | dict(json.loads(_core.catalog(PRESETS)))
 
 

@@ -118,7 +118,7 @@ def _execute(program: Path, firmware: Firmware, title: str, dump: Path | None) -
 
 
 def _describe(outcome: Outcome, plain: Outcome | None = None) -> Document:
-    result = asdict(outcome) | {"mode": str(outcome.mode)}
+    result: Document = asdict(outcome) | {"mode": str(outcome.mode)}
     if plain is None:
         return result
     own, stats = outcome.stats, result["stats"]

@@ -85,7 +85,7 @@ def plugin() -> Path:
     if not (headers / "gcc-plugin.h").exists():
         raise InputError(f"this {GCC} has no plug-in headers; Debian's gcc-arm-none-eabi does")
     key = digest(headers / "plugin-version.h", _contents(folder))
-    command = ["g++", f"@{folder / 'compile.flags'}", "-isystem", headers, folder / "athena.cc"]
+    command = ["g++", f"@{folder / 'compile.flags'}", f"-isystem{headers}", f"{folder}/athena.cc"]
     return cached(
         key, "athena.so", lambda output: run_tool([*command, "-o", output], "the plug-in")
     )

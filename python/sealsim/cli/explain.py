@@ -46,10 +46,11 @@ def show(
 
 def doctor() -> None:
     """Check that this computer has what sealsim needs."""
-    from sealsim.doctor import checks
+    from sealsim.doctor import checks, optional_checks
 
     output, results = Output(), list(checks())
     rows = [(name, "ok" if passed else "FAILED", detail) for name, passed, detail in results]
+    rows += [(name, "ok" if found else "absent", text) for name, found, text in optional_checks()]
     output.table(["check", "", ""], rows, text_columns=3)
     output.finish({}, [f"the check of {name} failed" for name, passed, _ in results if not passed])
 

@@ -49,6 +49,8 @@ def flaws(
 ) -> None:
     """Show where a design fails as published, and that its repair holds."""
     output, document = Output(json_file), experiments.flaws(system)
+    if not document["flaws"]:
+        output.line(f"We know of no failure of {system} that follows from its paper's text.")
     for flaw in document["flaws"]:
         output.line(f"{flaw['id']}: {flaw['summary']}")
         rows = [

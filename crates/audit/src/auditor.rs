@@ -126,6 +126,15 @@ impl Auditor {
         }
     }
 
+    /// Checks a transfer that its receiver relies on at once.
+    #[inline]
+    pub fn receive<P: Payload>(&mut self, sent: &Packet<P>, body: &[P]) {
+        if P::HAS_BYTES && sent.body.iter().map(P::bytes).ne(body.iter().map(P::bytes)) {
+            let (route, addr) = (sent.route, VirtAddr(sent.address));
+            self.misled(|| format!("{route} delivered data for {addr} that was not the latest"));
+        }
+    }
+
     /// The host now relies on all that has crossed a route, so a later alarm is too late.
     #[inline]
     pub fn commit(&mut self, route: Route) {

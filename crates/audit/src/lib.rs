@@ -14,7 +14,7 @@ mod wiretap;
 pub use attack::{Act, Attack, Method, Outcome, Strike, Target};
 pub use auditor::Auditor;
 pub use link::{Interception, Medium, Packet, PacketKind, Threats};
-pub use oracle::{Finding, FindingKind};
+pub use oracle::{Finding, FindingKind, mix};
 pub use survey::{Opportunities, Survey, Trial};
 
 /// The bytes of one sector.

@@ -38,7 +38,16 @@ struct Set {
 
 impl<T> Cache<T> {
     pub fn new(sets: usize, ways: u32) -> Self {
-        let buckets = vec![NONE; (sets * ways as usize * 2).next_power_of_two()];
+        Self::sized(sets, ways, sets * ways as usize)
+    }
+
+    /// A single set that may be huge, of which about `expected` ways will be used.
+    pub fn growing(ways: u32, expected: usize) -> Self {
+        Self::sized(1, ways, expected.min(ways as usize))
+    }
+
+    fn sized(sets: usize, ways: u32, lines: usize) -> Self {
+        let buckets = vec![NONE; (lines * 2).next_power_of_two()];
         Self { lines: Vec::new(), sets: vec![Set { oldest: NONE, lines: 0 }; sets], ways, buckets }
     }
 
@@ -114,6 +123,12 @@ impl<T> Cache<T> {
     /// The least recently used line of a set that is `wanted`.
     pub fn victim(&self, set: usize, wanted: impl Fn(&T) -> bool) -> Option<Way> {
         self.oldest(set, |line| line.tag != VACANT && wanted(&line.value))
+    }
+
+    /// The line that [`Self::replace_oldest`] would evict, if the set has no room.
+    pub fn next_victim(&self, set: usize) -> Option<Way> {
+        let Set { oldest, lines } = self.sets[set];
+        (lines == self.ways && self.tag(Way(oldest)) != VACANT).then_some(Way(oldest))
     }
 
     pub fn remove(&mut self, way: Way) {

@@ -3,12 +3,11 @@
 //! The caches hold no data. A sector gets a new value from the oracle when it is written back, and
 //! each read is checked against that.
 
-use crate::cxl::{FrameBudget, Mapping, MappingTable, Port};
-use crate::event::PageNumber;
+use crate::cxl::{Chunks, FrameBudget, Frames, Mapping, MappingTable, Port, chunk_of};
 use crate::memory::{Granularity, Layout, MemoryScheme, Move, Place};
-use crate::placement::{Chunks, Placement, chunk_of};
+use crate::placement::{GPU_SPAN, PageNumber, Placement};
 use crate::{GpuConfig, GpuError, Setup};
-use audit::Situation;
+use audit::{Situation, Threats};
 use engine::{Engine, Planner, Stats, Task};
 use secure::{Bus, Class, OffChip, Plaintext, Run, Suite, Traffic};
 use units::{Bytes, CHUNK, Cycles, DeviceAddr, HomeAddr, Location, SECTOR, set_bits};
@@ -18,9 +17,10 @@ pub struct Backing<S: Suite> {
     pub layout: Layout,
     pub placement: Placement,
     pub off_chip: OffChip<S>,
+    /// With CXL expansion, one of each for each GPU.
+    pub frames: Vec<Frames>,
+    tables: Vec<MappingTable>,
     scheme: Box<dyn MemoryScheme<S>>,
-    /// Present with CXL expansion.
-    table: Option<MappingTable>,
     capacity: Bytes,
     fills: u64,
     evictions: u64,
@@ -44,18 +44,24 @@ impl<S: Suite> Backing<S> {
             let latency = link.map_or(Cycles(0), |cxl| gpu.sm.clock.cycles(cxl.latency));
             engine.add_channel(&gpu.dram, gpu.sm.clock, shape.share, latency);
         }
-        let Setup { config, scheme, seed, auditor, weakness } = setup;
+        let Setup { config, schemes, seed, mut auditor, weakness } = setup;
+        let crate::params::ThreatParams { memory, pcie, peer } = gpu.threats;
+        auditor.threats = Threats { memory, pcie, peer };
         let mut off_chip = OffChip {
             suite: S::new(seed),
             auditor,
             traffic: Traffic::new(layout.shapes.len()),
             weakness,
         };
-        let scheme = scheme(config, &layout, &mut Bus::new(&mut off_chip, engine))?;
+        let scheme = (schemes.memory)(config, &layout, &mut Bus::new(&mut off_chip, engine))?;
+        let gpus = gpu.host.gpus as usize;
+        let frames = budget.map(|budget| Frames::new(budget.resident + budget.spare));
+        let table = gpu.cxl.as_ref().map(|cxl| MappingTable::new(cxl.dirty_buffer));
         Ok(Self {
-            placement: Placement::new(budget.map_or(0, |budget| budget.resident + budget.spare)),
-            table: gpu.cxl.as_ref().map(|cxl| MappingTable::new(cxl.dirty_buffer)),
-            capacity: Bytes(gpu.profile().memory_bytes.min(scheme.capacity())),
+            placement: Placement::new(gpus),
+            frames: frames.map_or(Vec::new(), |frames| vec![frames; gpus]),
+            tables: table.map_or(Vec::new(), |table| vec![table; gpus]),
+            capacity: Bytes(gpu.profile().memory_bytes.min(scheme.capacity()).min(GPU_SPAN)),
             layout,
             off_chip,
             scheme,
@@ -79,14 +85,38 @@ impl<S: Suite> Backing<S> {
         )))
     }
 
+    /// The home memory that the fullest GPU has left.
+    pub fn room(&self) -> u64 {
+        self.capacity.0.saturating_sub(self.placement.extent())
+    }
+
     /// Where L2 would keep an address, if it is in device memory.
     #[inline]
     pub fn device_address(&self, home: HomeAddr) -> Option<DeviceAddr> {
-        if self.table.is_none() {
+        if self.tables.is_empty() {
             return Some(DeviceAddr(home.0));
         }
-        let residence = self.placement.residence(PageNumber::of(home));
+        let residence = self.residence(PageNumber::of(home));
         residence.filter(|residence| residence.holds(home)).map(|residence| residence.address(home))
+    }
+
+    /// Only with CXL expansion.
+    #[inline]
+    pub fn residence(&self, page: PageNumber) -> Option<crate::cxl::Residence> {
+        self.frames[page.gpu()].residence(page)
+    }
+
+    /// Readies a chunk for a write that does not come from L2, and gives where it then lies.
+    pub fn admit_write(&mut self, plan: &mut dyn Planner, home: HomeAddr) -> Option<DeviceAddr> {
+        let page = PageNumber::of(home);
+        if !self.tables.is_empty() {
+            // Writing one chunk at home may re-encrypt the whole page there, so none of it may be away.
+            if !self.residence(page)?.holds(home) {
+                self.fill(plan, page, chunk_of(home));
+            }
+            self.mark_dirty(plan, home);
+        }
+        self.device_address(home)
     }
 
     /// The chunk that holds `home`: in device memory at `device`, or else in CXL memory.
@@ -136,7 +166,7 @@ impl<S: Suite> Backing<S> {
     /// Reads a page's mapping from the table.
     pub fn look_up(&mut self, plan: &mut dyn Planner, page: PageNumber) -> Task {
         self.off_chip.auditor.begin("a mapping miss");
-        let (mapping, read) = self.with_table(plan, |table, port| table.read(port, page));
+        let (mapping, read) = self.with_table(plan, page, |table, port| table.read(port, page));
         self.check_mapping(page, mapping);
         read
     }
@@ -144,9 +174,9 @@ impl<S: Suite> Backing<S> {
     /// Brings chunks of a page into device memory.
     pub fn fill(&mut self, plan: &mut dyn Planner, page: PageNumber, chunks: Chunks) -> Task {
         self.off_chip.auditor.begin("a page fill");
-        let present = self.placement.residence(page).map_or(0, |residence| residence.present);
-        let new = self.placement.move_in(page, chunks);
-        self.with_table(plan, |table, port| {
+        let present = self.residence(page).map_or(0, |residence| residence.present);
+        let new = self.frames[page.gpu()].move_in(page, chunks);
+        self.with_table(plan, page, |table, port| {
             table.update(port, page, |mapping| mapping.residence = Some(new))
         });
         let moved = Move {
@@ -162,11 +192,11 @@ impl<S: Suite> Backing<S> {
 
     /// Takes a page out of device memory, once `after` has flushed it from L2.
     pub fn evict(&mut self, plan: &mut dyn Planner, page: PageNumber, after: Task) -> Task {
-        let Some(residence) = self.placement.residence(page) else { return after };
+        let Some(residence) = self.residence(page) else { return after };
         self.off_chip.auditor.begin("a page eviction");
-        let (mapping, read) = self.with_table(plan, |table, port| table.remove(port, page));
+        let (mapping, read) = self.with_table(plan, page, |table, port| table.remove(port, page));
         self.check_mapping(page, mapping);
-        self.placement.move_out(residence);
+        self.frames[page.gpu()].move_out(residence);
         let (chunks, frame) = (residence.present, residence.address(page.start()));
         let moved = Move { home: page.start(), frame, chunks, dirty: mapping.dirty & chunks };
         self.evictions += 1;
@@ -180,7 +210,7 @@ impl<S: Suite> Backing<S> {
         plan.both(start, evicted)
     }
 
-    /// Notes a write to a resident page. Without CXL there is nothing to note.
+    /// Notes a write to a page that is resident in a frame.
     #[inline]
     pub fn mark_dirty(&mut self, plan: &mut dyn Planner, home: HomeAddr) {
         let chunks = if self.scheme.dirty_tracking() == Granularity::Chunk {
@@ -188,12 +218,13 @@ impl<S: Suite> Backing<S> {
         } else {
             Chunks::MAX
         };
-        self.with_table(plan, |table, port| table.mark_dirty(port, PageNumber::of(home), chunks));
+        let page = PageNumber::of(home);
+        self.with_table(plan, page, |table, port| table.mark_dirty(port, page, chunks));
     }
 
     pub fn report(&self, stats: &mut Stats) {
         self.scheme.report(&self.layout, stats);
-        if self.table.is_some() {
+        if !self.tables.is_empty() {
             stats.add("cxl.fills", self.fills);
             stats.add("cxl.evictions", self.evictions);
             stats.add("cxl.chunks_filled", self.chunks_filled);
@@ -222,7 +253,7 @@ impl<S: Suite> Backing<S> {
 
     /// A mapping is a value like any other: using a false one is getting wrong data.
     fn check_mapping(&mut self, page: PageNumber, mapping: Mapping) {
-        if mapping.residence != self.placement.residence(page) {
+        if mapping.residence != self.residence(page) {
             let addr = self.placement.virtual_address(page.start());
             self.off_chip
                 .auditor
@@ -231,14 +262,15 @@ impl<S: Suite> Backing<S> {
     }
 
     #[inline]
-    fn with_table<T: Default>(
+    fn with_table<T>(
         &mut self,
         plan: &mut dyn Planner,
+        page: PageNumber,
         act: impl FnOnce(&mut MappingTable, &mut Port<'_, '_, S>) -> T,
     ) -> T {
         let bus = &mut Bus::new(&mut self.off_chip, plan);
         let mut port = Port { bus, scheme: self.scheme.as_mut(), layout: &self.layout };
-        self.table.as_mut().map(|table| act(table, &mut port)).unwrap_or_default()
+        act(&mut self.tables[page.gpu()], &mut port)
     }
 }
 

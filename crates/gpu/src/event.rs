@@ -1,19 +1,44 @@
-use units::HomeAddr;
+use crate::placement::PageNumber;
+use engine::Chain;
+use units::{Route, VirtAddr};
 
 /// What the engine can ask a GPU machine to do.
 #[derive(Clone, Copy, Debug)]
 pub enum Event {
     /// The host goes on to its next call.
     Host,
-    /// A copy can plan one more page.
-    CopyPage,
-    /// A launch's latency has passed.
-    StartBlocks,
+    /// All that a call waited for has ended. The number is the call's place in the trace.
+    Start(u32),
+    /// A copy or the like can plan its next piece.
+    Continue(u32),
+    /// One part of a call has ended.
+    Finished(u32),
+
+    /// An SM found a page on the host, and the driver must bring it.
+    Fault {
+        page: VirtAddr,
+        sm: u16,
+    },
+    /// Hardware wants a page at a GPU: at its first touch, or because of an access counter.
+    Migrate {
+        page: VirtAddr,
+        gpu: u8,
+    },
+    /// Moved pages can be used at their new place.
+    Landed(u32),
+    /// The driver thread goes on to its next step.
+    Driver,
+    PreEncrypted,
+
+    /// A launch's latency has passed at a GPU.
+    StartBlocks(u8),
     /// A warp's arithmetic is done, so it performs its next operation.
     Warp {
         sm: u16,
         warp: u16,
     },
+    /// The TLBs have an answer for the requests of one line.
+    Translated(Chain),
     /// The request at the head of an SM's crossbar port may leave.
     RequestPort(u16),
     /// A request reaches its slice's tags.
@@ -24,27 +49,27 @@ pub enum Event {
     WrittenBack(u16),
     /// The reply at the head of a slice's crossbar port may leave.
     ReplyPort(u16),
-    /// A request to pinned host memory has been answered.
-    HostReply(u32),
+    /// A remote access has reached the processor that holds its page.
+    RemoteArrived(u32),
+    /// That processor has served one of its requests.
+    RemoteServed(u32),
+    RemoteAnswered(u32),
     /// A page's mapping has been read, or its fill has ended.
     MappingKnown(PageNumber),
     Filled(PageNumber),
-    /// An eviction has freed its frame.
-    Evicted,
+    /// An eviction has freed its frame at a GPU.
+    Evicted(u8),
+
+    Link(LinkEvent),
 }
 
-/// A home page. CXL memory's 16 TiB has 2^32 of them.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct PageNumber(pub u32);
-
-impl PageNumber {
-    #[inline]
-    pub fn of(home: HomeAddr) -> Self {
-        Self(home.index(units::PAGE) as u32)
-    }
-
-    #[inline]
-    pub fn start(self) -> HomeAddr {
-        HomeAddr(u64::from(self.0) * units::PAGE)
-    }
+#[derive(Clone, Copy, Debug)]
+pub enum LinkEvent {
+    /// A parcel's data is at its sender.
+    Posted(u32),
+    SenderPad(Route),
+    Arrived(Route),
+    ReceiverPad(Route),
+    /// The route's batch with this number has been open for long enough.
+    BatchTimeout(Route, u32),
 }

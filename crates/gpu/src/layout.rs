@@ -1,16 +1,20 @@
 //! Where addresses lie: channels, L2 slices and sets, and the mapping table.
 
 use crate::GpuConfig;
+use crate::placement::GPU_SPAN;
 use secure::ChannelShape;
 use std::ops::Range;
 use units::{CHUNK, ChannelId, DeviceAddr, HomeAddr, LINE, LocalAddr, Location, PAGE, SECTOR};
 
-/// Device memory's channels are numbered first, and CXL memory's follow.
+/// The device channels of all GPUs are numbered first, and their CXL channels follow.
 #[derive(Clone, Debug)]
 pub struct Layout {
     /// One for each channel.
     pub shapes: Vec<ChannelShape>,
+    gpus: u64,
+    /// For each GPU.
     device_channels: u64,
+    cxl_channels: u64,
     slices_per_channel: u64,
     slice_hash: PolynomialHash,
     set_hash: PolynomialHash,
@@ -34,18 +38,21 @@ impl Layout {
         let table_bytes =
             if config.has_cxl() { (data_bytes / PAGE * SECTOR).next_multiple_of(CHUNK) } else { 0 };
         let device = ChannelShape { id: ChannelId(0), data_bytes, table_bytes, share: 1.0 };
-        let mut shapes = vec![device; channels as usize];
+        let gpus = u64::from(config.host.gpus);
+        let mut shapes = vec![device; (gpus * channels) as usize];
         if let Some(cxl) = &config.cxl {
             let worth = cxl.bandwidth_ratio.0 * channels as f64;
             let count = (worth - 1e-9).ceil().max(1.0);
             let data_bytes = cxl.capacity.0.div_ceil(count as u64).next_multiple_of(PAGE);
             let expansion =
                 ChannelShape { data_bytes, table_bytes: 0, share: worth / count, ..device };
-            shapes.extend(vec![expansion; count as usize]);
+            shapes.extend(vec![expansion; count as usize * gpus as usize]);
         }
         shapes.iter_mut().zip(0..).for_each(|(shape, id)| shape.id = ChannelId(id));
         Self {
+            cxl_channels: shapes.len() as u64 / gpus - channels,
             shapes,
+            gpus,
             device_channels: channels,
             slices_per_channel: config.l2.slices.into(),
             slice_hash: PolynomialHash::new(config.slices().next_power_of_two().ilog2()),
@@ -55,17 +62,29 @@ impl Layout {
     }
 
     pub fn device_channels(&self) -> Range<usize> {
-        0..self.device_channels as usize
+        0..(self.gpus * self.device_channels) as usize
     }
 
     /// Empty without CXL expansion.
     pub fn cxl_channels(&self) -> Range<usize> {
-        self.device_channels as usize..self.shapes.len()
+        self.device_channels().end..self.shapes.len()
     }
 
     #[inline]
     pub fn is_cxl(&self, at: Location) -> bool {
-        u64::from(at.channel.0) >= self.device_channels
+        u64::from(at.channel.0) >= self.gpus * self.device_channels
+    }
+
+    /// What one GPU's device memory holds.
+    pub fn device_bytes(&self) -> u64 {
+        self.shapes[0].data_bytes * self.device_channels
+    }
+
+    /// The channels of each kind of memory that there is, with its name.
+    pub fn memories(&self) -> impl Iterator<Item = (&'static str, Range<usize>)> {
+        let all = [self.device_channels(), self.cxl_channels()].into_iter();
+        all.filter(|channels| !channels.is_empty())
+            .map(|channels| (self.memory_name(channels.start), channels))
     }
 
     /// What statistics call a channel's memory.
@@ -77,32 +96,34 @@ impl Layout {
     #[inline]
     pub fn device(&self, addr: DeviceAddr) -> Location {
         let channel = ChannelId(self.slice(addr) >> self.slices_per_channel.ilog2());
-        let (row, _) = divide(addr.index(CHUNK), self.device_channels);
+        let (row, _) = divide(addr.offset(GPU_SPAN) / CHUNK, self.device_channels);
         Location { channel, addr: LocalAddr(row * CHUNK + addr.offset(CHUNK)) }
     }
 
     /// Whole pages are dealt over CXL's channels, so that one counter sector can cover a page.
     #[inline]
     pub fn cxl(&self, home: HomeAddr) -> Location {
-        let (row, channel) = divide(home.index(PAGE), self.cxl_channels().len() as u64);
-        let channel = ChannelId((self.device_channels + channel) as u16);
+        let (row, channel) = divide(home.offset(GPU_SPAN) / PAGE, self.cxl_channels);
+        let first = self.gpus * self.device_channels + home.index(GPU_SPAN) * self.cxl_channels;
+        let channel = ChannelId((first + channel) as u16);
         Location { channel, addr: LocalAddr(row * PAGE + home.offset(PAGE)) }
     }
 
     #[inline]
     pub(crate) fn slice(&self, addr: DeviceAddr) -> u16 {
         let (channels, each) = (self.device_channels, self.slices_per_channel);
-        let (row, position) = divide(addr.index(CHUNK), channels * each);
+        let (row, position) = divide(addr.offset(GPU_SPAN) / CHUNK, channels * each);
         let ((part, channel), hash) = (divide(position, channels), self.slice_hash.of(row));
         let turn = hash >> each.ilog2();
         let channel =
             if channels.is_power_of_two() { channel ^ turn } else { (channel + turn) % channels };
-        (channel * each + (part ^ hash & (each - 1))) as u16
+        ((addr.index(GPU_SPAN) * channels + channel) * each + (part ^ hash & (each - 1))) as u16
     }
 
     #[inline]
     pub(crate) fn l2_set(&self, addr: DeviceAddr) -> usize {
-        let (row, _) = divide(addr.index(CHUNK), self.device_channels * self.slices_per_channel);
+        let (row, _) =
+            divide(addr.offset(GPU_SPAN) / CHUNK, self.device_channels * self.slices_per_channel);
         let line = row * (CHUNK / LINE) + addr.offset(CHUNK) / LINE;
         (line & (self.sets - 1) ^ self.set_hash.of(line >> self.sets.ilog2())) as usize
     }
@@ -112,8 +133,8 @@ impl Layout {
     }
 
     /// The table is interleaved as data is, and lies just above it.
-    pub(crate) fn table(&self, sector: u64) -> Location {
-        self.device(DeviceAddr(sector * SECTOR)) + self.shapes[0].data_bytes
+    pub(crate) fn table(&self, gpu: usize, sector: u64) -> Location {
+        self.device(DeviceAddr(gpu as u64 * GPU_SPAN + sector * SECTOR)) + self.shapes[0].data_bytes
     }
 }
 

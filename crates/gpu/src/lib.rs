@@ -1,29 +1,36 @@
 //! The GPU model, and the schemes that protect it.
 //!
 //! ```text
-//! machine   the host's timeline: copies and launches
-//! chip      SMs -> L1 -> (cxl: mapping caches) -> crossbar -> L2
-//! backing   device and CXL memory, page placement, the mapping table
-//! memory    the boundary at which a scheme protects what is stored off chip
+//! machine    the host's timeline: calls, streams, and what is counted
+//!   context    the boundary that protects commands and address spaces
+//! system     copies, and (uvm) the pages that move between processors
+//!   host       the boundary that protects what crosses PCIe
+//! chip       SMs -> L1 -> TLBs -> (cxl: mapping caches) -> crossbar -> L2
+//!   peer       the links, and the boundary that protects messages on them
+//! backing    device and CXL memory, page placement, the mapping table
+//!   memory     the boundary that protects what is stored off chip
 //! ```
 
 mod backing;
 mod chip;
+pub mod context;
 mod cxl;
 mod event;
+pub mod host;
 mod layout;
 mod machine;
 pub mod memory;
 mod params;
+pub mod peer;
 mod placement;
-mod report;
 mod script;
-mod transfer;
+mod setup;
+mod system;
 
-pub use machine::{Machine, Setup};
+pub use machine::{KernelReport, Machine, Report};
 pub use params::{GpuConfig, KEYS};
-pub use report::{KernelReport, Report};
 pub use script::Script;
+pub use setup::{Schemes, Setup};
 
 /// Why a replay stopped.
 #[derive(Debug, thiserror::Error)]

@@ -1,180 +1,179 @@
-//! Maps a virtual page to its owner, its home address and its frame. It knows no scheme.
+//! Maps a virtual page to its owner and its home address. It knows no scheme.
 //!
-//! A policy, such as CXL caching, decides when pages move, and hands each [`Move`] to the scheme.
+//! Policies decide when pages move: unified memory and peer migration change a page's owner, and
+//! CXL caching gives a home page a frame (`cxl::Frames`).
 
-use crate::event::PageNumber;
-use engine::{Cache, Sparse, Way};
-use rustc_hash::FxHashMap;
-use std::ops::Range;
-use trace::AllocKind;
-use units::{CHUNK, DeviceAddr, HomeAddr, PAGE, VirtAddr};
+use engine::Sparse;
+use std::collections::VecDeque;
+use units::{HomeAddr, Node, PAGE, VirtAddr};
 
-/// A set of a page's 16 chunks.
-pub type Chunks = u16;
+/// Home and device addresses hold their GPU's number above this many bytes.
+pub const GPU_SPAN: u64 = 1 << 39;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Owner {
-    Host,
-    Gpu,
-}
+/// What the UVM driver manages as one: a VABlock.
+pub const VA_BLOCK: u64 = 2 << 20;
 
-/// A page's place in device memory.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Residence {
-    pub frame: u32,
-    pub present: Chunks,
-}
+/// A home page.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct PageNumber(pub u32);
 
-/// Chunks of one page that pass between its home and a frame.
 #[derive(Clone, Copy, Debug)]
-pub struct Move {
-    pub home: HomeAddr,
-    pub frame: DeviceAddr,
-    pub chunks: Chunks,
-    /// In an eviction, those of `chunks` that must be written back.
-    pub dirty: Chunks,
+pub struct Page {
+    pub kind: Kind,
+    pub owner: Node,
+    /// Meaningless while the CPU owns it.
+    home: PageNumber,
+    /// Whether it has held data yet.
+    pub populated: bool,
+    /// It is on its way to a GPU, and accesses wait.
+    pub arriving: bool,
+    /// A GPU owns it, and the host has an equal copy.
+    pub duplicated: bool,
+    pub advice: Advice,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// It stays with its owner: pinned host memory, or the memory of one GPU.
+    Fixed,
+    /// Device memory of a program that is spread over GPUs. Access counters move it among them.
+    Spread,
+    Managed,
+    /// Managed memory that is not allocated now.
+    Freed,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Advice {
+    pub read_mostly: bool,
+    pub preferred: Option<Node>,
+    /// The GPUs that reach it on the host without a fault.
+    pub accessed_by: u32,
 }
 
 #[derive(Clone, Debug)]
 pub struct Placement {
-    /// For each virtual page. It keeps its home for good, so freed and reused memory stays where it was.
-    homes: Sparse<(PageNumber, Owner)>,
-    /// For each home page.
-    virtuals: Vec<VirtAddr>,
-    allocations: FxHashMap<VirtAddr, u64>,
-    /// The resident pages by home page. A way's number is its frame's.
-    frames: Cache<Frame>,
+    pages: Sparse<Page>,
+    memories: Vec<Memory>,
+    /// The most home pages that any GPU has used.
+    extent: u64,
 }
 
-#[derive(Clone, Copy, Debug)]
-struct Frame {
-    present: Chunks,
-    /// Requests and fills that count on the page staying.
-    pins: u32,
+/// The home pages of one GPU.
+#[derive(Clone, Debug, Default)]
+struct Memory {
+    tenants: Vec<VirtAddr>,
+    vacant: VecDeque<PageNumber>,
 }
 
-impl Residence {
+const NO_TENANT: VirtAddr = VirtAddr(1 << 62);
+
+impl PageNumber {
     #[inline]
-    pub fn address(self, home: HomeAddr) -> DeviceAddr {
-        DeviceAddr(u64::from(self.frame) * PAGE + home.offset(PAGE))
+    pub fn of(home: HomeAddr) -> Self {
+        Self(home.index(PAGE) as u32)
     }
 
     #[inline]
-    pub fn holds(self, home: HomeAddr) -> bool {
-        self.present & chunk_of(home) != 0
+    pub fn start(self) -> HomeAddr {
+        HomeAddr(u64::from(self.0) * PAGE)
+    }
+
+    #[inline]
+    pub fn gpu(self) -> usize {
+        self.start().index(GPU_SPAN) as usize
+    }
+
+    #[inline]
+    fn within_gpu(self) -> usize {
+        (self.start().offset(GPU_SPAN) / PAGE) as usize
     }
 }
 
-impl Move {
-    /// The home and the device address of each of some chunks.
-    pub fn each(&self, chunks: Chunks) -> impl Iterator<Item = (HomeAddr, DeviceAddr)> {
-        units::set_bits(chunks)
-            .map(|chunk| (self.home + chunk as u64 * CHUNK, self.frame + chunk as u64 * CHUNK))
+impl Page {
+    /// Where it goes when a GPU needs it.
+    pub fn destination(&self, gpu: usize) -> Node {
+        self.advice.preferred.filter(|&node| node != Node::CPU).unwrap_or(Node::gpu(gpu))
     }
-}
 
-#[inline]
-pub fn chunk_of(home: HomeAddr) -> Chunks {
-    1 << (home.offset(PAGE) / CHUNK)
+    /// Where one of its bytes lives, if a GPU owns it.
+    #[inline]
+    pub fn home(&self, addr: VirtAddr) -> Option<HomeAddr> {
+        (self.owner != Node::CPU).then(|| self.home.start() + addr.offset(PAGE))
+    }
 }
 
 impl Placement {
-    pub fn new(frames: u32) -> Self {
-        let (homes, virtuals, allocations) = Default::default();
-        Self { homes, virtuals, allocations, frames: Cache::new(1, frames) }
+    pub fn new(gpus: usize) -> Self {
+        Self { pages: Sparse::default(), memories: vec![Memory::default(); gpus], extent: 0 }
     }
 
-    pub fn allocate(&mut self, addr: VirtAddr, bytes: u64, kind: AllocKind) {
-        let owner = if kind == AllocKind::Pinned { Owner::Host } else { Owner::Gpu };
-        self.allocations.insert(addr, bytes);
-        for page in pages(addr, bytes) {
-            let (home, _) = self.home(VirtAddr(page * PAGE));
-            *self.homes.slot(page) = Some((PageNumber::of(home), owner));
-        }
-    }
-
-    /// Freed pages are the next to be evicted. They are not dropped, because counters that
-    /// advanced in the frame must reach the home, or their pads would be used again.
-    pub fn free(&mut self, addr: VirtAddr) {
-        let bytes = self.allocations.remove(&addr).unwrap_or(0);
-        for page in addr.0.div_ceil(PAGE)..(addr.0 + bytes) / PAGE {
-            if let Some(way) =
-                self.homes.get(page).and_then(|(home, _)| self.frames.peek(home.0.into()))
-            {
-                self.frames.make_oldest(way);
-            }
-        }
-    }
-
-    /// A page that was never allocated, such as local memory, gets its home when first touched.
     #[inline]
-    pub fn home(&mut self, addr: VirtAddr) -> (HomeAddr, Owner) {
-        let (page, owner) = self.homes.get(addr.index(PAGE)).unwrap_or_else(|| {
-            self.virtuals.push(addr.floor(PAGE));
-            *self
-                .homes
-                .slot(addr.index(PAGE))
-                .insert((PageNumber(self.virtuals.len() as u32 - 1), Owner::Gpu))
-        });
-        (page.start() + addr.offset(PAGE), owner)
+    pub fn get(&self, addr: VirtAddr) -> Option<Page> {
+        self.pages.get(addr.index(PAGE))
+    }
+
+    /// A page that was never allocated, such as local memory, goes to whoever touches it first.
+    #[inline]
+    pub fn touch(&mut self, addr: VirtAddr, by: Node) -> Page {
+        self.get(addr).unwrap_or_else(|| self.create(addr, Kind::Fixed, by))
+    }
+
+    /// Changes a page that exists.
+    #[inline]
+    pub fn edit(&mut self, addr: VirtAddr) -> &mut Page {
+        self.pages.slot(addr.index(PAGE)).as_mut().expect("the page exists")
+    }
+
+    /// Gives a virtual page new memory, which holds zeros. Any old home must have been vacated.
+    pub fn create(&mut self, addr: VirtAddr, kind: Kind, owner: Node) -> Page {
+        let home = owner.as_gpu().map(|gpu| self.unused(gpu, addr)).unwrap_or_default();
+        let (populated, arriving, duplicated, advice) = Default::default();
+        let page = Page { kind, owner, home, populated, arriving, duplicated, advice };
+        *self.pages.slot(addr.index(PAGE)).insert(page)
+    }
+
+    /// Gives a page back to the CPU, and its home to whichever page comes next.
+    pub fn vacate(&mut self, addr: VirtAddr) {
+        let page = self.edit(addr);
+        if let (Some(gpu), home) = (std::mem::take(&mut page.owner).as_gpu(), page.home) {
+            self.memories[gpu].tenants[home.within_gpu()] = NO_TENANT;
+            self.memories[gpu].vacant.push_back(home);
+        }
+    }
+
+    /// Gives a vacated page a home, all of which must then be written.
+    pub fn move_in(&mut self, addr: VirtAddr, gpu: usize) -> HomeAddr {
+        let vacant = self.memories[gpu].vacant.pop_front();
+        let home = vacant.unwrap_or_else(|| self.unused(gpu, addr));
+        self.memories[gpu].tenants[home.within_gpu()] = addr.floor(PAGE);
+        let page = self.edit(addr);
+        (page.owner, page.home, page.populated) = (Node::gpu(gpu), home, true);
+        home.start()
     }
 
     #[inline]
     pub fn virtual_address(&self, home: HomeAddr) -> VirtAddr {
-        self.virtuals[home.index(PAGE) as usize] + home.offset(PAGE)
+        let page = PageNumber::of(home);
+        self.memories[page.gpu()].tenants[page.within_gpu()] + home.offset(PAGE)
     }
 
-    /// The bytes of home memory in use.
+    /// The bytes of home memory that the fullest GPU has used.
+    #[inline]
     pub fn extent(&self) -> u64 {
-        self.virtuals.len() as u64 * PAGE
+        self.extent * PAGE
     }
 
-    #[inline]
-    pub fn residence(&self, page: PageNumber) -> Option<Residence> {
-        self.frames
-            .peek(page.0.into())
-            .map(|way| Residence { frame: way.0, present: self.frames[way].present })
-    }
-
-    /// Gives a page a frame if it has none, and marks chunks as present. The policy must have left
-    /// a frame free.
-    pub fn move_in(&mut self, page: PageNumber, chunks: Chunks) -> Residence {
-        let way = self.frames.find(page.0.into()).unwrap_or_else(|| {
-            let inserted =
-                self.frames.insert(0, page.0.into(), Frame { present: 0, pins: 0 }, |_| false);
-            inserted.expect("a frame is free").0
-        });
-        self.frames[way].present |= chunks;
-        Residence { frame: way.0, present: self.frames[way].present }
-    }
-
-    pub fn move_out(&mut self, residence: Residence) {
-        self.frames.remove(Way(residence.frame));
-    }
-
-    /// The least recently used page that nothing has pinned.
-    pub fn victim(&self) -> Option<PageNumber> {
-        self.frames
-            .victim(0, |frame| frame.pins == 0)
-            .map(|way| PageNumber(self.frames.tag(way) as u32))
-    }
-
-    /// Counts as a use of the page.
-    #[inline]
-    pub fn pin(&mut self, frame: u32) {
-        self.frames[Way(frame)].pins += 1;
-        self.frames.touch(Way(frame));
-    }
-
-    /// Tells whether that was the last pin.
-    #[inline]
-    pub fn unpin(&mut self, frame: u32) -> bool {
-        self.frames[Way(frame)].pins -= 1;
-        self.frames[Way(frame)].pins == 0
+    fn unused(&mut self, gpu: usize, tenant: VirtAddr) -> PageNumber {
+        let tenants = &mut self.memories[gpu].tenants;
+        tenants.push(tenant.floor(PAGE));
+        self.extent = self.extent.max(tenants.len() as u64);
+        PageNumber::of(HomeAddr(gpu as u64 * GPU_SPAN + (tenants.len() as u64 - 1) * PAGE))
     }
 }
 
-/// The numbers of the virtual pages that some bytes touch.
-fn pages(addr: VirtAddr, bytes: u64) -> Range<u64> {
-    addr.index(PAGE)..(addr.0 + bytes).div_ceil(PAGE)
+/// The start of each page that some bytes touch.
+pub fn pages(addr: VirtAddr, bytes: u64) -> impl Iterator<Item = VirtAddr> + Clone {
+    let end = if bytes == 0 { 0 } else { (addr.0 + bytes).div_ceil(PAGE) };
+    (addr.index(PAGE)..end).map(|page| VirtAddr(page * PAGE))
 }

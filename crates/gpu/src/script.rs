@@ -1,16 +1,13 @@
 //! Drives the memory behind L2 one operation at a time, for flaws and for worked examples.
 
 use crate::backing::Backing;
-use crate::cxl::FrameBudget;
-use crate::event::PageNumber;
-use crate::placement::{Chunks, chunk_of};
-use crate::report::memories;
+use crate::cxl::{Chunks, FrameBudget, chunk_of};
+use crate::placement::{Kind, PageNumber, pages};
 use crate::{GpuConfig, GpuError, Setup};
 use audit::Auditor;
 use engine::{Engine, Stats, Task};
 use secure::{Class, Suite};
-use trace::AllocKind;
-use units::{CHUNK, Cycles, HomeAddr, Location, PAGE, SECTOR, VirtAddr};
+use units::{CHUNK, Cycles, HomeAddr, Location, Node, PAGE, SECTOR, VirtAddr};
 
 /// Each operation runs to its end before the next, and gives the cycles that it took.
 #[derive(Clone)]
@@ -20,12 +17,14 @@ pub struct Script<S: Suite> {
 }
 
 impl<S: Suite> Script<S> {
-    /// A program of `pages` pages. With CXL, none is resident at first, and there is a frame for each.
-    pub fn new(setup: Setup<'_, S>, pages: u32) -> Result<Self, GpuError> {
+    /// A program of `count` pages. With CXL, none is resident at first, and there is a frame for each.
+    pub fn new(setup: Setup<'_, S>, count: u32) -> Result<Self, GpuError> {
         let (config, mut engine) = (GpuConfig::read(setup.config)?, Engine::default());
-        let budget = config.has_cxl().then_some(FrameBudget { resident: pages, spare: 0 });
+        let budget = config.has_cxl().then_some(FrameBudget { resident: count, spare: 0 });
         let mut backing = Backing::new(setup, &config, budget, &mut engine)?;
-        backing.placement.allocate(VirtAddr(0), u64::from(pages) * PAGE, AllocKind::Device);
+        for page in pages(VirtAddr(0), u64::from(count) * PAGE) {
+            backing.placement.create(page, Kind::Fixed, Node::gpu(0));
+        }
         backing.check_capacity(0)?;
         Ok(Self { engine, backing })
     }
@@ -38,11 +37,7 @@ impl<S: Suite> Script<S> {
 
     /// Writes sectors of one chunk, in whichever memory holds it.
     pub fn write(&mut self, home: HomeAddr, sectors: u8) -> Cycles {
-        let device = self.backing.device_address(home);
-        match device {
-            Some(_) => self.backing.mark_dirty(&mut self.engine, home),
-            None => drop(self.evict(home)),
-        }
+        let device = self.backing.admit_write(&mut self.engine, home);
         let chunk = self.backing.chunk(home, device);
         self.run(|backing, engine| {
             backing.write(engine, chunk, (mask(home, sectors), 0), Task::DONE, "a write-back")
@@ -69,7 +64,7 @@ impl<S: Suite> Script<S> {
 
     /// Where a page's mapping lies, in a table without collisions.
     pub fn mapping_location(&self, home: HomeAddr) -> Location {
-        self.backing.layout.table(home.index(4 * PAGE))
+        self.backing.layout.table(0, home.index(4 * PAGE))
     }
 
     pub fn auditor(&mut self) -> &mut Auditor {
@@ -79,7 +74,7 @@ impl<S: Suite> Script<S> {
     /// The scheme's own statistics, and the sectors moved so far, as in `cxl.mac.reads`.
     pub fn stats(&self) -> Stats {
         let mut stats = Stats::default();
-        for (memory, channels) in memories(&self.backing.layout) {
+        for (memory, channels) in self.backing.layout.memories() {
             for class in Class::ALL {
                 let bytes = self.backing.off_chip.traffic.bytes(channels.clone(), &[class]);
                 for (direction, bytes) in ["reads", "writes"].into_iter().zip(bytes) {

@@ -52,6 +52,7 @@ impl<S: Suite> MacStore<S> {
     #[inline]
     pub fn put(&mut self, bus: &mut Bus<'_, S>, data: Location, tags: Tags<S>, ready: Task) {
         let at = self.location(data);
+        self.cache.retire(bus.plan);
         self.cache.put(at.addr, tags, ready);
         self.write_back(bus, at);
     }

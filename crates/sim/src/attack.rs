@@ -1,7 +1,7 @@
 //! Attack campaigns. Each trial forks from the honest run just before the adversary strikes, and
 //! goes on until an alarm, wrong data or the end of the program.
 
-use crate::registry::{self, Scheme};
+use crate::registry::Stack;
 use crate::run::{audited, replay};
 use crate::{Error, Interrupt, Plan, Run};
 use audit::{Attack, Auditor, Opportunities, Outcome, Strike, Survey, Trial};
@@ -48,7 +48,7 @@ pub struct Example {
 /// A machine under attack and all that it needs to start again.
 struct Campaign<'a> {
     plan: &'a Plan,
-    scheme: &'static Scheme,
+    scheme: &'a Stack,
     trace: &'a Arc<Trace>,
     interrupt: &'a Interrupt,
 }
@@ -63,10 +63,9 @@ pub fn attack(
     interrupt: &Interrupt,
 ) -> Result<Vec<AttackRun>, Error> {
     let (baseline, _) =
-        replay::<Timing>(plan, plan.baseline, trace, Auditor::default(), interrupt)?;
-    let schemes =
-        if plan.schemes.is_empty() { &[&registry::SCHEMES[0]] } else { &plan.schemes[..] };
-    let one = |&scheme| {
+        replay::<Timing>(plan, &plan.baseline, trace, Auditor::default(), interrupt)?;
+    let schemes = if plan.schemes.is_empty() { plan.compared() } else { plan.schemes.clone() };
+    let one = |scheme| {
         let campaign = Campaign { plan, scheme, trace, interrupt };
         let (mut run, opportunities) = campaign.honest_run()?;
         run.compare_with(&baseline);

@@ -26,6 +26,7 @@ struct SchemeInfo {
     name: &'static str,
     summary: &'static str,
     machine: &'static str,
+    boundary: &'static str,
     keys: Vec<KeyInfo>,
 }
 
@@ -47,6 +48,7 @@ pub fn catalog(presets: &Path) -> Result<Catalog, Error> {
             name: scheme.name,
             summary: scheme.summary,
             machine: scheme.machine,
+            boundary: scheme.boundary,
             keys: keys.collect::<Result<_, _>>()?,
         })
     });
@@ -63,7 +65,7 @@ pub fn describe_machine(machine: &str, presets: &Path) -> Result<MachineInfo, Er
         machine: Some(machine.into()),
         ..Request::default()
     })?;
-    Ok(MachineInfo { name, summary: description, schemes, keys: plan.keys(plan.baseline)? })
+    Ok(MachineInfo { name, summary: description, schemes, keys: plan.keys(&plan.baseline)? })
 }
 
 /// Also checks all of the trace.

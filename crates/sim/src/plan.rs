@@ -1,7 +1,7 @@
 //! Turns what the user asked for into a checked configuration, before anything is compiled or run.
 
 use crate::Error;
-use crate::registry::{self, BASELINE, Registered, Scheme};
+use crate::registry::{self, BASELINE, CXL, Need, Registered, Stack, UVM};
 use audit::Auditor;
 use engine::config::{Config, ConfigError, Json, KeyInfo, MachineFile, suggest};
 use gpu::{GpuConfig, Script, Setup};
@@ -30,9 +30,9 @@ pub struct Request {
 
 pub struct Plan {
     pub machine: String,
-    pub(crate) schemes: Vec<&'static Scheme>,
-    pub(crate) baseline: &'static Scheme,
-    pub(crate) seed: u64,
+    pub(crate) schemes: Vec<Stack>,
+    pub(crate) baseline: Stack,
+    pub seed: u64,
     /// A defect for tests to plant.
     pub weakness: Option<Weakness>,
     alone: bool,
@@ -40,25 +40,21 @@ pub struct Plan {
     gpu: GpuConfig,
 }
 
-const COMMAND_LINE: &str = "--set";
 const DEFAULT_MACHINE: &str = "v100";
+const FULL_MACHINE: &str = "full-stack";
 
 impl Plan {
     pub fn new(request: &Request) -> Result<Self, Error> {
         let find_all = |names: &[String]| {
-            names.iter().map(|name| registry::find(name)).collect::<Result<Vec<_>, _>>()
+            names.iter().map(|name| Stack::find(name)).collect::<Result<Vec<_>, _>>()
         };
-        let baseline = registry::find(request.baseline.as_deref().unwrap_or(BASELINE))?;
+        let baseline = Stack::find(request.baseline.as_deref().unwrap_or(BASELINE))?;
         let named = find_all(&request.schemes)?;
-        let natural = named
-            .iter()
-            .chain([&baseline])
-            .map(|scheme| scheme.machine)
-            .find(|&name| name != DEFAULT_MACHINE);
-        let machine = request.machine.as_deref().or(natural).unwrap_or(DEFAULT_MACHINE);
+        let machine = request.machine.as_deref();
+        let machine = machine.unwrap_or_else(|| natural_machine(named.iter().chain([&baseline])));
         let MachineFile { name, schemes, mut config, .. } =
             MachineFile::load(machine, &request.presets)?;
-        request.settings.iter().for_each(|(key, value)| config.set(key, value, COMMAND_LINE));
+        request.settings.iter().for_each(|(key, value)| config.set(key, value, "--set"));
         check_keys(&config)?;
 
         let schemes = distinct(if named.is_empty() { find_all(&schemes)? } else { named });
@@ -73,9 +69,9 @@ impl Plan {
             config,
             gpu,
         };
-        plan.check_cxl()?;
+        plan.check_parts()?;
         for scheme in plan.compared() {
-            Script::<Timing>::new(plan.setup(scheme, Auditor::default()), 0)?;
+            Script::<Timing>::new(plan.setup(&scheme, Auditor::default()), 0)?;
         }
         Ok(plan)
     }
@@ -93,22 +89,18 @@ impl Plan {
     }
 
     /// The schemes of a `run`: `none`, then the others, then the baseline if it is not among them.
-    pub(crate) fn compared(&self) -> Vec<&'static Scheme> {
+    pub(crate) fn compared(&self) -> Vec<Stack> {
         if self.alone {
             return self.schemes.clone();
         }
-        distinct(
-            [&registry::SCHEMES[0]]
-                .into_iter()
-                .chain(self.schemes.iter().copied())
-                .chain([self.baseline]),
-        )
+        let none = Stack { name: BASELINE.into(), parts: vec![&registry::SCHEMES[0]] };
+        distinct([&none].into_iter().chain(&self.schemes).chain([&self.baseline]).cloned())
     }
 
-    pub(crate) fn setup<S: Registered>(&self, scheme: &Scheme, auditor: Auditor) -> Setup<'_, S> {
+    pub(crate) fn setup<S: Registered>(&self, scheme: &Stack, auditor: Auditor) -> Setup<'_, S> {
         Setup {
             config: &self.config,
-            scheme: S::builder(scheme),
+            schemes: scheme.schemes(),
             seed: self.seed,
             auditor,
             weakness: self.weakness,
@@ -116,37 +108,66 @@ impl Plan {
     }
 
     /// The keys that bear on a scheme on this machine.
-    pub(crate) fn keys(&self, scheme: &Scheme) -> Result<Vec<KeyInfo>, ConfigError> {
-        let keys = gpu::KEYS.iter().chain(scheme.keys).copied().flatten();
-        keys.filter(|key| !self.is_idle(key.name)).map(|key| key.describe(&self.config)).collect()
+    pub(crate) fn keys(&self, scheme: &Stack) -> Result<Vec<KeyInfo>, ConfigError> {
+        let keys = gpu::KEYS
+            .iter()
+            .chain(scheme.parts.iter().flat_map(|part| part.keys))
+            .copied()
+            .flatten();
+        keys.filter(|key| self.lacks(key.name).is_none())
+            .map(|key| key.describe(&self.config))
+            .collect()
     }
 
     pub(crate) fn values(
         &self,
-        scheme: &Scheme,
+        scheme: &Stack,
     ) -> Result<BTreeMap<&'static str, Json>, ConfigError> {
         Ok(self.keys(scheme)?.into_iter().map(|key| (key.name, key.value)).collect())
     }
 
-    fn is_idle(&self, key: &str) -> bool {
-        !self.gpu.has_cxl() && key.starts_with("cxl.") && key != "cxl.enabled"
+    /// The part that a key belongs to, if this machine does not have it.
+    fn lacks(&self, key: &str) -> Option<Need> {
+        let need = match key.split_once('.')? {
+            ("cxl", "enabled") | ("uvm", "faults") => return None,
+            ("cxl", _) => CXL,
+            ("uvm", _) => UVM,
+            _ => return None,
+        };
+        (!(need.is_met)(&self.gpu)).then_some(need)
     }
 
-    fn check_cxl(&self) -> Result<(), ConfigError> {
-        let scheme =
-            self.compared().into_iter().find(|scheme| scheme.needs_cxl && !self.gpu.has_cxl());
-        let key = self
-            .config
-            .origins()
-            .find(|&(key, origin)| origin == COMMAND_LINE && self.is_idle(key));
-        scheme.map(|scheme| scheme.name).or(key.map(|(key, _)| key)).map_or(Ok(()), |name| {
-            let advice = "use -m salus, or --set cxl.enabled=true";
+    fn check_parts(&self) -> Result<(), ConfigError> {
+        let (stacks, machine) = (self.compared(), &self.machine);
+        let parts = stacks.iter().flat_map(|stack| &stack.parts);
+        let schemes = parts.filter_map(|part| {
+            Some((part.name, part.needs.filter(|need| !(need.is_met)(&self.gpu))?))
+        });
+        let keys = self.config.origins().filter(|&(_, origin)| !origin.starts_with("preset "));
+        let mut unmet = schemes.chain(keys.filter_map(|(key, _)| Some((key, self.lacks(key)?))));
+        if let Some((name, Need { what, advice, .. })) = unmet.next() {
+            return Err(ConfigError(format!(
+                "{name} needs {what}, which {machine} lacks; {advice}"
+            )));
+        }
+        let idle = stacks.iter().find_map(|stack| stack.at("host").zip(stack.at("peer")));
+        idle.filter(|_| self.gpu.gpus() == 1).map_or(Ok(()), |(host, peer)| {
             Err(ConfigError(format!(
-                "{name} needs CXL memory, which {} lacks; {advice}",
-                self.machine
+                "{} would protect nothing: {} takes over PCIe, and {machine} has no second GPU; \
+                 use -m full-stack, or --set gpus=4",
+                peer.name, host.name
             )))
         })
     }
+}
+
+/// The one preset that the schemes were published on, or else the one that has every part.
+fn natural_machine<'a>(stacks: impl Iterator<Item = &'a Stack>) -> &'static str {
+    let mut machines = stacks.flat_map(|stack| &stack.parts).map(|part| part.machine);
+    let Some(first) = machines.find(|&name| name != DEFAULT_MACHINE) else {
+        return DEFAULT_MACHINE;
+    };
+    if machines.all(|name| name == first || name == DEFAULT_MACHINE) { first } else { FULL_MACHINE }
 }
 
 fn check_keys(config: &Config) -> Result<(), ConfigError> {
@@ -165,7 +186,7 @@ fn check_keys(config: &Config) -> Result<(), ConfigError> {
     Ok(())
 }
 
-fn distinct(schemes: impl IntoIterator<Item = &'static Scheme>) -> Vec<&'static Scheme> {
+fn distinct(schemes: impl IntoIterator<Item = Stack>) -> Vec<Stack> {
     let mut seen = std::collections::HashSet::new();
-    schemes.into_iter().filter(|scheme| seen.insert(scheme.name)).collect()
+    schemes.into_iter().filter(|scheme| seen.insert(scheme.name.clone())).collect()
 }

@@ -1,6 +1,6 @@
 //! Replays one trace under several schemes, and compares them.
 
-use crate::registry::{Registered, Scheme};
+use crate::registry::{Registered, Stack};
 use crate::{Error, Interrupt, Plan};
 use audit::{Auditor, Finding};
 use engine::Stats;
@@ -17,7 +17,7 @@ use trace::Trace;
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Run {
     pub machine: String,
-    pub scheme: &'static str,
+    pub scheme: String,
     pub config: BTreeMap<&'static str, Json>,
     pub stats: Stats,
     pub kernels: Vec<KernelReport>,
@@ -33,13 +33,14 @@ pub fn run(
     verify: bool,
     interrupt: &Interrupt,
 ) -> Result<Vec<Run>, Error> {
+    let compared = plan.compared();
     let one = |scheme| match verify {
         true => replay::<Real>(plan, scheme, trace, Auditor::snooping(), interrupt).map(audited),
         false => {
             replay::<Timing>(plan, scheme, trace, Auditor::default(), interrupt).map(|(run, _)| run)
         }
     };
-    let mut runs = plan.compared().into_par_iter().map(one).collect::<Result<Vec<_>, _>>()?;
+    let mut runs = compared.par_iter().map(one).collect::<Result<Vec<_>, _>>()?;
     if let Some(baseline) = runs.iter().find(|run| run.scheme == plan.baseline.name).cloned() {
         runs.iter_mut().for_each(|run| run.compare_with(&baseline));
     }
@@ -48,7 +49,7 @@ pub fn run(
 
 pub(crate) fn replay<S: Registered>(
     plan: &Plan,
-    scheme: &Scheme,
+    scheme: &Stack,
     trace: &Arc<Trace>,
     auditor: Auditor,
     interrupt: &Interrupt,
@@ -59,7 +60,8 @@ pub(crate) fn replay<S: Registered>(
     }
     let gpu::Report { stats, kernels } = machine.report();
     let (name, config) = (plan.machine.clone(), plan.values(scheme)?);
-    let run = Run { machine: name, scheme: scheme.name, config, stats, kernels, findings: None };
+    let run =
+        Run { machine: name, scheme: scheme.name.clone(), config, stats, kernels, findings: None };
     Ok((run, std::mem::take(machine.auditor())))
 }
 

@@ -62,8 +62,18 @@ impl Frequency {
         Cycles((u128::from(time.0) * u128::from(self.0)).div_ceil(TERA.into()) as u64)
     }
 
+    pub fn time(self, cycles: Cycles) -> Time {
+        Time((u128::from(cycles.0) * u128::from(TERA) / u128::from(self.0)) as u64)
+    }
+
     pub fn seconds(self, cycles: Cycles) -> f64 {
         cycles.0 as f64 / self.0 as f64
+    }
+}
+
+impl Bandwidth {
+    pub fn time(self, bytes: u64) -> Time {
+        Frequency(self.0).time(Cycles(bytes))
     }
 }
 

@@ -7,7 +7,16 @@ use secure::Suite;
 use trace::{BlockReader, Launch};
 use units::LINE;
 
-/// The launch in progress.
+/// The blocks of a launch that one GPU runs.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Share {
+    pub gpu: usize,
+    pub first: u64,
+    pub stride: u64,
+    pub blocks: u64,
+}
+
+/// The launch in progress on one GPU.
 #[derive(Clone, Debug, Default)]
 pub struct Kernel {
     /// Its number in the trace.
@@ -16,7 +25,8 @@ pub struct Kernel {
     pub local_bytes: u64,
     pub warps_per_block: u16,
     blocks_per_sm: u16,
-    blocks: u64,
+    call: u32,
+    share: Share,
     started: u64,
     finished: u64,
     reader: BlockReader,
@@ -27,13 +37,13 @@ const SMALLEST_CARVE_OUT: u64 = 8 << 10;
 
 impl Kernel {
     pub fn is_finished(&self) -> bool {
-        self.finished == self.blocks
+        self.finished == self.share.blocks
     }
 }
 
 impl<S: Suite> Chip<S> {
-    /// Starts a launch. [`Event::Host`] follows when its last block ends.
-    pub fn launch(&mut self, number: usize, launch: &Launch) -> Outcome {
+    /// Starts a launch. [`Event::Finished`] follows when the last block of the share ends.
+    pub fn launch(&mut self, call: u32, number: usize, launch: &Launch, share: Share) -> Outcome {
         let blocks_per_sm = self.config.profile().occupancy(launch);
         if blocks_per_sm == 0 {
             let Launch { kernel, registers, shared_bytes, .. } = launch;
@@ -45,12 +55,13 @@ impl<S: Suite> Chip<S> {
                 "a block of kernel {kernel} ({needs}) does not fit on this machine's SMs"
             )));
         }
-        self.kernel = Kernel {
+        self.kernels[share.gpu] = Kernel {
             number,
             local_bytes: u64::from(launch.local_bytes).div_ceil(4) * LINE,
             warps_per_block: launch.warps_per_block() as u16,
             blocks_per_sm: blocks_per_sm as u16,
-            blocks: launch.blocks(),
+            call,
+            share,
             ..Kernel::default()
         };
         let carve_out = match u64::from(launch.shared_bytes * blocks_per_sm) {
@@ -60,39 +71,49 @@ impl<S: Suite> Chip<S> {
             _ => 0,
         };
         let ways = (self.config.l1.size.0 - carve_out) / LINE / u64::from(self.config.l1.sets);
-        self.l1s.iter_mut().for_each(|l1| l1.invalidate(ways as u32));
-        self.engine
-            .schedule(self.engine.now() + self.config.host.launch_latency, Event::StartBlocks);
+        for sm in self.sms_of(share.gpu) {
+            self.l1s[usize::from(sm)].invalidate(ways as u32);
+        }
+        let start = self.engine.now() + self.config.host.launch_latency;
+        self.engine.schedule(start, Event::StartBlocks(share.gpu as u8));
         Ok(())
     }
 
-    pub(super) fn start_blocks(&mut self) -> Outcome {
-        let sms = self.sms.len() as u16;
+    pub(super) fn start_blocks(&mut self, gpu: usize) -> Outcome {
+        let (sms, kernel) = (self.sms_of(gpu), &self.kernels[gpu]);
         let places =
-            (0..self.kernel.blocks_per_sm).flat_map(|slot| (0..sms).map(move |sm| (sm, slot)));
+            (0..kernel.blocks_per_sm).flat_map(|slot| sms.clone().map(move |sm| (sm, slot)));
         places
-            .take(self.kernel.blocks as usize)
+            .take(kernel.share.blocks as usize)
             .try_for_each(|(sm, slot)| self.start_block(sm, slot))
     }
 
     pub(super) fn end_block(&mut self, sm: u16, slot: u16) -> Outcome {
-        self.kernel.finished += 1;
-        if self.kernel.is_finished() {
-            self.engine.schedule(self.engine.now(), Event::Host);
+        let kernel = &mut self.kernels[usize::from(self.sms[usize::from(sm)].gpu)];
+        kernel.finished += 1;
+        if kernel.is_finished() {
+            self.engine.schedule(self.engine.now(), Event::Finished(kernel.call));
         }
         self.start_block(sm, slot)
     }
 
+    fn sms_of(&self, gpu: usize) -> std::ops::Range<u16> {
+        let count = self.config.sm.count as u16;
+        gpu as u16 * count..(gpu as u16 + 1) * count
+    }
+
     fn start_block(&mut self, sm: u16, slot: u16) -> Outcome {
-        let Kernel { number, warps_per_block, blocks, started, reader, .. } = &mut self.kernel;
-        if started == blocks {
+        let gpu = self.gpu_of(sm);
+        let Kernel { number, warps_per_block, share, started, reader, .. } = &mut self.kernels[gpu];
+        if *started == share.blocks {
             return Ok(());
         }
-        let cursors = reader.block(&self.trace, *number, *started)?;
+        let block = share.first + *started * share.stride;
+        let cursors = reader.block(&self.trace, *number, block)?;
         if cursors.len() != usize::from(*warps_per_block) {
             return Err(self
                 .trace
-                .malformed(format!("block {started} of launch {number} has the wrong size"))
+                .malformed(format!("block {block} of launch {number} has the wrong size"))
                 .into());
         }
         *started += 1;

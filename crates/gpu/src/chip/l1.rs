@@ -1,10 +1,8 @@
-//! The load-store unit and L1: sectored, written through, and addressed by home address.
+//! The load-store unit and L1: sectored, written through, and addressed before any translation.
 
 use super::{Chip, Outcome, Request};
 use crate::GpuConfig;
-use crate::event::Event;
-use crate::placement::Owner;
-use engine::{Cache, Chain, Planner, Slab, Task, Way};
+use engine::{Cache, Chain, Slab, Way};
 use secure::Suite;
 use std::collections::VecDeque;
 use trace::{Access, AccessKind, LineAccess, Space};
@@ -71,7 +69,7 @@ impl<S: Suite> Chip<S> {
             Space::Local => {
                 LOCAL_MEMORY
                     + (u64::from(sm) * core.warps.len() as u64 + u64::from(warp))
-                        * self.kernel.local_bytes
+                        * self.kernels[usize::from(core.gpu)].local_bytes
             }
         };
         let cached = matches!(access.kind, AccessKind::Load | AccessKind::Store);
@@ -89,7 +87,7 @@ impl<S: Suite> Chip<S> {
         });
         core.load_store_free = turn + Cycles(1);
         match queue.range_mut(queued..).next_back() {
-            _ if read.is_none() => return Err(self.malformed_warp()),
+            _ if read.is_none() => return Err(self.malformed_warp(sm)),
             Some(last) => last.resume = Some(start),
             None => return self.advance(sm, warp, start),
         }
@@ -99,11 +97,11 @@ impl<S: Suite> Chip<S> {
     /// Takes a reply that reaches its SM at `time`.
     #[inline]
     pub(super) fn receive(&mut self, id: u32, time: Cycles) -> Outcome {
-        let Request { sm, warp, slot, kind, home, l1_line, .. } = self.requests.remove(id);
+        let Request { sm, warp, slot, kind, addr, l1_line, .. } = self.requests.remove(id);
         let l1 = &mut self.l1s[usize::from(sm)];
         *(if kind == AccessKind::Store { &mut l1.stores } else { &mut l1.loads }) -= 1;
         if kind == AccessKind::Load {
-            let (line, sector) = (&mut l1.lines[l1_line], 1 << (home.offset(LINE) / SECTOR));
+            let (line, sector) = (&mut l1.lines[l1_line], 1 << (addr.offset(LINE) / SECTOR));
             (line.valid, line.fetching) = (line.valid | sector, line.fetching & !sector);
             let mut waiting = std::mem::take(&mut line.waiters);
             while let Some(index) = self.l1s[usize::from(sm)].waiters.pop(&mut waiting) {
@@ -139,7 +137,7 @@ impl<S: Suite> Chip<S> {
     /// Serves one line of an instruction, or tells that it must wait.
     #[inline]
     fn serve(&mut self, sm: u16, queued: &Queued) -> Result<bool, crate::GpuError> {
-        let Queued { warp, access: Access { mut kind, slot, .. }, touched, turn, .. } = *queued;
+        let Queued { warp, access: Access { kind, slot, .. }, touched, turn, .. } = *queued;
         let (l1, params) = (&mut self.l1s[usize::from(sm)], &self.config.l1);
         if if kind == AccessKind::Store {
             l1.stores >= params.store_buffer
@@ -148,18 +146,13 @@ impl<S: Suite> Chip<S> {
         } {
             return Ok(false);
         }
-        let (home, owner) = self.backing.placement.home(touched.line);
-        self.backing.check_capacity(0)?;
         // The cycle in which the instruction issued is already counted.
         let ready = turn.max(self.engine.now()) + params.latency - Cycles(1);
         let (state, sectors) =
             (&mut self.sms[usize::from(sm)].warps[usize::from(warp)], touched.sectors());
         let (mut sent, mut l1_line) = (sectors, Way(0));
-        if owner == Owner::Host && kind == AccessKind::Load {
-            kind = AccessKind::UncachedLoad;
-        }
-        if owner == Owner::Gpu && matches!(kind, AccessKind::Load | AccessKind::Store) {
-            let tag = home.index(LINE);
+        if matches!(kind, AccessKind::Load | AccessKind::Store) {
+            let tag = touched.line.index(LINE);
             let set = || (tag as u32 % params.sets) as usize;
             let found = l1.lines.find(tag);
             let allocate = || {
@@ -175,7 +168,8 @@ impl<S: Suite> Chip<S> {
             if kind == AccessKind::Store {
                 line.valid |= touched.whole_sectors() & !line.fetching;
             } else {
-                (sent, l1_line) = (missing & !line.fetching, way);
+                let wanted = widened(missing & !line.fetching, params.fetch.0);
+                (sent, l1_line) = (wanted & !line.valid & !line.fetching, way);
                 line.fetching |= sent;
                 state.ready_at(slot, ready);
                 if missing != 0 {
@@ -192,15 +186,15 @@ impl<S: Suite> Chip<S> {
             if kind != AccessKind::Load {
                 state.expect((kind != AccessKind::Store).then_some(slot));
             }
-            let (home, bytes) = (home + sector as u64 * SECTOR, touched.bytes[sector]);
-            let (device, l2_line) = (DeviceAddr(home.0), Way(0));
             let id = self.requests.insert(Request {
-                home,
-                device,
+                addr: touched.line + sector as u64 * SECTOR,
+                home: HomeAddr(0),
+                device: DeviceAddr(0),
                 ready,
-                bytes,
+                bytes: touched.bytes[sector],
                 l1_line,
-                l2_line,
+                l2_line: Way(0),
+                remote: None,
                 sm,
                 warp,
                 slice: 0,
@@ -210,35 +204,18 @@ impl<S: Suite> Chip<S> {
             self.requests.push(&mut line, id);
         }
         if sent != 0 {
-            self.dispatch(line, sm, home, owner);
+            self.translate(line, sm, touched.line)?;
         }
         Ok(true)
     }
+}
 
-    /// Sends the requests for one line to L2, or over PCIe if it is pinned host memory.
-    #[inline]
-    fn dispatch(&mut self, mut line: Chain, sm: u16, home: HomeAddr, owner: Owner) {
-        if owner == Owner::Gpu && self.paging.is_some() {
-            return self.translate(line, sm, home);
-        }
-        while let Some(id) = self.requests.pop(&mut line) {
-            if owner == Owner::Gpu {
-                self.send(id);
-            } else {
-                self.counts.host_accesses += 1;
-                let link = self.pcie[usize::from(self.requests[id].kind == AccessKind::Store)];
-                let answered = self.engine.occupy(link, SECTOR as u32, Task::DONE);
-                self.engine.signal(answered, Event::HostReply(id));
-            }
-        }
-    }
-
-    /// Queues a request whose device address is known at its SM's crossbar port.
-    #[inline]
-    pub(super) fn send(&mut self, id: u32) {
-        let request = &mut self.requests[id];
-        request.slice = self.backing.layout.slice(request.device);
-        let sm = request.sm;
-        self.to_slices.send(&mut self.engine, &mut self.requests, sm, id);
+/// Adds the other sectors of each aligned unit of `bytes` that holds one of these.
+#[inline]
+fn widened(sectors: u8, bytes: u64) -> u8 {
+    match bytes / SECTOR {
+        1 => sectors,
+        2 => sectors | (sectors & 0b0101) << 1 | (sectors & 0b1010) >> 1,
+        _ => 0b1111 * u8::from(sectors != 0),
     }
 }

@@ -80,9 +80,18 @@ impl<S: Suite> Chip<S> {
         self.write_back(device, &line)
     }
 
+    /// Empties a line without writing it back. Requests that it is fetching for are still answered.
+    pub(super) fn discard(&mut self, device: DeviceAddr) {
+        let lines = &mut self.slices[usize::from(self.backing.layout.slice(device))].lines;
+        if let Some(way) = lines.peek(device.index(LINE)) {
+            lines[way] = Line { valid: 0, dirty: 0, written: [0; 4], ..lines[way] };
+            lines.make_oldest(way);
+        }
+    }
+
     /// Keeps L2 in step with a copy that touches `sectors` of a line and overwrites the `whole`
     /// ones. Gives the touched sectors whose newest bytes L2 alone holds in full.
-    pub fn copy_through(
+    pub(super) fn copy_through(
         &mut self,
         home: HomeAddr,
         device: DeviceAddr,
@@ -119,7 +128,12 @@ impl<S: Suite> Chip<S> {
 
     #[inline]
     fn try_look_up(&mut self, id: u32) -> bool {
-        let Request { home, device, slice, kind, bytes, .. } = self.requests[id];
+        let Request { addr, home, device, slice, kind, bytes, .. } = self.requests[id];
+        if self.backing.placement.virtual_address(home) != addr {
+            // Its page has just moved. A shootdown waits for such requests, so it counts as served.
+            self.reply(id);
+            return true;
+        }
         let (index, sector) = (usize::from(slice), sector_bit(device));
         let state = &mut self.slices[index];
         let found = state.lines.find(device.index(LINE));
@@ -204,6 +218,10 @@ impl<S: Suite> Chip<S> {
     fn reply(&mut self, id: u32) {
         let request = &mut self.requests[id];
         request.ready = self.engine.now() + Cycles(1);
+        if request.remote.is_some() {
+            let left = request.ready + self.config.l2.crossbar_latency;
+            return self.engine.schedule(left, Event::RemoteServed(id));
+        }
         let slice = request.slice;
         self.to_sms.send(&mut self.engine, &mut self.requests, slice, id);
     }

@@ -1,46 +1,61 @@
-//! One GPU's cores and caches. Each file handles the events of one stage of a request's path.
+//! The cores and caches of all the GPUs. SMs and L2 slices are numbered across them. Each file
+//! handles the events of one stage of a request's path.
 
 mod blocks;
 mod crossbar;
+mod dma;
 mod l1;
 mod l2;
 mod paging;
+mod remote;
+mod tlb;
+mod translation;
 mod warps;
+
+pub use blocks::Share;
 
 use crate::backing::Backing;
 use crate::cxl::MissHandler;
 use crate::event::Event;
 use crate::params::L2Params;
+use crate::peer::Fabric;
 use crate::{GpuConfig, GpuError};
 use crossbar::Crossbar;
-use engine::{Engine, Planner, Resource, Slab, Stats, Way};
+use engine::{Engine, Slab, Stats, Way};
 use secure::Suite;
 use std::sync::Arc;
 use trace::{AccessKind, Trace};
-use units::{Cycles, DeviceAddr, HomeAddr, SECTOR};
+use units::{Cycles, DeviceAddr, HomeAddr, VirtAddr};
 
 #[derive(Clone)]
 pub struct Chip<S: Suite> {
     pub engine: Engine<Event>,
     pub backing: Backing<S>,
-    /// The link to the host: towards the GPU, and from it.
-    pub pcie: [Resource; 2],
+    pub fabric: Fabric<S>,
+    /// False under a host scheme, which cannot protect single accesses to host memory.
+    pub reaches_host: bool,
     config: GpuConfig,
     trace: Arc<Trace>,
-    kernel: blocks::Kernel,
+    /// One for each GPU.
+    kernels: Vec<blocks::Kernel>,
     sms: Vec<warps::Sm>,
     l1s: Vec<l1::L1>,
+    tlbs: Option<tlb::Tlbs>,
+    pages: translation::PageWatch,
     slices: Vec<l2::Slice>,
     requests: Slab<Request>,
+    remotes: Slab<remote::Remote>,
     to_slices: Crossbar,
     to_sms: Crossbar,
-    paging: Option<MissHandler>,
+    /// With CXL, one for each GPU.
+    paging: Vec<MissHandler>,
     counts: Counts,
 }
 
 /// One sector's journey from an SM to L2 and back.
 #[derive(Clone, Copy, Debug)]
 struct Request {
+    addr: VirtAddr,
     home: HomeAddr,
     device: DeviceAddr,
     /// When it may leave the queue that it is in.
@@ -50,6 +65,8 @@ struct Request {
     /// The L1 line that a load fills. Other requests answer to their warp directly.
     l1_line: Way,
     l2_line: Way,
+    /// Its access, if another processor holds the page.
+    remote: Option<u32>,
     sm: u16,
     warp: u16,
     slice: u16,
@@ -64,6 +81,7 @@ struct Counts {
     l2_accesses: u64,
     l2_misses: u64,
     host_accesses: u64,
+    peer_accesses: u64,
 }
 
 type Outcome = Result<(), GpuError>;
@@ -72,33 +90,34 @@ impl<S: Suite> Chip<S> {
     pub fn new(
         config: GpuConfig,
         trace: Arc<Trace>,
-        mut engine: Engine<Event>,
-        backing: Backing<S>,
+        (engine, backing, fabric): (Engine<Event>, Backing<S>, Fabric<S>),
         paging: Option<MissHandler>,
     ) -> Self {
-        let (sms, slices) = (config.sm.count as usize, config.slices() as usize);
-        let bytes_per_cycle = config.host.bandwidth.0 as f64 / config.sm.clock.0 as f64;
+        let gpus = config.gpus();
+        let (sms, slices) = (gpus * config.sm.count as usize, gpus * config.slices() as usize);
         Self {
-            pcie: [(); 2].map(|()| {
-                engine.add_resource(bytes_per_cycle, config.sm.clock.cycles(config.host.latency))
-            }),
-            kernel: blocks::Kernel::default(),
-            sms: vec![warps::Sm::new(&config); sms],
+            reaches_host: true,
+            kernels: vec![blocks::Kernel::default(); gpus],
+            sms: (0..sms).map(|sm| warps::Sm::new(&config, sm)).collect(),
             l1s: vec![l1::L1::new(&config); sms],
+            tlbs: tlb::Tlbs::new(&config),
+            pages: translation::PageWatch::default(),
             slices: vec![l2::Slice::new(&config); slices],
             requests: Slab::default(),
+            remotes: Slab::default(),
             to_slices: Crossbar::new(sms, slices, Event::RequestPort),
             to_sms: Crossbar::new(slices, sms, Event::ReplyPort),
+            paging: paging.map_or(Vec::new(), |handler| vec![handler; gpus]),
             counts: Counts::default(),
             config,
             trace,
             engine,
             backing,
-            paging,
+            fabric,
         }
     }
 
-    /// Handles any event but the host's.
+    /// Handles any event but those of the host and its driver.
     #[inline]
     pub fn handle(&mut self, event: Event) -> Outcome {
         match event {
@@ -120,12 +139,18 @@ impl<S: Suite> Chip<S> {
                 self.unpin(self.requests[id].device);
                 return self.receive(id, left + self.config.l2.crossbar_latency);
             }
-            Event::HostReply(id) => return self.receive(id, self.engine.now()),
+            Event::Translated(line) => return self.route(line),
+            Event::RemoteArrived(access) => self.remote_arrived(access),
+            Event::RemoteServed(id) => self.remote_served(id),
+            Event::RemoteAnswered(access) => return self.remote_answered(access),
+            Event::Link(event) => {
+                self.fabric.handle(&mut self.engine, &mut self.backing.off_chip, event)
+            }
             Event::MappingKnown(page) => self.serve_miss(page),
             Event::Filled(page) => self.filled(page),
-            Event::Evicted => self.evicted(),
-            Event::StartBlocks => return self.start_blocks(),
-            Event::Host | Event::CopyPage => unreachable!("the machine handles these"),
+            Event::Evicted(gpu) => self.evicted(gpu.into()),
+            Event::StartBlocks(gpu) => return self.start_blocks(gpu.into()),
+            _ => unreachable!("the machine and the system handle the rest"),
         }
         Ok(())
     }
@@ -137,12 +162,15 @@ impl<S: Suite> Chip<S> {
     /// What still waits, for the message about a run that is stuck.
     pub fn waiting(&self) -> String {
         let blocks = self.sms.iter().map(warps::Sm::resident_blocks).sum::<usize>();
-        let pages = self.paging.as_ref().map_or(0, |paging| paging.misses.len());
+        let pages = self.paging.iter().map(|paging| paging.misses.len()).sum::<usize>()
+            + self.pages.awaited();
         format!("{blocks} blocks, {} memory requests and {pages} page misses", self.requests.len())
     }
 
     pub fn is_idle(&self) -> bool {
-        self.requests.is_empty() && self.kernel.is_finished()
+        self.requests.is_empty()
+            && self.kernels.iter().all(blocks::Kernel::is_finished)
+            && self.fabric.is_idle()
     }
 
     pub fn report(&self, stats: &mut Stats) {
@@ -151,8 +179,18 @@ impl<S: Suite> Chip<S> {
         stats.add("l2.bytes", self.config.l2.size.0);
         stats.add("l2.accesses", self.counts.l2_accesses);
         stats.add("l2.misses", self.counts.l2_misses);
-        stats.add("pcie.kernel_bytes", self.counts.host_accesses * SECTOR);
+        stats.add("pcie.remote_accesses", self.counts.host_accesses);
+        if self.config.gpus() > 1 {
+            stats.add("peer.remote_accesses", self.counts.peer_accesses);
+        }
+        self.tlbs.iter().for_each(|tlbs| tlbs.report(stats));
+        self.fabric.report(stats);
         self.paging.iter().for_each(|paging| paging.report(stats));
         self.backing.report(stats);
+    }
+
+    #[inline]
+    pub fn gpu_of(&self, sm: u16) -> usize {
+        self.sms[usize::from(sm)].gpu.into()
     }
 }

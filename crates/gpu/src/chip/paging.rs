@@ -2,10 +2,10 @@
 //! in the background.
 
 use super::{Chip, Request};
-use crate::cxl::MissHandler;
-use crate::event::{Event, PageNumber};
+use crate::cxl::{Chunks, Residence, chunk_of};
+use crate::event::Event;
 use crate::memory::Granularity;
-use crate::placement::{Chunks, Residence, chunk_of};
+use crate::placement::{GPU_SPAN, PageNumber};
 use engine::{Chain, Planner, Task};
 use secure::Suite;
 use std::collections::hash_map::Entry;
@@ -15,9 +15,9 @@ use units::{DeviceAddr, HomeAddr, LINE, PAGE};
 impl<S: Suite> Chip<S> {
     /// Finds the device address for one line's requests.
     #[inline]
-    pub(super) fn translate(&mut self, mut line: Chain, sm: u16, home: HomeAddr) {
+    pub(super) fn find_frame(&mut self, mut line: Chain, sm: u16, home: HomeAddr) {
         let now = self.engine.now();
-        let (found, delay) = self.handler().lookup(sm, home, now);
+        let (found, delay) = self.paging[PageNumber::of(home).gpu()].lookup(sm, home, now);
         while let Some(id) = self.requests.pop(&mut line) {
             self.requests[id].ready += delay;
             match found {
@@ -29,13 +29,13 @@ impl<S: Suite> Chip<S> {
 
     /// Answers the requests whose chunks are present, and queues a fill for the rest.
     pub(super) fn serve_miss(&mut self, page: PageNumber) {
-        let residence = self.backing.placement.residence(page);
-        let mut miss = self.handler().misses.remove(&page).unwrap_or_default();
+        let residence = self.backing.residence(page);
+        let mut miss = self.paging[page.gpu()].misses.remove(&page).unwrap_or_default();
         let (mut waiting, now) = (std::mem::take(&mut miss).waiting, self.engine.now());
         while let Some(id) = self.requests.pop(&mut waiting) {
             let Request { home, sm, ready, .. } = self.requests[id];
             if let Some(residence) = residence.filter(|residence| residence.holds(home)) {
-                self.handler().remember(sm, page, residence);
+                self.paging[page.gpu()].remember(sm, page, residence);
                 self.requests[id].ready = ready.max(now);
                 self.release(id, residence);
             } else {
@@ -44,57 +44,58 @@ impl<S: Suite> Chip<S> {
             }
         }
         if miss.wanted != 0 {
-            self.handler().misses.insert(page, miss);
-            self.handler().faults.push_back(page);
-            self.move_pages();
+            self.paging[page.gpu()].misses.insert(page, miss);
+            self.paging[page.gpu()].faults.push_back(page);
+            self.move_pages(page.gpu());
         }
     }
 
     pub(super) fn filled(&mut self, page: PageNumber) {
         self.serve_miss(page);
-        self.handler().filling -= 1;
-        if let Some(residence) = self.backing.placement.residence(page) {
-            self.backing.placement.unpin(residence.frame);
+        self.paging[page.gpu()].filling -= 1;
+        if let Some(residence) = self.backing.residence(page) {
+            self.backing.frames[page.gpu()].unpin(residence.frame);
         }
-        self.move_pages();
+        self.move_pages(page.gpu());
     }
 
-    pub(super) fn evicted(&mut self) {
-        self.handler().evicting -= 1;
-        self.move_pages();
+    pub(super) fn evicted(&mut self, gpu: usize) {
+        self.paging[gpu].evicting -= 1;
+        self.move_pages(gpu);
     }
 
     /// A request has finished with its frame.
     #[inline]
     pub(super) fn unpin(&mut self, device: DeviceAddr) {
-        if let Some(paging) = &self.paging
-            && self.backing.placement.unpin(device.index(PAGE) as u32)
+        let gpu = device.index(GPU_SPAN) as usize;
+        if let Some(paging) = self.paging.get(gpu)
+            && self.backing.frames[gpu].unpin((device.offset(GPU_SPAN) / PAGE) as u32)
             && paging.occupied > paging.budget.resident
         {
-            self.move_pages();
+            self.move_pages(gpu);
         }
     }
 
     /// Evicts a resident page that nothing has pinned.
-    pub fn evict(&mut self, page: PageNumber) {
-        let Some(residence) = self.backing.placement.residence(page) else { return };
+    fn evict(&mut self, page: PageNumber) {
+        let Some(residence) = self.backing.residence(page) else { return };
         let frame = residence.address(page.start());
         let flushed = (0..PAGE).step_by(LINE as usize).fold(Task::DONE, |flushed, offset| {
             let line = self.flush(frame + offset);
             self.engine.both(flushed, line)
         });
         let evicted = self.backing.evict(&mut self.engine, page, flushed);
-        self.engine.signal(evicted, Event::Evicted);
-        let handler = self.handler();
+        self.engine.signal(evicted, Event::Evicted(page.gpu() as u8));
+        let handler = &mut self.paging[page.gpu()];
         handler.invalidate(page);
         handler.occupied -= 1;
         handler.evicting += 1;
     }
 
     fn wait_for_mapping(&mut self, id: u32) {
-        let (home, Some(handler)) = (self.requests[id].home, &mut self.paging) else { return };
+        let home = self.requests[id].home;
         let page = PageNumber::of(home);
-        let miss = match handler.misses.entry(page) {
+        let miss = match self.paging[page.gpu()].misses.entry(page) {
             Entry::Occupied(miss) => miss.into_mut(),
             Entry::Vacant(vacant) => {
                 let read = self.backing.look_up(&mut self.engine, page);
@@ -110,7 +111,7 @@ impl<S: Suite> Chip<S> {
     fn release(&mut self, id: u32, residence: Residence) {
         let request = &mut self.requests[id];
         request.device = residence.address(request.home);
-        self.backing.placement.pin(residence.frame);
+        self.backing.frames[PageNumber::of(request.home).gpu()].pin(residence.frame);
         if matches!(request.kind, AccessKind::Store | AccessKind::Atomic) {
             self.backing.mark_dirty(&mut self.engine, request.home);
         }
@@ -118,17 +119,18 @@ impl<S: Suite> Chip<S> {
     }
 
     /// Starts each fill that has a frame, and evicts until the resident pages are within budget.
-    fn move_pages(&mut self) {
-        while let Some(handler) = &mut self.paging {
-            let (budget, placement) = (handler.budget, &mut self.backing.placement);
+    fn move_pages(&mut self, gpu: usize) {
+        loop {
+            let (handler, frames) = (&mut self.paging[gpu], &self.backing.frames[gpu]);
+            let budget = handler.budget;
             let has_room = handler.occupied + handler.evicting < budget.resident + budget.spare;
             let startable = |page: &PageNumber| {
-                handler.filling < budget.spare && (has_room || placement.residence(*page).is_some())
+                handler.filling < budget.spare && (has_room || frames.residence(*page).is_some())
             };
             if let Some(page) = handler.faults.front().copied().filter(startable) {
                 handler.faults.pop_front();
                 handler.filling += 1;
-                handler.occupied += u32::from(placement.residence(page).is_none());
+                handler.occupied += u32::from(frames.residence(page).is_none());
                 let chunks = if handler.fill == Granularity::Page {
                     Chunks::MAX
                 } else {
@@ -136,23 +138,18 @@ impl<S: Suite> Chip<S> {
                 };
                 let filled = self.backing.fill(&mut self.engine, page, chunks);
                 self.engine.signal(filled, Event::Filled(page));
-                let placement = &mut self.backing.placement;
-                placement
+                let frames = &mut self.backing.frames[gpu];
+                frames
                     .residence(page)
                     .into_iter()
-                    .for_each(|residence| placement.pin(residence.frame));
+                    .for_each(|residence| frames.pin(residence.frame));
             } else if let Some(victim) =
-                (handler.occupied > budget.resident).then(|| placement.victim()).flatten()
+                (handler.occupied > budget.resident).then(|| frames.victim()).flatten()
             {
                 self.evict(victim);
             } else {
                 return;
             }
         }
-    }
-
-    #[inline]
-    fn handler(&mut self) -> &mut MissHandler {
-        self.paging.as_mut().expect("only a machine with CXL pages")
     }
 }

@@ -10,6 +10,7 @@ use units::{Cycles, set_bits};
 
 #[derive(Clone)]
 pub struct Sm {
+    pub gpu: u8,
     pub warps: Vec<Warp>,
     /// When the load-store unit, which the schedulers share, is next free.
     pub load_store_free: Cycles,
@@ -44,10 +45,11 @@ struct Scheduler {
 }
 
 impl Sm {
-    pub fn new(config: &GpuConfig) -> Self {
+    pub fn new(config: &GpuConfig, number: usize) -> Self {
         let (cursor, slots) = Default::default();
         let warp = Warp { cursor, op: Op::Exit, parked: None, unanswered: 0, stores: 0, slots };
         Self {
+            gpu: (number / config.sm.count as usize) as u8,
             warps: vec![warp; config.sm.warps as usize],
             load_store_free: Cycles(0),
             blocks: vec![Barriers::default(); config.sm.blocks as usize],
@@ -108,7 +110,7 @@ impl<S: Suite> Chip<S> {
     pub(super) fn advance(&mut self, sm: u16, warp: u16, from: Cycles) -> Outcome {
         let (now, core) = (self.engine.now(), &mut self.sms[usize::from(sm)]);
         let state = &mut core.warps[usize::from(warp)];
-        let Some((work, op)) = state.cursor.step() else { return Err(self.malformed_warp()) };
+        let Some((work, op)) = state.cursor.step() else { return Err(self.malformed_warp(sm)) };
         let mut done = from + Cycles(work.latency.into());
         let mut take = |free: &mut Cycles, cycles: u32| {
             if cycles > 0 {
@@ -157,8 +159,8 @@ impl<S: Suite> Chip<S> {
             Op::Barrier(barrier) => Some(barrier),
             Op::Exit => None,
         };
-        let (slot, member) =
-            (warp / self.kernel.warps_per_block, warp % self.kernel.warps_per_block);
+        let warps = self.kernels[usize::from(core.gpu)].warps_per_block;
+        let (slot, member) = (warp / warps, warp % warps);
         let block = &mut core.blocks[usize::from(slot)];
         match barrier {
             Some(barrier) => block.arrive(member.into(), barrier),
@@ -178,9 +180,12 @@ impl<S: Suite> Chip<S> {
     }
 
     #[cold]
-    pub(super) fn malformed_warp(&self) -> GpuError {
+    pub(super) fn malformed_warp(&self, sm: u16) -> GpuError {
         self.trace
-            .malformed(format!("a warp of launch {} cannot be read", self.kernel.number))
+            .malformed(format!(
+                "a warp of launch {} cannot be read",
+                self.kernels[self.gpu_of(sm)].number
+            ))
             .into()
     }
 }

@@ -1,9 +1,8 @@
 //! The mapping caches, and the bookkeeping of the logic that handles their misses.
 
-use super::{CxlParams, FrameBudget};
-use crate::event::PageNumber;
+use super::{Chunks, CxlParams, FrameBudget, Residence};
 use crate::memory::Granularity;
-use crate::placement::{Chunks, Residence};
+use crate::placement::PageNumber;
 use engine::{Cache, Chain, Stats};
 use rustc_hash::FxHashMap;
 use std::collections::VecDeque;

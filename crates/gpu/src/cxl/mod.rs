@@ -1,8 +1,10 @@
 //! CXL expansion: device memory as a page cache of CXL memory (Salus, section IV-B).
 
+mod frames;
 mod handler;
 mod table;
 
+pub use frames::{Chunks, Frames, Move, Residence, chunk_of};
 pub use handler::MissHandler;
 pub use table::{Mapping, MappingTable, Port};
 

@@ -3,9 +3,9 @@
 //! A sector is a 32-bit tag and the mappings of four consecutive pages. A mapping is 56 bits: the
 //! chunks that are present, those that are dirty, and the frame. Collisions probe linearly.
 
-use crate::event::PageNumber;
+use super::{Chunks, Residence};
 use crate::memory::{Layout, MemoryScheme};
-use crate::placement::{Chunks, Residence};
+use crate::placement::PageNumber;
 use audit::Sector;
 use engine::{Cache, Task};
 use secure::{Bus, Suite};
@@ -125,7 +125,7 @@ impl MappingTable {
             if probe > self.longest_probe && (vacant.is_some() || !claim) {
                 break;
             }
-            let at = port.layout.table((group + probe) % sectors);
+            let at = port.layout.table(page.gpu(), (group + probe) % sectors);
             let sector;
             port.bus.start = port.bus.plan.both(start, read);
             (sector, read) = port.scheme.read_mapping(port.bus, at);

@@ -5,8 +5,8 @@ mod partitions;
 mod pssm;
 mod salus;
 
+pub use crate::cxl::Move;
 pub use crate::layout::Layout;
-pub use crate::placement::Move;
 pub use none::Unprotected;
 pub use pssm::{Pssm, PssmParams};
 pub use salus::{Salus, SalusParams};

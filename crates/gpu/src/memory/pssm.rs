@@ -141,9 +141,7 @@ impl<S: Suite> MemoryScheme<S> for Pssm<S> {
     }
 
     fn capacity(&self) -> u64 {
-        let device_bytes =
-            |layout: &Layout| layout.shapes[0].data_bytes * layout.device_channels().len() as u64;
-        self.stationary.as_ref().map_or(u64::MAX, device_bytes)
+        self.stationary.as_ref().map_or(u64::MAX, Layout::device_bytes)
     }
 
     fn report(&self, layout: &Layout, stats: &mut Stats) {

@@ -1,8 +1,10 @@
 //! Short sequences on which a design fails as it is published, each run with and without its repair.
 
+mod laegis;
+mod multi_gpu;
 mod salus;
 
-use crate::{Error, Plan, Request};
+use crate::{AttackOptions, AttackRun, Error, Interrupt, Plan, Request};
 use engine::config::{ConfigError, suggest};
 use serde::Serialize;
 use std::path::Path;
@@ -47,7 +49,7 @@ struct Bench<'a> {
     repairs: bool,
 }
 
-const CASES: &[&[Case]] = &[salus::CASES];
+const CASES: &[&[Case]] = &[salus::CASES, laegis::CASES, multi_gpu::CASES];
 
 /// Runs the flaws of one system, or of all.
 pub fn flaws(system: Option<&str>, presets: &Path) -> Result<Vec<Flaw>, Error> {
@@ -65,6 +67,18 @@ pub fn flaws(system: Option<&str>, presets: &Path) -> Result<Vec<Flaw>, Error> {
 }
 
 impl Bench<'_> {
+    /// Runs a program with real cryptography, and then attacks it.
+    fn attack(
+        &self,
+        scheme: &str,
+        settings: &[(&str, &str)],
+        program: &trace::Sketch,
+        trials: u64,
+    ) -> Result<AttackRun, Error> {
+        let (plan, trace) = (self.plan(scheme, settings)?, program.trace()?.into());
+        Ok(crate::attack(&plan, &trace, AttackOptions { trials }, &Interrupt::default())?.remove(0))
+    }
+
     /// A scheme on its natural machine.
     fn plan(&self, scheme: &str, settings: &[(&str, &str)]) -> Result<Plan, Error> {
         let repairs = self.repairs.to_string();

@@ -1,8 +1,8 @@
 //! Writing a page back to CXL memory (figure 8).
 
 use super::{NO_PAGE, Salus, tag};
+use crate::cxl::chunk_of;
 use crate::memory::Move;
-use crate::placement::chunk_of;
 use arrayvec::ArrayVec;
 use engine::Task;
 use secure::{Bus, Class, Counters, Span, Suite};

@@ -1,0 +1,85 @@
+//! A copy engine's way into a GPU's memory. It passes through the scheme like any other access, and
+//! data stays in whichever memory holds it.
+
+use super::Chip;
+use crate::backing::Sectors;
+use crate::placement::PageNumber;
+use audit::Situation;
+use engine::{Planner, Task};
+use secure::Suite;
+use trace::LineAccess;
+use units::{CHUNK, DeviceAddr, HomeAddr, LINE, PAGE, SECTOR, VirtAddr};
+
+impl<S: Suite> Chip<S> {
+    /// Reads bytes of one page.
+    pub fn dma_read(&mut self, home: HomeAddr, bytes: u64, why: Situation) -> Task {
+        pieces(home, bytes, CHUNK).fold(Task::DONE, |done, (home, bytes)| {
+            let device = self.backing.device_address(home);
+            let (sectors, _) = self.pass_l2(home, device, bytes, false);
+            let chunk = self.backing.chunk(home, device);
+            let read = self.backing.read(&mut self.engine, chunk, sectors, why);
+            self.engine.both(done, read)
+        })
+    }
+
+    /// Writes bytes of one page, once they have `arrived`.
+    pub fn dma_write(&mut self, home: HomeAddr, bytes: u64, arrived: Task, why: Situation) -> Task {
+        pieces(home, bytes, CHUNK).fold(arrived, |done, (home, bytes)| {
+            let device = self.backing.admit_write(&mut self.engine, home);
+            let sectors = self.pass_l2(home, device, bytes, true);
+            let chunk = self.backing.chunk(home, device);
+            let written = self.backing.write(&mut self.engine, chunk, sectors, arrived, why);
+            self.engine.both(done, written)
+        })
+    }
+
+    /// Takes a page from its GPU, and drops what L2 holds of it.
+    pub fn vacate(&mut self, page: VirtAddr) {
+        let Some(start) = self.backing.placement.get(page).and_then(|entry| entry.home(page))
+        else {
+            return;
+        };
+        for (home, _) in pieces(start, PAGE, LINE) {
+            self.backing.device_address(home).into_iter().for_each(|device| self.discard(device));
+        }
+        self.demote(start);
+        self.backing.placement.vacate(page);
+    }
+
+    /// With CXL, makes a page that is not wanted the next to leave its frame.
+    pub fn demote(&mut self, home: HomeAddr) {
+        let page = PageNumber::of(home);
+        self.backing.frames.get_mut(page.gpu()).into_iter().for_each(|frames| frames.demote(page));
+    }
+
+    /// Of the bytes of one chunk, gives the sectors that go on to memory, and those of them that
+    /// are touched only in part.
+    fn pass_l2(
+        &mut self,
+        home: HomeAddr,
+        device: Option<DeviceAddr>,
+        bytes: u64,
+        writes: bool,
+    ) -> (Sectors, Sectors) {
+        pieces(home, bytes, LINE).fold((0, 0), |(sectors, partial), (home, bytes)| {
+            let (line, offset) =
+                (LineAccess::of(VirtAddr(home.0), bytes), home.floor(LINE).offset(CHUNK));
+            let overwritten = if writes { line.whole_sectors() } else { 0 };
+            let cached = device.map_or(0, |device| {
+                self.copy_through(home, device.floor(CHUNK) + offset, line.sectors(), overwritten)
+            });
+            let (passed, shift) = (line.sectors() & !cached, offset / SECTOR);
+            (sectors | passed << shift, partial | (passed & !overwritten) << shift)
+        })
+    }
+}
+
+/// Cuts a range at each multiple of `unit`.
+#[inline]
+fn pieces(start: HomeAddr, bytes: u64, unit: u64) -> impl Iterator<Item = (HomeAddr, u64)> {
+    let end = start.0 + bytes;
+    (start.index(unit)..end.div_ceil(unit)).map(move |index| {
+        let from = start.0.max(index * unit);
+        (HomeAddr(from), end.min((index + 1) * unit) - from)
+    })
+}

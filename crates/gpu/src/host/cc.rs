@@ -1,0 +1,114 @@
+//! NVIDIA's confidential computing, as LÆGIS's section III describes it: AES-GCM under an IV that
+//! both sides advance with each transfer, so that nothing can be encrypted before its turn.
+
+use super::bounce::{Bounce, Codec};
+use super::{HostScheme, Load, Port, Purpose};
+use audit::Packet;
+use engine::Stats;
+use engine::config::{Config, ConfigError};
+use secure::{Gcm, Nonce, Suite, Weakness};
+use units::{Cycles, Route};
+
+const TAG_BITS: u32 = 128;
+const KEY_LABELS: u64 = u64::from_be_bytes(*b"cc key\0\0");
+
+#[derive(Clone)]
+pub struct Cc<S: Suite> {
+    bounce: Bounce,
+    channels: Synchronised<S>,
+}
+
+/// A key and two counters for each GPU and direction.
+#[derive(Clone)]
+pub(super) struct Synchronised<S>(Vec<Channel<S>>);
+
+#[derive(Clone)]
+struct Channel<S> {
+    key: Gcm<S>,
+    sent: u64,
+    received: u64,
+}
+
+type Built<S> = Result<Box<dyn HostScheme<S>>, ConfigError>;
+
+impl<S: Suite> Cc<S> {
+    pub fn build(config: &Config, port: &mut Port<'_, S>) -> Built<S> {
+        Ok(Box::new(Self {
+            bounce: Bounce::new(config, port, false)?,
+            channels: Synchronised::new(port),
+        }))
+    }
+
+    /// The same transfers, with cryptography that takes no time.
+    pub fn ideal(config: &Config, port: &mut Port<'_, S>) -> Built<S> {
+        Ok(Box::new(Self {
+            bounce: Bounce::new(config, port, true)?,
+            channels: Synchronised::new(port),
+        }))
+    }
+}
+
+impl<S: Suite> HostScheme<S> for Cc<S> {
+    fn carry(
+        &mut self,
+        port: &mut Port<'_, S>,
+        route: Route,
+        purpose: Purpose,
+        loads: &mut [Load],
+    ) {
+        self.bounce.carry(port, &mut self.channels, (route, purpose), loads);
+    }
+
+    fn overhead(&self, purpose: Purpose) -> Cycles {
+        self.bounce.overhead(purpose)
+    }
+
+    fn report(&self, stats: &mut Stats) {
+        self.bounce.report(stats);
+    }
+}
+
+impl<S: Suite> Synchronised<S> {
+    pub fn new(port: &Port<'_, S>) -> Self {
+        let channel = |label| Channel {
+            key: Gcm::new(port.suite(), KEY_LABELS + label),
+            sent: 0,
+            received: 0,
+        };
+        Self((0..2 * port.config().gpus() as u64).map(channel).collect())
+    }
+
+    fn channel(&mut self, route: Route) -> &mut Channel<S> {
+        let index =
+            route.to.as_gpu().map(|gpu| 2 * gpu).or(route.from.as_gpu().map(|gpu| 2 * gpu + 1));
+        &mut self.0[index.unwrap_or(0)]
+    }
+}
+
+impl<S: Suite> Codec<S> for Synchronised<S> {
+    fn seal(
+        &mut self,
+        port: &mut Port<'_, S>,
+        plain: &Packet<S::Sector>,
+    ) -> (Packet<S::Sector>, bool) {
+        let (channel, mut packet) = (self.channel(plain.route), plain.clone());
+        channel.sent += u64::from(!port.has(Weakness::SkippedIncrement));
+        packet.tag =
+            channel.key.seal(Nonce(channel.sent.into()), &[], &mut packet.body).truncated(TAG_BITS);
+        (packet, false)
+    }
+
+    fn open(
+        &mut self,
+        port: &mut Port<'_, S>,
+        (route, _): (Route, u64),
+        found: &mut Packet<S::Sector>,
+    ) -> bool {
+        let channel = self.channel(route);
+        channel.received += u64::from(!port.has(Weakness::SkippedIncrement));
+        channel
+            .key
+            .open(Nonce(channel.received.into()), &[], &mut found.body)
+            .verify(TAG_BITS, &found.tag)
+    }
+}

@@ -1,0 +1,104 @@
+//! All that a host scheme can reach.
+
+use super::{Load, Purpose};
+use crate::GpuConfig;
+use crate::chip::Chip;
+use crate::event::Event;
+use crate::placement::{Kind, pages};
+use audit::{Medium, Packet, PacketKind};
+use engine::{Engine, Planner, Resource, Task};
+use secure::{Suite, Weakness};
+use units::{Cycles, Node, Route, SECTOR, VirtAddr};
+
+pub struct Port<'a, S: Suite> {
+    pub(crate) chip: &'a mut Chip<S>,
+    /// The CPU thread that is calling. It serves one unit a cycle.
+    pub(crate) thread: Resource,
+    pub seed: u64,
+}
+
+impl<S: Suite> Port<'_, S> {
+    pub fn config(&self) -> &GpuConfig {
+        self.chip.config()
+    }
+
+    pub fn suite(&self) -> &S {
+        &self.chip.backing.off_chip.suite
+    }
+
+    pub(crate) fn engine(&mut self) -> &mut Engine<Event> {
+        &mut self.chip.engine
+    }
+
+    /// Keeps the calling thread busy.
+    pub fn work(&mut self, cycles: Cycles, after: Task) -> Task {
+        match u32::try_from(cycles.0).unwrap_or(u32::MAX) {
+            0 => after,
+            cycles => self.chip.engine.occupy(self.thread, cycles, after),
+        }
+    }
+
+    /// A load as its sender reads it now.
+    pub fn plaintext(&mut self, route: Route, purpose: Purpose, load: &Load) -> Packet<S::Sector> {
+        let (auditor, sectors) =
+            (&mut self.chip.backing.off_chip.auditor, u64::from(load.bytes).div_ceil(SECTOR));
+        let body = match purpose {
+            Purpose::Migration => {
+                (0..sectors).map(|n| auditor.program_value(load.addr + n * SECTOR)).collect()
+            }
+            _ => auditor.in_transit(sectors as usize),
+        };
+        Packet::new(PacketKind::Data, route, load.addr.0, body)
+    }
+
+    /// Puts a packet in a bounce buffer, and gives what the receiver finds there.
+    pub fn exchange(&mut self, packet: Packet<S::Sector>) -> Option<Packet<S::Sector>> {
+        self.chip.backing.off_chip.auditor.transmit(Medium::BounceBuffer, packet).next()
+    }
+
+    /// Shows the oracle what the receiver should have got, and what it took.
+    pub fn deliver(&mut self, sent: &Packet<S::Sector>, received: Vec<S::Sector>) {
+        let auditor = &mut self.chip.backing.off_chip.auditor;
+        auditor.receive(sent, &received);
+    }
+
+    pub fn cross(&mut self, route: Route, bytes: u32, security_bytes: u32, after: Task) -> Task {
+        self.chip.fabric.links.send(&mut self.chip.engine, route, bytes, security_bytes, after)
+    }
+
+    pub fn check(&mut self, passed: bool, check: &str, route: Route) {
+        let off_chip = &mut self.chip.backing.off_chip;
+        if !passed && off_chip.weakness != Some(Weakness::UncheckedTags) {
+            off_chip.auditor.alarm(check, route);
+        }
+    }
+
+    pub fn has(&self, weakness: Weakness) -> bool {
+        self.chip.backing.off_chip.weakness == Some(weakness)
+    }
+
+    /// Sets aside some of a GPU's memory, at addresses that no program has.
+    pub fn reserve(&mut self, gpu: usize, addr: VirtAddr, bytes: u64) {
+        for page in pages(addr, bytes) {
+            self.chip.backing.placement.create(page, Kind::Fixed, Node::gpu(gpu));
+        }
+    }
+
+    /// Reads or writes reserved memory on behalf of `gpu`, which may not be the one that has it.
+    pub fn access(&mut self, gpu: usize, (addr, bytes): (VirtAddr, u32), write: bool) -> Task {
+        let chip = &mut *self.chip;
+        let page = chip.backing.placement.touch(addr, Node::gpu(gpu));
+        let Some(home) = page.home(addr) else { return Task::DONE };
+        let (route, why) = (Route { from: Node::gpu(gpu), to: page.owner }, "a use of the IV Bank");
+        let send = |chip: &mut Chip<S>, route: Route, after| match route.from == route.to {
+            true => after,
+            false => chip.fabric.post(&mut chip.engine, route, (addr, bytes), 0, after),
+        };
+        if write {
+            let sent = send(chip, route, Task::DONE);
+            return chip.dma_write(home, bytes.into(), sent, why);
+        }
+        let read = chip.dma_read(home, bytes.into(), why);
+        send(chip, route.reversed(), read)
+    }
+}

@@ -1,0 +1,263 @@
+//! One call's life: the host issues it, it starts, its parts finish, and the links settle.
+
+use super::streams::Unit;
+use super::{Machine, Outcome};
+use crate::chip::Share;
+use crate::event::Event;
+use crate::host::Purpose;
+use crate::params::Deal;
+use crate::system::{Job, Transfer};
+use engine::{Planner, Task};
+use secure::Suite;
+use trace::{HostEvent, Launch};
+use units::{Cycles, Node};
+
+/// Pieces of a transfer in flight, so that one is prepared while the other crosses the link.
+const BUFFERS: u32 = 2;
+
+#[derive(Clone, Debug)]
+pub struct Call {
+    done: Task,
+    device: usize,
+    work: Work,
+    unfinished_parts: u32,
+    is_settling: bool,
+}
+
+#[derive(Clone, Debug)]
+enum Work {
+    /// The launch with this number.
+    Launch(usize),
+    Transfer(Transfer),
+    /// A change to the address space, which takes no time.
+    Immediate,
+}
+
+impl<S: Suite> Machine<S> {
+    /// Issues the host's next call, and gives what the host must then wait for.
+    pub(super) fn issue(&mut self) -> Task {
+        let (trace, device) = (self.trace.clone(), self.device);
+        let event = &trace.events[self.next];
+        self.next += 1;
+        let chip = &mut self.system.chip;
+        let cost = self.context.call(event, &mut chip.backing.off_chip.auditor);
+        let engine = &mut chip.engine;
+        let ready = engine.wait(cost, Task::DONE);
+        let wait = match *event {
+            HostEvent::Launch(ref launch) => self.issue_launch(launch, ready),
+            HostEvent::Copy { to, from, bytes, stream, blocking } => match self
+                .system
+                .copy_job(to, from)
+            {
+                Some(job) => {
+                    self.issue_transfer(Transfer::new(job, bytes, device), stream, blocking, ready)
+                }
+                None => ready,
+            },
+            HostEvent::Memset { addr, bytes, stream, blocking } => self.issue_transfer(
+                Transfer::new(Job::Memset(addr), bytes, device),
+                stream,
+                blocking,
+                ready,
+            ),
+            HostEvent::Prefetch { addr, bytes, device: to, stream } => {
+                let job = Job::Prefetch(addr, to.map_or(Node::CPU, |gpu| Node::gpu(gpu as usize)));
+                self.issue_transfer(Transfer::new(job, bytes, device), stream, false, ready)
+            }
+            HostEvent::HostAccess { addr, bytes, write } => {
+                let transfer = Transfer::new(Job::HostAccess { addr, write }, bytes, device);
+                let idle = self.streams.everything(engine);
+                self.enqueue(Work::Transfer(transfer), [ready, idle], None)
+            }
+            HostEvent::Free { .. } => {
+                let idle = self.streams.everything(engine);
+                self.enqueue(Work::Immediate, [ready, idle], None)
+            }
+            HostEvent::Alloc { .. } | HostEvent::Advise { .. } => {
+                self.enqueue(Work::Immediate, [ready; 2], None)
+            }
+            HostEvent::SetDevice { device } => {
+                self.device = device as usize;
+                ready
+            }
+            HostEvent::CreateStream { stream, non_blocking } => {
+                self.streams.create(stream, non_blocking);
+                ready
+            }
+            HostEvent::RecordEvent { event, stream } => {
+                let tail = self.streams.tail(engine, device, stream);
+                self.streams.events.insert(event, tail);
+                self.streams.push(engine, device, stream, tail);
+                ready
+            }
+            HostEvent::WaitEvent { event, stream } => {
+                let recorded = self.streams.events.get(&event).copied().unwrap_or_default();
+                stream.map_or(recorded, |stream| {
+                    let tail = self.streams.tail(engine, device, stream);
+                    let tail = engine.both(tail, recorded);
+                    self.streams.push(engine, device, stream, tail);
+                    ready
+                })
+            }
+            HostEvent::Synchronize { stream: Some(stream) } => {
+                self.streams.tail(engine, device, stream)
+            }
+            HostEvent::Synchronize { stream: None } | HostEvent::DestroyContext { .. } => {
+                self.streams.on_device(device)
+            }
+            _ => ready,
+        };
+        self.system.chip.engine.both(wait, ready)
+    }
+
+    pub(super) fn start(&mut self, id: u32) -> Outcome {
+        let (trace, Call { device, work, .. }) = (self.trace.clone(), self.call(id).clone());
+        let parts = match (work, &trace.events[id as usize]) {
+            (Work::Launch(number), HostEvent::Launch(launch)) => {
+                let shares = self.shares(launch, device);
+                let gpus = if self.system.outline.is_spread {
+                    self.system.chip.config().gpus()
+                } else {
+                    1
+                };
+                self.ledger.begin_kernel(id, launch, gpus as u64, &self.system);
+                for &share in &shares {
+                    self.system.send_launch(share.gpu, launch.parameter_bytes);
+                    self.system.chip.launch(id, number, launch, share)?;
+                }
+                shares.len() as u32
+            }
+            (Work::Transfer(transfer), _) => {
+                let start = self.system.chip.engine.now() + self.system.start_latency(&transfer);
+                (0..BUFFERS)
+                    .for_each(|_| self.system.chip.engine.schedule(start, Event::Continue(id)));
+                BUFFERS
+            }
+            (_, event) => {
+                match *event {
+                    HostEvent::Alloc { addr, bytes, kind } => {
+                        self.system.allocate(addr, bytes, kind, device)?
+                    }
+                    HostEvent::Free { addr } => self.system.free(addr),
+                    HostEvent::Advise { addr, bytes, advice, device } => {
+                        self.system.advise(addr, bytes, advice, device)
+                    }
+                    _ => {}
+                }
+                0
+            }
+        };
+        self.call(id).unfinished_parts = parts + 1;
+        self.finish_part(id);
+        Ok(())
+    }
+
+    pub(super) fn continue_transfer(&mut self, id: u32) -> Outcome {
+        let Some(Call { work: Work::Transfer(transfer), .. }) = self.calls.get_mut(&id) else {
+            return Ok(());
+        };
+        match self.system.next_piece(transfer)? {
+            Some(piece) => self.system.chip.engine.signal(piece, Event::Continue(id)),
+            None => self.finish_part(id),
+        }
+        Ok(())
+    }
+
+    /// A call ends only when the links have vouched for all that it sent.
+    pub(super) fn finish_part(&mut self, id: u32) {
+        let call = self.call(id);
+        call.unfinished_parts -= 1;
+        if call.unfinished_parts > 0 {
+            return;
+        }
+        let done = call.done;
+        if !std::mem::replace(&mut call.is_settling, true) {
+            call.unfinished_parts = 1;
+            let chip = &mut self.system.chip;
+            let settled = chip.fabric.settle(&mut chip.engine);
+            return chip.engine.signal(settled, Event::Finished(id));
+        }
+        self.calls.remove(&id);
+        self.ledger.end_call(id, &self.system);
+        self.system.chip.engine.finish(done);
+    }
+
+    fn issue_launch(&mut self, launch: &Launch, ready: Task) -> Task {
+        let (config, overhead) = (self.system.chip.config(), self.system.overhead(Purpose::Launch));
+        let call = config.cycles(config.host.launch_call);
+        let ready = self.system.chip.engine.wait(overhead.unwrap_or_default(), ready);
+        self.launches += 1;
+        self.enqueue(
+            Work::Launch(self.launches - 1),
+            [ready; 2],
+            Some((launch.stream, Unit::Kernels)),
+        );
+        self.system.chip.engine.wait(call, ready)
+    }
+
+    fn issue_transfer(
+        &mut self,
+        transfer: Transfer,
+        stream: u64,
+        blocking: bool,
+        ready: Task,
+    ) -> Task {
+        let config = self.system.chip.config();
+        let is_hosts_own = matches!(transfer.job, Job::HostAccess { .. });
+        let call = if is_hosts_own { Cycles(0) } else { config.cycles(config.host.copy_call) };
+        let unit = match (transfer.crosses_to_gpu(), transfer.job) {
+            (Some(false), _) | (_, Job::Prefetch(_, Node::CPU)) => Unit::ToHost,
+            (Some(true), _) | (_, Job::Prefetch(..)) => Unit::ToGpu,
+            (None, _) => Unit::WithinGpus,
+        };
+        // The calling thread does the cipher's work or the staging itself, so it cannot go on.
+        let overhead = transfer.crosses_to_gpu().and(self.system.overhead(Purpose::Copy));
+        let is_pageable = matches!(transfer.job, Job::Copy { is_pageable: true, .. });
+        let blocks = blocking || is_hosts_own || is_pageable || overhead.is_some();
+        let ready = self.system.chip.engine.wait(overhead.unwrap_or_default(), ready);
+        let done = self.enqueue(Work::Transfer(transfer), [ready; 2], Some((stream, unit)));
+        let returned = self.system.chip.engine.wait(call, ready);
+        if blocks { self.system.chip.engine.both(returned, done) } else { returned }
+    }
+
+    /// Adds the call that is being issued, and gives its end.
+    fn enqueue(&mut self, work: Work, after: [Task; 2], queue: Option<(u64, Unit)>) -> Task {
+        let (engine, device, id) =
+            (&mut self.system.chip.engine, self.device, self.next as u32 - 1);
+        let (done, mut start) = (engine.promise(), engine.both(after[0], after[1]));
+        if let Some((stream, unit)) = queue {
+            let earlier = [
+                self.streams.tail(engine, device, stream),
+                self.streams.take_turn(device, unit, done),
+            ];
+            start = earlier.into_iter().fold(start, |start, earlier| engine.both(start, earlier));
+            self.streams.push(engine, device, stream, done);
+        }
+        engine.signal(start, Event::Start(id));
+        self.calls.insert(id, Call { done, device, work, unfinished_parts: 0, is_settling: false });
+        done
+    }
+
+    fn shares(&self, launch: &Launch, device: usize) -> Vec<Share> {
+        let (config, blocks) = (self.system.chip.config(), launch.blocks());
+        if !self.system.outline.is_spread {
+            return vec![Share { gpu: device, first: 0, stride: 1, blocks }];
+        }
+        let gpus = config.gpus() as u64;
+        let share = |gpu: u64| {
+            let (first, stride, blocks) = match config.spread.blocks {
+                Deal::Interleaved => (gpu, gpus, blocks.saturating_sub(gpu).div_ceil(gpus)),
+                Deal::Contiguous => {
+                    let [first, end] = [gpu, gpu + 1].map(|gpu| (gpu * blocks).div_ceil(gpus));
+                    (first, 1, end - first)
+                }
+            };
+            Share { gpu: gpu as usize, first, stride, blocks }
+        };
+        (0..gpus).map(share).filter(|share| share.blocks > 0).collect()
+    }
+
+    fn call(&mut self, id: u32) -> &mut Call {
+        self.calls.get_mut(&id).expect("events name only calls that are under way")
+    }
+}

@@ -1,0 +1,201 @@
+//! The statistics of a replay. `docs/statistics.md` defines them.
+
+use crate::system::System;
+use engine::Stats;
+use secure::{Class, Suite};
+use serde::Serialize;
+use trace::Launch;
+use units::{ChannelId, Cycles};
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Report {
+    pub stats: Stats,
+    /// One for each kernel, with its launches summed.
+    pub kernels: Vec<KernelReport>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct KernelReport {
+    pub name: String,
+    pub stats: Stats,
+}
+
+/// Splits time and traffic among kernels, and leaves out what lies between the counted windows.
+#[derive(Clone, Debug, Default)]
+pub struct Ledger {
+    kernels: Vec<KernelReport>,
+    /// The launches in progress, oldest first: each one's call, kernel and start.
+    running: Vec<(u32, usize, Cycles)>,
+    /// The running totals when that list last changed.
+    totals: Stats,
+    /// The sizes that the machine starts with, and what it counted in the windows that have closed.
+    counted: Stats,
+    cycles: Cycles,
+    /// All the counts when the open window began, and that time.
+    window: Option<(Stats, Cycles)>,
+}
+
+const PER_LAUNCH: [&str; 6] = [
+    "launches",
+    "blocks",
+    "block_slots",
+    "warp_instructions",
+    "thread_instructions",
+    "kernel_cycles",
+];
+
+impl Ledger {
+    pub fn new(counts: Stats) -> Self {
+        Self { counted: counts, ..Self::default() }
+    }
+
+    pub fn is_counting(&self) -> bool {
+        self.window.is_some()
+    }
+
+    pub fn open_window(&mut self, counts: Stats, now: Cycles) {
+        self.window = Some((counts, now));
+    }
+
+    pub fn close_window(&mut self, counts: &Stats, now: Cycles) {
+        if let Some((before, since)) = self.window.take() {
+            self.counted.add_growth(&before, counts);
+            self.counted.copy_reals(counts);
+            self.cycles += now - since;
+        }
+    }
+
+    pub fn running(&self) -> Option<&str> {
+        self.running.first().map(|&(_, index, _)| self.kernels[index].name.as_str())
+    }
+
+    /// `gpus` is how many the launch is spread over.
+    pub fn begin_kernel<S: Suite>(
+        &mut self,
+        call: u32,
+        launch: &Launch,
+        gpus: u64,
+        system: &System<S>,
+    ) {
+        if !self.is_counting() {
+            return;
+        }
+        self.attribute(system);
+        let known = self.kernels.iter().position(|kernel| kernel.name == launch.kernel);
+        let index = known.unwrap_or_else(|| {
+            self.kernels
+                .push(KernelReport { name: launch.kernel.clone(), stats: Stats::default() });
+            self.kernels.len() - 1
+        });
+        let device = system.chip.config().profile();
+        let slots = gpus * u64::from(device.sms) * u64::from(device.occupancy(launch));
+        let counts =
+            [1, launch.blocks(), slots, launch.warp_instructions, launch.thread_instructions, 0];
+        PER_LAUNCH
+            .into_iter()
+            .zip(counts)
+            .for_each(|(name, n)| self.kernels[index].stats.add(name, n));
+        self.running.push((call, index, system.chip.engine.now()));
+    }
+
+    pub fn end_call<S: Suite>(&mut self, call: u32, system: &System<S>) {
+        if let Some(place) = self.running.iter().position(|running| running.0 == call) {
+            self.attribute(system);
+            let (_, index, start) = self.running.remove(place);
+            self.kernels[index].stats.add("kernel_cycles", (system.chip.engine.now() - start).0);
+        }
+    }
+
+    /// The last window must have been closed.
+    pub fn report<S: Suite>(&self, system: &System<S>) -> Report {
+        let (mut stats, mut kernels) = (self.counted.clone(), self.kernels.clone());
+        let (config, layout) = (system.chip.config(), &system.chip.backing.layout);
+        PER_LAUNCH
+            .into_iter()
+            .chain(totals(system).counts().map(|(name, _)| name))
+            .for_each(|name| stats.add(name, 0));
+        let each = self.kernels.iter().flat_map(|kernel| kernel.stats.counts());
+        each.for_each(|(name, count)| stats.add(name, count));
+        for stats in kernels.iter_mut().map(|kernel| &mut kernel.stats).chain([&mut stats]) {
+            let cycles = stats.count("kernel_cycles");
+            stats.set("kernel_seconds", config.sm.clock.seconds(Cycles(cycles)));
+            stats.set("ipc", stats.count("thread_instructions") as f64 / cycles.max(1) as f64);
+            for (memory, channels) in layout.memories() {
+                let busy = stats.count(&format!("{memory}.busy_cycles"));
+                stats.set_ratio(
+                    format!("{memory}.utilisation"),
+                    busy,
+                    cycles * channels.len() as u64,
+                );
+            }
+            if config.has_uvm_driver() {
+                let active = stats.count("uvm.active_cycles").min(cycles);
+                stats.set_ratio("uvm.active_share", active, cycles);
+                stats.set_ratio("uvm.idle_share", cycles - active, cycles);
+            }
+        }
+        stats.set(
+            "seconds",
+            config.sm.clock.seconds(self.cycles + config.cycles(config.host.computation)),
+        );
+        stats.add("footprint_bytes", system.outline.footprint);
+        system.report_timelines(&mut stats);
+        stats.add_hit_rates();
+        Report { stats, kernels }
+    }
+
+    /// While several kernels run, their traffic goes to the one that began first.
+    fn attribute<S: Suite>(&mut self, system: &System<S>) {
+        let before = std::mem::replace(&mut self.totals, totals(system));
+        if let Some(&(_, index, _)) = self.running.first() {
+            self.kernels[index].stats.add_growth(&before, &self.totals);
+        }
+    }
+}
+
+/// The counts of the whole run so far, copies included.
+pub fn counts<S: Suite>(system: &System<S>) -> Stats {
+    let (mut stats, backing) = (Stats::default(), &system.chip.backing);
+    let in_memory = Class::SECURITY.map(|class| {
+        (
+            class.name(),
+            backing.off_chip.traffic.bytes(0..backing.layout.shapes.len(), &[class]).iter().sum(),
+        )
+    });
+    for (name, bytes) in in_memory.into_iter().chain([("link", system.chip.fabric.links.bytes().1)])
+    {
+        stats.add(format!("security.{name}_bytes"), bytes);
+        stats.add("security.bytes", bytes);
+    }
+    stats.add("security.on_chip_bytes", 0);
+    stats.add("security.off_chip_bytes", 0);
+    system.report(&mut stats);
+    stats
+}
+
+/// The counts that are attributed to kernels, from the start of the run until now.
+fn totals<S: Suite>(system: &System<S>) -> Stats {
+    let (mut stats, chip) = (Stats::default(), &system.chip);
+    let traffic = &chip.backing.off_chip.traffic;
+    for (memory, channels) in chip.backing.layout.memories() {
+        let [read, written] = traffic.bytes(channels.clone(), &Class::ALL);
+        let security = traffic.bytes(channels.clone(), &Class::SECURITY).iter().sum();
+        let mapping = traffic.bytes(channels.clone(), &[Class::Mapping]).iter().sum();
+        let busy = channels.map(|channel| chip.engine.bus_time(ChannelId(channel as u16)).0).sum();
+        let names = ["read_bytes", "write_bytes", "security_bytes", "busy_cycles"];
+        for (name, count) in names.into_iter().zip([read, written, security, busy]) {
+            stats.add(format!("{memory}.{name}"), count);
+        }
+        stats.add("dram.mapping_bytes", mapping);
+        stats.add("security.kernel_bytes", security);
+    }
+    let (bytes, security) = chip.fabric.links.bytes();
+    stats.add("security.kernel_bytes", security);
+    stats.add("link.kernel_bytes", bytes);
+    stats.add("link.kernel_blocks", chip.fabric.blocks);
+    stats.add("pcie.busy_cycles", chip.fabric.links.pcie_busy(&chip.engine));
+    if chip.config().has_uvm_driver() {
+        stats.add("uvm.active_cycles", system.driver_cycles());
+    }
+    stats
+}

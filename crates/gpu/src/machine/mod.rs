@@ -1,0 +1,148 @@
+//! Replays the host's timeline. The host issues its calls in order, and each starts when its stream
+//! and its engine let it.
+
+mod calls;
+mod ledger;
+mod sampling;
+mod streams;
+
+pub use ledger::{KernelReport, Report};
+
+use crate::context::{Context, Surroundings};
+use crate::event::Event;
+use crate::system::System;
+use crate::{GpuError, Setup};
+use audit::Auditor;
+use calls::Call;
+use engine::{Planner, Stats};
+use ledger::Ledger;
+use rustc_hash::FxHashMap;
+use sampling::Sample;
+use secure::Suite;
+use std::sync::Arc;
+use streams::Streams;
+use trace::Trace;
+use units::Cycles;
+
+/// A replay in progress. A clone is a checkpoint.
+#[derive(Clone)]
+pub struct Machine<S: Suite> {
+    system: System<S>,
+    context: Box<dyn Context<S>>,
+    trace: Arc<Trace>,
+    /// The host's next event, its current device, and how many launches it has issued.
+    next: usize,
+    device: usize,
+    launches: usize,
+    streams: Streams,
+    /// Those that have been issued and have not ended, by their place in the trace.
+    calls: FxHashMap<u32, Call>,
+    sample: Arc<Sample>,
+    /// The number of the window that is open or comes next.
+    window: usize,
+    ledger: Ledger,
+    /// When the last counted call ended.
+    end: Option<Cycles>,
+}
+
+type Outcome = Result<(), GpuError>;
+
+impl<S: Suite> Machine<S> {
+    pub fn new(setup: Setup<'_, S>, trace: Arc<Trace>) -> Result<Self, GpuError> {
+        let (keys, schemes, seed) = (setup.config, setup.schemes.clone(), setup.seed);
+        let mut system = System::new(setup, trace.clone())?;
+        system.chip.engine.schedule(Cycles(0), Event::Host);
+        let config = system.chip.config();
+        let surroundings =
+            Surroundings { clock: config.sm.clock, seed, covers_copies: schemes.host.is_none() };
+        let mut machine = Self {
+            context: (schemes.context)(keys, &surroundings)?,
+            sample: Sample::of(&trace, &config.report)?.into(),
+            streams: Streams::new(config.gpus()),
+            system,
+            trace,
+            next: 0,
+            device: 0,
+            launches: 0,
+            calls: FxHashMap::default(),
+            window: 0,
+            ledger: Ledger::default(),
+            end: None,
+        };
+        machine.ledger = Ledger::new(machine.counts());
+        Ok(machine)
+    }
+
+    /// Handles one event. Gives false once the program has ended and all its requests have drained.
+    #[inline]
+    pub fn step(&mut self) -> Result<bool, GpuError> {
+        let chip = &mut self.system.chip;
+        match chip.engine.next_event() {
+            Some(Event::Host) => self.continue_host(),
+            Some(Event::Start(call)) => self.start(call)?,
+            Some(Event::Continue(call)) => self.continue_transfer(call)?,
+            Some(Event::Finished(call)) => self.finish_part(call),
+            Some(event) => self.system.handle(event)?,
+            None if self.end.is_some() && chip.is_idle() => return Ok(false),
+            None => {
+                let (cycle, waiting) = (chip.engine.now(), chip.waiting());
+                let kernel = self.ledger.running().unwrap_or("(none)");
+                return Err(GpuError::Replay(format!(
+                    "the replay is stuck at cycle {cycle} in kernel {kernel}: {waiting} wait"
+                )));
+            }
+        }
+        Ok(true)
+    }
+
+    #[inline]
+    pub fn auditor(&mut self) -> &mut Auditor {
+        &mut self.system.chip.backing.off_chip.auditor
+    }
+
+    pub fn report(&self) -> Report {
+        let mut ledger = self.ledger.clone();
+        ledger.close_window(&self.counts(), self.end.unwrap_or(self.system.chip.engine.now()));
+        let mut report = ledger.report(&self.system);
+        report.stats.set("sample.fraction", self.sample.fraction);
+        report
+    }
+
+    /// Issues calls until one keeps the host waiting.
+    fn continue_host(&mut self) {
+        loop {
+            let (engine, windows) = (&mut self.system.chip.engine, &self.sample.windows);
+            let (now, is_counting) = (engine.now(), self.ledger.is_counting());
+            let edge = windows
+                .get(self.window)
+                .map(|window| if is_counting { window.end } else { window.start });
+            let wait = if edge.is_some_and(|edge| self.next < edge) {
+                self.issue()
+            } else {
+                // No call may straddle the edge of a window.
+                let drained = self.streams.everything(engine);
+                if engine.is_done(drained) {
+                    if self.window + usize::from(is_counting) >= windows.len() {
+                        self.end = Some(now);
+                        return;
+                    } else if is_counting {
+                        self.ledger.close_window(&self.counts(), now);
+                        self.window += 1;
+                    } else {
+                        self.ledger.open_window(self.counts(), now);
+                    }
+                }
+                drained
+            };
+            if !self.system.chip.engine.is_done(wait) {
+                return self.system.chip.engine.signal(wait, Event::Host);
+            }
+        }
+    }
+
+    fn counts(&self) -> Stats {
+        let mut stats = ledger::counts(&self.system);
+        self.context.report(&mut stats);
+        stats
+    }
+}

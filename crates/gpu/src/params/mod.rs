@@ -1,0 +1,152 @@
+//! The keys of a GPU machine, and the rules that tie them together.
+
+mod chip;
+mod system;
+
+pub(crate) use chip::*;
+pub(crate) use system::*;
+
+use crate::cxl::CxlParams;
+use engine::DramParams;
+use engine::config::{Config, ConfigError, Key, Params};
+use secure::Repairs;
+use trace::DeviceProfile;
+use units::{Bandwidth, Bytes, Cycles, LINE, PAGE, Time};
+
+/// Every key of the machine itself.
+pub const KEYS: &[&[Key]] = &[
+    HostParams::KEYS,
+    LinkParams::KEYS,
+    SpreadParams::KEYS,
+    UvmParams::KEYS,
+    VmParams::KEYS,
+    SmParams::KEYS,
+    L1Params::KEYS,
+    L2Params::KEYS,
+    DeviceParams::KEYS,
+    DramParams::KEYS,
+    CxlParams::KEYS,
+    ThreatParams::KEYS,
+    Repairs::KEYS,
+    ReportParams::KEYS,
+];
+
+#[derive(Clone, Debug)]
+pub struct GpuConfig {
+    pub(crate) host: HostParams,
+    pub(crate) links: LinkParams,
+    pub(crate) spread: SpreadParams,
+    pub(crate) uvm: UvmParams,
+    pub(crate) vm: VmParams,
+    pub(crate) threats: ThreatParams,
+    pub(crate) report: ReportParams,
+    pub(crate) sm: SmParams,
+    pub(crate) l1: L1Params,
+    pub(crate) l2: L2Params,
+    pub(crate) device: DeviceParams,
+    pub(crate) dram: DramParams,
+    pub(crate) cxl: Option<CxlParams>,
+}
+
+impl GpuConfig {
+    pub fn read(config: &Config) -> Result<Self, ConfigError> {
+        let cxl: CxlParams = config.read()?;
+        let gpu = Self {
+            host: config.read()?,
+            links: config.read()?,
+            spread: config.read()?,
+            uvm: config.read()?,
+            vm: config.read()?,
+            threats: config.read()?,
+            report: config.read()?,
+            sm: config.read()?,
+            l1: config.read()?,
+            l2: config.read()?,
+            device: config.read()?,
+            dram: DramParams::checked(config)?,
+            cxl: cxl.enabled.then_some(cxl),
+        };
+        let Self { l1, l2, sm, device, .. } = &gpu;
+        let l1_way = Bytes(LINE * u64::from(l1.sets));
+        config.require(
+            l1.size.0.is_multiple_of(l1_way.0),
+            format!("l1.size ({}) must be a multiple of l1.sets x 128B = {l1_way}", l1.size),
+        )?;
+        config.require(
+            !l1.unified || l1.size.0 >= sm.shared.0 + l1_way.0,
+            "with l1.unified, l1.size must exceed sm.shared",
+        )?;
+        config.require(
+            l2.sets.is_power_of_two() && l2.slices.is_power_of_two(),
+            "l2.sets and l2.slices_per_channel must be powers of two",
+        )?;
+        let l2_way = Bytes(gpu.l2_way_bytes());
+        let rule = "dram.channels x l2.slices_per_channel x l2.sets x 128B";
+        config.require(
+            l2.size.0.is_multiple_of(l2_way.0),
+            format!("l2.size ({}) must be a multiple of {rule} = {l2_way}", l2.size),
+        )?;
+        config.require(
+            device.capacity.0 >= PAGE * u64::from(device.channels),
+            "dram.capacity must give each channel at least 4KiB",
+        )?;
+        config.require(
+            gpu.host.gpus * gpu.slices().max(sm.count) <= 16384,
+            "all GPUs together may have at most 16384 SMs and as many L2 slices",
+        )?;
+        config.require(l1.fetch.0.is_power_of_two(), "l1.fetch must be 32B, 64B or 128B")?;
+        config
+            .require(gpu.vm.page_size.0.is_power_of_two(), "vm.page_size must be a power of two")?;
+        gpu.report.launch_ranges()?;
+        Ok(gpu)
+    }
+
+    /// What a program's device queries see.
+    pub fn profile(&self) -> DeviceProfile {
+        DeviceProfile {
+            gpus: self.host.gpus,
+            sms: self.sm.count,
+            warps_per_sm: self.sm.warps,
+            blocks_per_sm: self.sm.blocks,
+            registers_per_sm: self.sm.registers,
+            shared_bytes_per_sm: self.sm.shared.0,
+            l2_bytes: self.l2.size.0,
+            memory_bytes: self.cxl.as_ref().map_or(self.device.capacity, |cxl| cxl.capacity).0,
+            clock_hz: self.sm.clock.0,
+        }
+    }
+
+    pub fn has_cxl(&self) -> bool {
+        self.cxl.is_some()
+    }
+
+    /// Whether managed memory moves between the host and the GPUs.
+    pub fn has_uvm(&self) -> bool {
+        self.uvm.faults != Faults::None
+    }
+
+    pub fn has_uvm_driver(&self) -> bool {
+        self.uvm.faults == Faults::Driver
+    }
+
+    pub fn gpus(&self) -> usize {
+        self.host.gpus as usize
+    }
+
+    pub(crate) fn cycles(&self, time: Time) -> Cycles {
+        self.sm.clock.cycles(time)
+    }
+
+    pub(crate) fn bytes_per_cycle(&self, bandwidth: Bandwidth) -> f64 {
+        bandwidth.0 as f64 / self.sm.clock.0 as f64
+    }
+
+    /// For each GPU.
+    pub(crate) fn slices(&self) -> u32 {
+        self.device.channels * self.l2.slices
+    }
+
+    pub(crate) fn l2_way_bytes(&self) -> u64 {
+        u64::from(self.slices()) * u64::from(self.l2.sets) * LINE
+    }
+}

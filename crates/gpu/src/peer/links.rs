@@ -1,0 +1,99 @@
+//! The wires: PCIe to each GPU, and a port from each GPU to a switch that joins them.
+
+use crate::GpuConfig;
+use crate::event::Event;
+use engine::{Engine, Planner, Resource, Stats, Task};
+use units::{Cycles, Node, Route};
+
+#[derive(Clone, Debug)]
+pub struct Links {
+    /// For each GPU: towards it, and from it.
+    pcie: Vec<[Resource; 2]>,
+    ports: Vec<[Resource; 2]>,
+    /// For PCIe and for the ports.
+    rates: [f64; 2],
+    traffic: [Traffic; 2],
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Traffic {
+    bytes: u64,
+    security_bytes: u64,
+}
+
+impl Links {
+    pub fn new(config: &GpuConfig, engine: &mut Engine<Event>) -> Self {
+        let params = &config.links;
+        let rates =
+            [params.pcie_bandwidth, params.peer_bandwidth].map(|b| config.bytes_per_cycle(b));
+        let mut links = |count, rate, latency| -> Vec<_> {
+            (0..count)
+                .map(|_| [(); 2].map(|()| engine.add_resource(rate, config.cycles(latency))))
+                .collect()
+        };
+        let buses = if params.pcie_shared { 1 } else { config.gpus() };
+        Self {
+            pcie: links(buses, rates[0], params.pcie_latency),
+            ports: links(config.gpus(), rates[1], params.peer_latency),
+            rates,
+            traffic: Default::default(),
+        }
+    }
+
+    /// Ends when the last byte has arrived. A route delivers in order.
+    #[inline]
+    pub fn send(
+        &mut self,
+        engine: &mut Engine<Event>,
+        route: Route,
+        plain_bytes: u32,
+        security_bytes: u32,
+        after: Task,
+    ) -> Task {
+        let (bytes, traffic) = (plain_bytes + security_bytes, &mut self.traffic[kind(route)]);
+        traffic.bytes += u64::from(bytes);
+        traffic.security_bytes += u64::from(security_bytes);
+        match (route.from.as_gpu(), route.to.as_gpu()) {
+            (Some(from), Some(to)) => {
+                // The switch cuts through, so the two ports work at the same time.
+                let left = engine.occupy(self.ports[from][1], bytes, after);
+                let came = engine.occupy(self.ports[to][0], bytes, after);
+                engine.both(left, came)
+            }
+            (from, to) => {
+                let link = self.pcie[from.or(to).unwrap_or(0) % self.pcie.len()];
+                engine.occupy(link[usize::from(route.to == Node::CPU)], bytes, after)
+            }
+        }
+    }
+
+    /// How long some bytes hold a route.
+    #[inline]
+    pub fn duration(&self, route: Route, bytes: u32) -> Cycles {
+        Cycles((f64::from(bytes) / self.rates[kind(route)]) as u64)
+    }
+
+    /// All bytes on all links, and those of them that exist only for protection.
+    pub fn bytes(&self) -> (u64, u64) {
+        let [pcie, peer] = self.traffic;
+        (pcie.bytes + peer.bytes, pcie.security_bytes + peer.security_bytes)
+    }
+
+    /// How long the links towards the GPUs have been in use.
+    pub fn pcie_busy(&self, engine: &Engine<Event>) -> u64 {
+        self.pcie.iter().map(|link| engine.busy_time(link[0]).0).sum()
+    }
+
+    pub fn report(&self, stats: &mut Stats) {
+        let names = ["pcie", "peer"].into_iter().take(self.ports.len());
+        for (name, traffic) in names.zip(self.traffic) {
+            stats.add(format!("{name}.bytes"), traffic.bytes);
+            stats.add(format!("{name}.security_bytes"), traffic.security_bytes);
+        }
+    }
+}
+
+#[inline]
+fn kind(route: Route) -> usize {
+    usize::from(!route.is_pcie())
+}

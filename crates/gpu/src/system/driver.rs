@@ -1,0 +1,292 @@
+//! The UVM driver's thread. It sleeps, prepares a batch of faults, services it, and replays.
+//!
+//! ```text
+//! driver     | true idle | prepare    | service, block by block | replay | true idle
+//! assistant              | false idle |
+//! ```
+//!
+//! A replay flushes the fault buffer, and unserved warps fault again at once. That leaves the
+//! buffer as it was but for the served entries, which is how it is modelled.
+
+use super::prefetcher::Tree;
+use super::{Outcome, System, Thread};
+use crate::GpuConfig;
+use crate::event::Event;
+use crate::host::IdlePolicy;
+use crate::placement::{Kind, VA_BLOCK};
+use engine::{Planner, Stats, Task, Timeline};
+use rustc_hash::FxHashSet;
+use secure::Suite;
+use std::collections::{BTreeMap, VecDeque};
+use units::{Cycles, Node, PAGE, VirtAddr};
+
+#[derive(Clone, Debug)]
+pub struct Driver {
+    pub timeline: Timeline,
+    phase: Phase,
+    /// When the phase began.
+    since: Cycles,
+    /// Each SM's TLB reports a page once, so a page may be there many times.
+    buffer: VecDeque<Fault>,
+    reported: FxHashSet<Fault>,
+    /// The batch: the pages of each VABlock, and where they go. The first `serviced` have begun.
+    jobs: Vec<(Node, Vec<VirtAddr>)>,
+    serviced: usize,
+    /// The last job that began, and all of them.
+    moving: [Task; 2],
+    lookahead: Lookahead,
+    /// The page that is being pre-encrypted, which cannot be preempted.
+    pre_encrypting: Task,
+    counts: Counts,
+}
+
+type Fault = (VirtAddr, u16);
+type Trees = BTreeMap<(Node, VirtAddr), Tree>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Phase {
+    Asleep,
+    /// There are faults, but the next batch is not due yet.
+    Waiting,
+    Preparing,
+    Servicing,
+    Replaying,
+}
+
+/// The pages that the entries in the fault buffer will bring, worked out as they are needed.
+#[derive(Clone, Debug, Default)]
+struct Lookahead {
+    pages: VecDeque<VirtAddr>,
+    entries_read: usize,
+    trees: Trees,
+    /// Whether the thread that pre-encrypts in this phase is already running.
+    has_switched: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+struct Counts {
+    faults: u64,
+    batches: u64,
+    pages: u64,
+    preparation: u64,
+    service: u64,
+    delay: u64,
+    idle_use: u64,
+}
+
+impl Driver {
+    pub fn new(config: &GpuConfig) -> Self {
+        let (buffer, reported, jobs, moving, lookahead, counts) = Default::default();
+        Self {
+            timeline: Timeline::new(
+                config.report.timeline,
+                ["batches", "batch_pages", "buffer_entries"],
+            ),
+            phase: Phase::Asleep,
+            since: Cycles(0),
+            serviced: 0,
+            pre_encrypting: Task::DONE,
+            buffer,
+            reported,
+            jobs,
+            moving,
+            lookahead,
+            counts,
+        }
+    }
+
+    pub fn active_cycles(&self) -> u64 {
+        self.counts.preparation + self.counts.service + self.counts.idle_use
+    }
+
+    pub fn report(&self, stats: &mut Stats) {
+        let counts = &self.counts;
+        stats.add("uvm.faults", counts.faults);
+        stats.add("uvm.batches", counts.batches);
+        stats.add("uvm.batch_pages", counts.pages);
+        stats.add("uvm.delay_cycles", counts.delay);
+        stats.add("uvm.preparation_cycles", counts.preparation);
+        stats.add("uvm.service_cycles", counts.service);
+        stats.add("uvm.handling_cycles", counts.preparation + counts.service);
+    }
+
+    fn enter(&mut self, phase: Phase, now: Cycles) {
+        let spent = (now - std::mem::replace(&mut self.since, now)).0;
+        match std::mem::replace(&mut self.phase, phase) {
+            Phase::Asleep => {}
+            Phase::Waiting => self.counts.delay += spent,
+            Phase::Preparing => self.counts.preparation += spent,
+            Phase::Servicing | Phase::Replaying => self.counts.service += spent,
+        }
+    }
+}
+
+impl<S: Suite> System<S> {
+    pub(super) fn fault(&mut self, page: VirtAddr, sm: u16) {
+        if self.driver.reported.insert((page, sm)) {
+            self.driver.buffer.push_back((page, sm));
+            self.await_batch();
+        }
+    }
+
+    pub(super) fn drive(&mut self) -> Outcome {
+        let now = self.chip.engine.now();
+        let next = match self.driver.phase {
+            Phase::Waiting => self.prepare(),
+            Phase::Preparing => {
+                self.driver.enter(Phase::Servicing, now);
+                self.driver.pre_encrypting
+            }
+            Phase::Servicing => self.service(),
+            Phase::Replaying | Phase::Asleep => return self.replay(),
+        };
+        self.chip.engine.signal(next, Event::Driver);
+        self.pre_encrypt();
+        Ok(())
+    }
+
+    /// Starts on one more page, if the scheme uses this kind of idle time and has a candidate.
+    pub(super) fn pre_encrypt(&mut self) {
+        let policy = self.host.as_mut().and_then(|scheme| Some(scheme.pre_encryptor()?.policy()));
+        let Some(policy) = policy.filter(|_| self.chip.engine.is_done(self.driver.pre_encrypting))
+        else {
+            return;
+        };
+        let thread = match self.driver.phase {
+            Phase::Asleep | Phase::Waiting if policy.true_idle => Thread::Driver,
+            Phase::Preparing if policy.false_idle => Thread::Assistant,
+            _ => return,
+        };
+        let Some(page) = self.next_candidate(policy) else {
+            self.driver.lookahead.has_switched = false;
+            return;
+        };
+        let is_running = std::mem::replace(&mut self.driver.lookahead.has_switched, true);
+        let busy =
+            |system: &Self| system.chip.engine.busy_time(system.threads[Thread::Driver as usize]).0;
+        let before = busy(self);
+        let switch = if is_running { Cycles(0) } else { self.switch_time() };
+        self.work(thread, switch, Task::DONE);
+        let Some((scheme, mut port)) = self.with_host(thread) else { return };
+        let done = scheme.pre_encryptor().map(|pre| pre.pre_encrypt(&mut port, page, Task::DONE));
+        self.driver.counts.idle_use += busy(self) - before;
+        self.driver.pre_encrypting = done.unwrap_or_default();
+        self.chip.engine.signal(self.driver.pre_encrypting, Event::PreEncrypted);
+    }
+
+    fn await_batch(&mut self) {
+        if self.driver.phase == Phase::Asleep && !self.driver.buffer.is_empty() {
+            let (now, config) = (self.chip.engine.now(), self.chip.config());
+            let due = now + config.cycles(config.uvm.batch_delay);
+            self.driver.enter(Phase::Waiting, now);
+            self.chip.engine.schedule(due, Event::Driver);
+        }
+        self.pre_encrypt();
+    }
+
+    /// Fetches a batch, and decides what it will move. Gives the end of the preparation.
+    fn prepare(&mut self) -> Task {
+        let (now, params) = (self.chip.engine.now(), self.chip.config().uvm.clone());
+        self.driver.enter(Phase::Preparing, now);
+        let (entries, mut trees) = (self.driver.buffer.len(), Trees::new());
+        let batch: Vec<_> =
+            self.driver.buffer.drain(..entries.min(params.batch_size as usize)).collect();
+        for &fault in &batch {
+            self.driver.reported.remove(&fault);
+            self.note(&mut trees, fault);
+        }
+        for ((to, block), tree) in trees {
+            let mut wanted: Vec<_> =
+                tree.wanted(params.threshold).map(|page| block + page as u64 * PAGE).collect();
+            wanted.retain(|&page| self.page(page).owner == Node::CPU);
+            let claimed = self.claim(wanted, to);
+            self.driver.jobs.push((to, claimed));
+        }
+        let driver = &mut self.driver;
+        let pages: VecDeque<_> = driver.jobs.iter().flat_map(|(_, pages)| pages).copied().collect();
+        let count = pages.len() as u64;
+        driver.counts.faults += batch.len() as u64;
+        driver.counts.batches += 1;
+        driver.counts.pages += count;
+        [1, count, entries as u64]
+            .into_iter()
+            .enumerate()
+            .for_each(|(name, n)| driver.timeline.add(now, name, n));
+        let was_encrypting =
+            std::mem::replace(&mut driver.lookahead, Lookahead { pages, ..Lookahead::default() })
+                .has_switched;
+        let switch = if was_encrypting { self.switch_time() } else { Cycles(0) };
+        let preparation = self.chip.config().cycles(units::Time(params.preparation.0 * count));
+        // A switch that the driver thread is queued for follows the page that it is working on.
+        self.work(Thread::Driver, switch + preparation, Task::DONE)
+    }
+
+    /// Begins the next job. Gives when to go on: one job is always planned ahead of the link.
+    fn service(&mut self) -> Task {
+        let [last, all] = self.driver.moving;
+        let Some((to, pages)) = self.driver.jobs.get(self.driver.serviced).cloned() else {
+            self.driver.enter(Phase::Replaying, self.chip.engine.now());
+            let command = self.chip.config().cycles(self.chip.config().links.pcie_latency);
+            return self.chip.engine.wait(command, all);
+        };
+        let moved = self.move_pages(Thread::Driver, &pages, to, Task::DONE);
+        self.driver.serviced += 1;
+        self.driver.moving = [moved, self.chip.engine.both(all, moved)];
+        last
+    }
+
+    fn replay(&mut self) -> Outcome {
+        self.driver.enter(Phase::Asleep, self.chip.engine.now());
+        (self.driver.serviced, self.driver.lookahead) = Default::default();
+        for (_, pages) in std::mem::take(&mut self.driver.jobs) {
+            self.land(&pages)?;
+        }
+        let Driver { buffer, reported, .. } = &mut self.driver;
+        buffer.retain(|fault| self.chip.is_awaited(fault.0) || !reported.remove(fault));
+        self.await_batch();
+        Ok(())
+    }
+
+    /// Adds a fault to its block's tree. Gives the tree if that changed it.
+    fn note<'a>(&self, trees: &'a mut Trees, (addr, sm): Fault) -> Option<&'a Tree> {
+        let (page, block, gpu) = (self.page(addr), addr.floor(VA_BLOCK), self.chip.gpu_of(sm));
+        if page.owner != Node::CPU || page.arriving {
+            return None;
+        }
+        let to = page.destination(gpu);
+        let tree = trees.entry((to, block)).or_insert_with(|| {
+            let leaf = (self.chip.config().vm.page_size.0 / PAGE) as usize;
+            Tree::new(leaf, |index| {
+                let other = self.chip.backing.placement.get(block + index as u64 * PAGE)?;
+                let may_come = other.kind == Kind::Managed
+                    && other.destination(gpu) == to
+                    && !self.chip.is_mapped_on_host(&other, gpu);
+                may_come.then_some(other.owner == Node::CPU && !other.arriving)
+            })
+        });
+        tree.fault((addr.offset(VA_BLOCK) / PAGE) as usize).then_some(tree)
+    }
+
+    fn next_candidate(&mut self, policy: IdlePolicy) -> Option<VirtAddr> {
+        let mut ahead = std::mem::take(&mut self.driver.lookahead);
+        let mut found = None;
+        while policy.reads_fault_buffer && found.is_none() {
+            if let Some(page) = ahead.pages.pop_front() {
+                found = self.host.as_mut()?.pre_encryptor()?.is_candidate(page).then_some(page);
+                continue;
+            }
+            let Some(&fault) = self.driver.buffer.get(ahead.entries_read) else { break };
+            ahead.entries_read += 1;
+            if let Some(tree) = self.note(&mut ahead.trees, fault) {
+                let wanted = tree.wanted(self.chip.config().uvm.threshold);
+                ahead.pages.extend(wanted.map(|page| fault.0.floor(VA_BLOCK) + page as u64 * PAGE));
+            }
+        }
+        self.driver.lookahead = ahead;
+        found.or_else(|| self.host.as_mut()?.pre_encryptor()?.suggest())
+    }
+
+    fn switch_time(&self) -> Cycles {
+        self.chip.config().cycles(self.chip.config().uvm.switch)
+    }
+}

@@ -1,0 +1,274 @@
+//! Moves pages between processors, and evicts VABlocks to make room.
+
+use super::{Outcome, Outline, System, Thread};
+use crate::GpuConfig;
+use crate::chip::Chip;
+use crate::event::Event;
+use crate::host::{Load, Purpose};
+use crate::placement::{Kind, Page, VA_BLOCK, pages};
+use engine::{Cache, Planner, Stats, Task};
+use rustc_hash::FxHashMap;
+use secure::Suite;
+use std::collections::VecDeque;
+use units::{Node, PAGE, Route, SECTOR, VirtAddr};
+
+const WHY: &str = "a migration";
+
+#[derive(Clone, Debug)]
+pub struct Migrations {
+    /// For each GPU, the VABlocks that it has a chunk for, each with its number of pages there.
+    /// The least recently migrated is evicted first: the driver does not see hits.
+    chunks: Vec<Cache<u32>>,
+    capacity: u64,
+    /// Pages that will be mapped when their data has arrived.
+    landings: FxHashMap<u32, Vec<VirtAddr>>,
+    last_landing: u32,
+    /// Moves that wait for a chunk.
+    deferred: VecDeque<(VirtAddr, usize)>,
+    to_gpu: u64,
+    to_host: u64,
+    between_gpus: u64,
+    evictions: u64,
+}
+
+impl Migrations {
+    pub fn new<S: Suite>(chip: &Chip<S>, outline: &Outline) -> Self {
+        let (config, gpus) = (chip.config(), chip.config().gpus() as u64);
+        let room = chip.backing.room().saturating_sub(outline.unmanaged_bytes / gpus) / VA_BLOCK;
+        let ratio = config.uvm.oversubscription.0;
+        let wanted = (outline.managed_blocks as f64 / ratio / gpus as f64).round() as u64;
+        let capacity = if ratio > 1.0 { wanted.min(room) } else { room }.max(1);
+        let ways = if config.has_uvm() { capacity as u32 } else { 1 };
+        Self {
+            chunks: vec![Cache::growing(ways, outline.managed_blocks as usize); gpus as usize],
+            capacity,
+            landings: FxHashMap::default(),
+            last_landing: 0,
+            deferred: VecDeque::new(),
+            to_gpu: 0,
+            to_host: 0,
+            between_gpus: 0,
+            evictions: 0,
+        }
+    }
+
+    pub fn report(&self, config: &GpuConfig, stats: &mut Stats) {
+        if config.has_uvm() {
+            stats.add("uvm.pages_to_gpu", self.to_gpu);
+            stats.add("uvm.pages_to_host", self.to_host);
+            stats.add("uvm.evictions", self.evictions);
+            stats.add("uvm.capacity_bytes", self.capacity * VA_BLOCK);
+        }
+        if config.gpus() > 1 {
+            stats.add("peer.migrations", self.between_gpus);
+        }
+    }
+}
+
+impl<S: Suite> System<S> {
+    /// Moves a page with no driver, together with the rest of its TLB entry.
+    pub(super) fn migrate(&mut self, addr: VirtAddr, gpu: usize) {
+        if self.must_wait_for_room(addr, gpu) {
+            return self.migrations.deferred.push_back((addr, gpu));
+        }
+        let (page, size) = (self.page(addr), self.chip.config().vm.page_size.0);
+        let is_alike = |other: &Page| other.kind == page.kind && other.owner == page.owner;
+        let placement = &self.chip.backing.placement;
+        let unit = pages(addr.floor(size), size)
+            .filter(|&at| placement.get(at).as_ref().is_some_and(is_alike));
+        let to = page.destination(gpu);
+        let claimed = self.claim(unit.collect(), to);
+        if !claimed.is_empty() {
+            let latency = self.chip.config().cycles(self.chip.config().spread.migration_latency);
+            let start = self.chip.engine.wait(latency, Task::DONE);
+            let moved = self.move_pages(Thread::Driver, &claimed, to, start);
+            self.land_after(moved, claimed);
+        } else if !page.arriving {
+            self.land_after(Task::DONE, vec![addr]);
+        }
+    }
+
+    /// Keeps those of some pages that are neither at a GPU nor on their way, and marks them as on it.
+    pub(super) fn claim(&mut self, mut pages: Vec<VirtAddr>, to: Node) -> Vec<VirtAddr> {
+        pages.retain(|&addr| {
+            let page = self.chip.backing.placement.edit(addr);
+            page.owner != to && !std::mem::replace(&mut page.arriving, true)
+        });
+        pages
+    }
+
+    pub(super) fn land_after(&mut self, moved: Task, pages: Vec<VirtAddr>) {
+        let migrations = &mut self.migrations;
+        migrations.last_landing = migrations.last_landing.wrapping_add(1);
+        migrations.landings.insert(migrations.last_landing, pages);
+        self.chip.engine.signal(moved, Event::Landed(migrations.last_landing));
+    }
+
+    pub(super) fn landed(&mut self, id: u32) -> Outcome {
+        let pages = self.migrations.landings.remove(&id).unwrap_or_default();
+        self.land(&pages)
+    }
+
+    pub(super) fn land(&mut self, pages: &[VirtAddr]) -> Outcome {
+        self.chip.land(pages)?;
+        while let Some(&(addr, gpu)) = self.migrations.deferred.front()
+            && !self.must_wait_for_room(addr, gpu)
+        {
+            self.migrations.deferred.pop_front();
+            self.migrate(addr, gpu);
+        }
+        Ok(())
+    }
+
+    /// If two moves could evict each other's pages before they were used, neither would ever end.
+    fn must_wait_for_room(&self, addr: VirtAddr, gpu: usize) -> bool {
+        let page = self.page(addr);
+        let chunks = &self.migrations.chunks[page.destination(gpu).as_gpu().unwrap_or(gpu)];
+        let needs_chunk = page.kind == Kind::Managed && chunks.peek(addr.index(VA_BLOCK)).is_none();
+        needs_chunk
+            && chunks.next_victim(0).is_some_and(|way| {
+                let victim = self.managed(VirtAddr(chunks.tag(way) * VA_BLOCK), VA_BLOCK);
+                victim.into_iter().any(|page| self.page(page).arriving)
+            })
+    }
+
+    /// Moves pages of one VABlock from wherever they are. The task ends when all have been written.
+    pub(super) fn move_pages(
+        &mut self,
+        thread: Thread,
+        pages: &[VirtAddr],
+        to: Node,
+        after: Task,
+    ) -> Task {
+        let mut moving: Vec<_> =
+            pages.iter().copied().filter(|&page| self.page(page).owner != to).collect();
+        let Some(&first) = moving.first() else { return after };
+        let after = match to.as_gpu().filter(|_| self.page(first).kind == Kind::Managed) {
+            Some(gpu) => self.take_chunk(thread, gpu, first, moving.len() as u32, after),
+            None => after,
+        };
+        self.chip.shoot_down(&moving);
+        moving.sort_by_key(|&page| self.page(page).owner);
+        let mut done = after;
+        while let Some(&page) = moving.first() {
+            let from = self.page(page).owner;
+            let run: Vec<_> = moving
+                .drain(..moving.partition_point(|&page| self.page(page).owner == from))
+                .collect();
+            let moved = self.move_run(thread, &run, Route { from, to }, after);
+            done = self.chip.engine.both(done, moved);
+        }
+        done
+    }
+
+    /// Gives the host copies of pages that their GPU keeps.
+    pub(super) fn duplicate(&mut self, page: VirtAddr, after: Task) -> Task {
+        let route = Route { from: self.page(page).owner, to: Node::CPU };
+        let mut loads = [self.read_page(page, after)];
+        self.carry(Thread::Application, route, Purpose::Migration, &mut loads);
+        self.chip.backing.placement.edit(page).duplicated = true;
+        self.migrations.to_host += 1;
+        loads[0].ready
+    }
+
+    /// The host changes a page that it owns.
+    pub(super) fn write_on_host(&mut self, page: VirtAddr) {
+        self.chip.backing.placement.edit(page).populated = true;
+        for offset in (0..PAGE).step_by(SECTOR as usize) {
+            self.chip.backing.off_chip.auditor.program_write::<S::Sector>(|| page + offset);
+        }
+        self.host.iter_mut().for_each(|scheme| scheme.on_host(page));
+    }
+
+    /// Gives the GPU that had the page, if it was managed.
+    pub(super) fn take_from_gpu(&mut self, addr: VirtAddr) -> Option<usize> {
+        let page = self.page(addr);
+        self.chip.vacate(addr);
+        let gpu = page.owner.as_gpu().filter(|_| page.kind == Kind::Managed)?;
+        let chunks = &mut self.migrations.chunks[gpu];
+        if let Some(way) = chunks.peek(addr.index(VA_BLOCK)) {
+            chunks[way] -= 1;
+            if chunks[way] == 0 {
+                chunks.remove(way);
+            }
+        }
+        Some(gpu)
+    }
+
+    pub(super) fn page(&self, addr: VirtAddr) -> Page {
+        self.chip.backing.placement.get(addr).expect("only pages that exist are moved")
+    }
+
+    fn move_run(&mut self, thread: Thread, pages: &[VirtAddr], route: Route, after: Task) -> Task {
+        // A page that has never held data is just cleared, and the host may already have a copy.
+        let is_sent = |page: &Page| page.populated && !(page.duplicated && route.to == Node::CPU);
+        let (sent, unsent): (Vec<_>, Vec<_>) = pages.iter().partition(|&&page| {
+            let page = self.page(page);
+            is_sent(&page) || page.kind == Kind::Spread
+        });
+        let mut loads: Vec<_> = sent.into_iter().map(|page| self.read_page(page, after)).collect();
+        self.carry(thread, route, Purpose::Migration, &mut loads);
+        let migrations = &mut self.migrations;
+        *match (route.from, route.to) {
+            (Node::CPU, _) => &mut migrations.to_gpu,
+            (_, Node::CPU) => &mut migrations.to_host,
+            _ => &mut migrations.between_gpus,
+        } += loads.len() as u64;
+        if let (Some(gpu), Some(&page)) = (route.from.as_gpu(), unsent.first())
+            && let Some((scheme, mut port)) = self.with_host(thread)
+        {
+            scheme.dropped(&mut port, gpu, page);
+        }
+        let arrivals = loads.into_iter().map(|load| (load.addr, load.ready));
+        arrivals.chain(unsent.into_iter().map(|page| (page, after))).fold(
+            after,
+            |done, (page, arrived)| {
+                let placed = self.place(page, route, arrived);
+                self.chip.engine.both(done, placed)
+            },
+        )
+    }
+
+    fn read_page(&mut self, addr: VirtAddr, after: Task) -> Load {
+        let read = self.page(addr).home(addr).map(|home| self.chip.dma_read(home, PAGE, WHY));
+        Load {
+            addr,
+            bytes: PAGE as u32,
+            ready: self.chip.engine.both(after, read.unwrap_or_default()),
+        }
+    }
+
+    fn place(&mut self, addr: VirtAddr, route: Route, arrived: Task) -> Task {
+        self.take_from_gpu(addr);
+        let page = self.chip.backing.placement.edit(addr);
+        let Some(gpu) = route.to.as_gpu() else {
+            page.duplicated = false;
+            self.host.iter_mut().for_each(|scheme| scheme.on_host(addr));
+            return arrived;
+        };
+        page.duplicated |= route.from == Node::CPU && page.advice.read_mostly;
+        let home = self.chip.backing.placement.move_in(addr, gpu);
+        self.chip.dma_write(home, PAGE, arrived, WHY)
+    }
+
+    /// Makes room at a GPU for more pages of a VABlock.
+    fn take_chunk(
+        &mut self,
+        thread: Thread,
+        gpu: usize,
+        addr: VirtAddr,
+        count: u32,
+        after: Task,
+    ) -> Task {
+        let (chunks, block) = (&mut self.migrations.chunks[gpu], addr.index(VA_BLOCK));
+        if let Some(way) = chunks.find(block) {
+            chunks[way] += count;
+            return after;
+        }
+        let Some((victim, _)) = chunks.replace_oldest(0, block, count).1 else { return after };
+        self.migrations.evictions += 1;
+        let mut resident = self.managed(VirtAddr(victim * VA_BLOCK), VA_BLOCK);
+        resident.retain(|&page| self.page(page).owner == Node::gpu(gpu));
+        self.move_pages(thread, &resident, Node::CPU, after)
+    }
+}

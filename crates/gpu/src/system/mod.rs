@@ -1,0 +1,169 @@
+//! The GPUs together with their host: copies, unified memory, and the pages that move between
+//! processors.
+
+mod allocation;
+mod driver;
+mod migration;
+mod outline;
+mod prefetcher;
+mod transfer;
+
+pub use outline::Outline;
+pub use transfer::{Job, Transfer};
+
+use crate::backing::Backing;
+use crate::chip::Chip;
+use crate::cxl::MissHandler;
+use crate::event::Event;
+use crate::host::{HostScheme, Load, Port, Purpose};
+use crate::peer::{Fabric, REQUEST_HEADER};
+use crate::{GpuConfig, GpuError, Setup};
+use driver::Driver;
+use engine::{Engine, Planner, Resource, Stats, Task};
+use migration::Migrations;
+use rustc_hash::FxHashMap;
+use secure::Suite;
+use std::sync::Arc;
+use trace::Trace;
+use units::{Cycles, Node, PAGE, Route, VirtAddr};
+
+#[derive(Clone)]
+pub struct System<S: Suite> {
+    pub chip: Chip<S>,
+    pub outline: Outline,
+    host: Option<Box<dyn HostScheme<S>>>,
+    seed: u64,
+    threads: [Resource; 3],
+    driver: Driver,
+    migrations: Migrations,
+    allocations: FxHashMap<VirtAddr, u64>,
+    copied_bytes: u64,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Thread {
+    Application,
+    Driver,
+    /// The one that pre-encrypts while the driver prepares a batch.
+    Assistant,
+}
+
+type Outcome = Result<(), GpuError>;
+
+impl<S: Suite> System<S> {
+    pub fn new(setup: Setup<'_, S>, trace: Arc<Trace>) -> Result<Self, GpuError> {
+        let (keys, schemes, seed) = (setup.config, setup.schemes.clone(), setup.seed);
+        let (config, mut engine) = (GpuConfig::read(keys)?, Engine::default());
+        let outline = Outline::of(&trace, &config)?;
+        let pages_each = outline.footprint.div_ceil(PAGE * config.gpus() as u64);
+        let budget = config.cxl.as_ref().map(|cxl| cxl.budget(pages_each, config.device.capacity));
+        let backing = Backing::new(setup, &config, budget, &mut engine)?;
+        backing.check_capacity(outline.unmanaged_bytes / config.gpus() as u64)?;
+        let peer = (schemes.peer)(keys, config.gpus(), &backing.off_chip.suite)?;
+        let fabric = Fabric::new(&config, &mut engine, peer);
+        let threads = [(); 3].map(|()| engine.add_resource(1.0, Cycles(0)));
+        let paging =
+            config.cxl.as_ref().zip(budget).map(|(cxl, budget)| MissHandler::new(cxl, budget));
+        let driver = Driver::new(&config);
+        let mut chip = Chip::new(config, trace, (engine, backing, fabric), paging);
+        let port = &mut Port { chip: &mut chip, thread: threads[0], seed };
+        let host = schemes.host.map(|build| build(keys, port)).transpose()?;
+        chip.reaches_host = host.is_none();
+        chip.backing.check_capacity(0)?;
+        let migrations = Migrations::new(&chip, &outline);
+        let (allocations, copied_bytes) = Default::default();
+        Ok(Self {
+            chip,
+            outline,
+            host,
+            seed,
+            threads,
+            driver,
+            migrations,
+            allocations,
+            copied_bytes,
+        })
+    }
+
+    /// Handles any event but those of the host's calls.
+    #[inline]
+    pub fn handle(&mut self, event: Event) -> Outcome {
+        match event {
+            Event::Fault { page, sm } => self.fault(page, sm),
+            Event::Driver => return self.drive(),
+            Event::PreEncrypted => self.pre_encrypt(),
+            Event::Migrate { page, gpu } => self.migrate(page, gpu.into()),
+            Event::Landed(id) => return self.landed(id),
+            event => return self.chip.handle(event),
+        }
+        Ok(())
+    }
+
+    /// What the host scheme adds to a call, if there is one.
+    pub fn overhead(&self, purpose: Purpose) -> Option<Cycles> {
+        self.host.as_ref().map(|scheme| scheme.overhead(purpose))
+    }
+
+    /// A launch's latency already covers its command, so this only protects it.
+    pub fn send_launch(&mut self, gpu: usize, parameter_bytes: u32) {
+        if self.host.is_some() {
+            let bytes = parameter_bytes.clamp(1, PAGE as u32);
+            let command = Load { addr: VirtAddr(0), bytes, ready: Task::DONE };
+            let route = Route { from: Node::CPU, to: Node::gpu(gpu) };
+            self.carry(Thread::Application, route, Purpose::Launch, &mut [command]);
+        }
+    }
+
+    pub fn report(&self, stats: &mut Stats) {
+        self.chip.report(stats);
+        self.host.iter().for_each(|scheme| scheme.report(stats));
+        stats.add("pcie.copy_bytes", self.copied_bytes);
+        self.migrations.report(self.chip.config(), stats);
+        if self.chip.config().has_uvm_driver() {
+            self.driver.report(stats);
+        }
+    }
+
+    pub fn report_timelines(&self, stats: &mut Stats) {
+        let driver = self.chip.config().has_uvm_driver().then_some(&self.driver.timeline);
+        driver.into_iter().chain(self.chip.fabric.timeline()).for_each(|line| line.report(stats));
+    }
+
+    /// How long the driver thread has been at work.
+    pub fn driver_cycles(&self) -> u64 {
+        self.driver.active_cycles()
+    }
+
+    /// Each transfer is protected once: by the host scheme on PCIe, and else by the peer scheme.
+    fn carry(&mut self, thread: Thread, route: Route, purpose: Purpose, loads: &mut [Load]) {
+        match self.with_host(thread) {
+            _ if route.from == route.to => {}
+            Some((scheme, mut port)) if route.is_pcie() => {
+                scheme.carry(&mut port, route, purpose, loads)
+            }
+            _ => {
+                let Chip { engine, fabric, .. } = &mut self.chip;
+                for load in loads {
+                    load.ready = fabric.post(
+                        engine,
+                        route,
+                        (load.addr, load.bytes),
+                        REQUEST_HEADER,
+                        load.ready,
+                    );
+                }
+            }
+        }
+    }
+
+    fn with_host(&mut self, thread: Thread) -> Option<(&mut dyn HostScheme<S>, Port<'_, S>)> {
+        let port =
+            Port { chip: &mut self.chip, thread: self.threads[thread as usize], seed: self.seed };
+        Some((self.host.as_deref_mut()?, port))
+    }
+
+    fn work(&mut self, thread: Thread, cycles: Cycles, after: Task) -> Task {
+        Port { chip: &mut self.chip, thread: self.threads[thread as usize], seed: self.seed }
+            .work(cycles, after)
+    }
+}

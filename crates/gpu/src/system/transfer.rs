@@ -1,0 +1,228 @@
+//! The calls that move a range of memory. Each is planned one bounce buffer's worth at a time.
+
+use super::{System, Thread};
+use crate::GpuError;
+use crate::host::{Load, Purpose};
+use crate::placement::{Kind, VA_BLOCK};
+use engine::{Planner, Task};
+use secure::Suite;
+use trace::CopyEnd;
+use units::{Cycles, HomeAddr, Node, PAGE, Route, Time, VirtAddr};
+
+const WHY: &str = "a copy";
+
+#[derive(Clone, Copy, Debug)]
+pub enum Job {
+    /// An end is absent if it is the host's own memory.
+    Copy {
+        to: Option<VirtAddr>,
+        from: Option<VirtAddr>,
+        is_pageable: bool,
+    },
+    Memset(VirtAddr),
+    Prefetch(VirtAddr, Node),
+    HostAccess {
+        addr: VirtAddr,
+        write: bool,
+    },
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Transfer {
+    pub job: Job,
+    pub bytes: u64,
+    pub device: usize,
+    planned: u64,
+}
+
+/// Some bytes of a copy that lie within one page at each end.
+struct Part {
+    route: Route,
+    load: Load,
+    to: Option<HomeAddr>,
+}
+
+impl Transfer {
+    pub fn new(job: Job, bytes: u64, device: usize) -> Self {
+        Self { job, bytes, device, planned: 0 }
+    }
+
+    /// Whether it crosses PCIe as a copy, and if so, whether towards the GPU.
+    pub fn crosses_to_gpu(&self) -> Option<bool> {
+        let Job::Copy { to, from, .. } = self.job else { return None };
+        (to.is_some() != from.is_some()).then_some(to.is_some())
+    }
+}
+
+impl<S: Suite> System<S> {
+    /// A copy within the host is the host's own computation, so there is nothing to do.
+    pub fn copy_job(&self, to: CopyEnd, from: CopyEnd) -> Option<Job> {
+        let is_pageable = to == CopyEnd::Pageable || from == CopyEnd::Pageable;
+        let [to, from] =
+            [to, from].map(|end| if let CopyEnd::Device(addr) = end { Some(addr) } else { None });
+        let addr = to.or(from)?;
+        let is_managed =
+            self.chip.backing.placement.get(addr).is_some_and(|page| page.kind == Kind::Managed);
+        Some(match self.outline.manages_all && is_managed && to.and(from).is_none() {
+            true => Job::HostAccess { addr, write: to.is_some() },
+            false => Job::Copy { to, from, is_pageable },
+        })
+    }
+
+    /// The time from a call's turn to its first byte.
+    pub fn start_latency(&self, transfer: &Transfer) -> Cycles {
+        let config = self.chip.config();
+        let time = match transfer.job {
+            Job::HostAccess { .. } => Time(0),
+            Job::Copy { is_pageable, .. } => {
+                // The GPU must ask for what it reads from the host.
+                let request = u64::from(transfer.crosses_to_gpu() == Some(true))
+                    * config.links.pcie_latency.0;
+                Time(
+                    config.host.copy_latency.0
+                        + request
+                        + u64::from(is_pageable) * config.host.staging_latency.0,
+                )
+            }
+            _ => config.host.copy_latency,
+        };
+        config.cycles(time)
+    }
+
+    /// Plans up to the end of a VABlock. Gives `None` when nothing is left.
+    pub fn next_piece(&mut self, transfer: &mut Transfer) -> Result<Option<Task>, GpuError> {
+        let offset = transfer.planned;
+        let unaligned = match transfer.job {
+            Job::Copy { .. } | Job::Memset(_) => 0,
+            Job::Prefetch(addr, _) | Job::HostAccess { addr, .. } => {
+                (addr + offset).offset(VA_BLOCK)
+            }
+        };
+        let bytes = (transfer.bytes - offset).min(VA_BLOCK - unaligned);
+        if bytes == 0 {
+            return Ok(None);
+        }
+        transfer.planned += bytes;
+        let (gpu, ahead) =
+            (Node::gpu(transfer.device), |end: Option<VirtAddr>| end.map(|addr| addr + offset));
+        let done = match transfer.job {
+            Job::Copy { to, from, is_pageable } => {
+                let parts = self.read_parts(ahead(to), ahead(from), bytes, gpu);
+                self.copy(parts, is_pageable)
+            }
+            Job::Memset(addr) => {
+                let mut parts = self.read_parts(Some(addr + offset), None, bytes, gpu);
+                parts.iter_mut().for_each(|part| part.route.from = part.route.to);
+                self.copy(parts, false)
+            }
+            Job::Prefetch(addr, to) => self.prefetch(addr + offset, bytes, to),
+            Job::HostAccess { addr, write } => self.access_on_host(addr + offset, bytes, write),
+        };
+        self.chip.backing.check_capacity(0)?;
+        self.pre_encrypt();
+        Ok(Some(done))
+    }
+
+    /// Each page stays with whichever processor has it.
+    fn read_parts(
+        &mut self,
+        to: Option<VirtAddr>,
+        from: Option<VirtAddr>,
+        bytes: u64,
+        gpu: Node,
+    ) -> Vec<Part> {
+        let (mut parts, mut offset) = (Vec::new(), 0);
+        while offset < bytes {
+            let [to, from] = [to, from].map(|end| end.map(|addr| addr + offset));
+            let here = to
+                .iter()
+                .chain(&from)
+                .map(|addr| PAGE - addr.offset(PAGE))
+                .fold(bytes - offset, u64::min);
+            let [(receiver, target), (sender, source)] = [to, from].map(|end| {
+                let page = end.map(|addr| (self.chip.backing.placement.touch(addr, gpu), addr));
+                page.map_or((Node::CPU, None), |(page, addr)| (page.owner, page.home(addr)))
+            });
+            match (to, target) {
+                (Some(addr), None) => self.write_on_host(addr.floor(PAGE)),
+                (Some(addr), Some(_)) => self.chip.backing.placement.edit(addr).duplicated = false,
+                (None, _) => {}
+            }
+            let ready = source.map(|home| self.chip.dma_read(home, here, WHY)).unwrap_or_default();
+            let load = Load { addr: to.or(from).unwrap_or_default(), bytes: here as u32, ready };
+            parts.push(Part { route: Route { from: sender, to: receiver }, load, to: target });
+            offset += here;
+        }
+        parts
+    }
+
+    fn copy(&mut self, mut parts: Vec<Part>, is_pageable: bool) -> Task {
+        parts.sort_by_key(|part| part.route);
+        parts.chunk_by(|a, b| a.route == b.route).fold(Task::DONE, |done, parts| {
+            let (route, mut loads): (_, Vec<_>) =
+                (parts[0].route, parts.iter().map(|part| part.load).collect());
+            let crosses = route.from != route.to && route.is_pcie();
+            // A host scheme's cipher reads and writes the program's buffer itself.
+            let is_staged = crosses && is_pageable && self.host.is_none();
+            if is_staged && route.from == Node::CPU {
+                self.stage(&mut loads);
+            }
+            self.carry(Thread::Application, route, Purpose::Copy, &mut loads);
+            if is_staged && route.to == Node::CPU {
+                self.stage(&mut loads);
+            }
+            parts.iter().zip(loads).fold(done, |done, (part, Load { bytes, ready, .. })| {
+                self.copied_bytes += u64::from(crosses) * u64::from(bytes);
+                let written = part
+                    .to
+                    .map_or(ready, |home| self.chip.dma_write(home, bytes.into(), ready, WHY));
+                self.chip.engine.both(done, written)
+            })
+        })
+    }
+
+    fn stage(&mut self, loads: &mut [Load]) {
+        let config = self.chip.config().clone();
+        for load in loads {
+            let cycles = config.cycles(config.host.staging_bandwidth.time(load.bytes.into()));
+            load.ready = self.work(Thread::Application, cycles, load.ready);
+        }
+    }
+
+    fn prefetch(&mut self, addr: VirtAddr, bytes: u64, to: Node) -> Task {
+        let pages = self.managed(addr, bytes);
+        if to == Node::CPU {
+            return self.move_pages(Thread::Application, &pages, to, Task::DONE);
+        }
+        let claimed = self.claim(pages, to);
+        let moved = self.move_pages(Thread::Application, &claimed, to, Task::DONE);
+        self.land_after(moved, claimed);
+        moved
+    }
+
+    /// The host's own faults bring back whole pages of `vm.page_size`, and are served by its thread.
+    fn access_on_host(&mut self, addr: VirtAddr, bytes: u64, write: bool) -> Task {
+        let (size, preparation) =
+            (self.chip.config().vm.page_size.0, self.chip.config().uvm.preparation);
+        let start = addr.floor(size);
+        let mut away = self.managed(start, (addr.0 + bytes).next_multiple_of(size) - start.0);
+        away.retain(|&page| {
+            self.page(page).owner != Node::CPU && (write || !self.page(page).duplicated)
+        });
+        let faults = u64::from(self.chip.config().has_uvm_driver()) * away.len() as u64;
+        let cycles = self.chip.config().cycles(Time(preparation.0 * faults));
+        let mut done = self.work(Thread::Application, cycles, Task::DONE);
+        let (kept, taken): (Vec<_>, Vec<_>) =
+            away.iter().partition(|&&page| !write && self.page(page).advice.read_mostly);
+        let prepared = done;
+        done = self.move_pages(Thread::Application, &taken, Node::CPU, prepared);
+        for page in kept {
+            let copied = self.duplicate(page, prepared);
+            done = self.chip.engine.both(done, copied);
+        }
+        if write {
+            self.managed(addr, bytes).into_iter().for_each(|page| self.write_on_host(page));
+        }
+        done
+    }
+}

@@ -53,7 +53,7 @@ static void count_instructions(Block *block) {
 static IRExpr *misses_filter(Block *block, Record kind, IRExpr *address, Int size) {
   IRExpr *table = word((UWord)(kind == RECORD_STORE ? recently_written : recently_read));
   IRExpr *offset = binary(block, Iop_And64, shift(block, Iop_Shr64, address, LINE_SHIFT - 3),
-                          word((FILTER_LINES - 1) * sizeof(Addr)));
+                          word((SHORTCUTS - 1) * sizeof(Addr)));
   IRExpr *held =
       bind(block, IRExpr_Load(Iend_LE, Ity_I64, binary(block, Iop_Add64, table, offset)));
   IRExpr *last = binary(block, Iop_Add64, address, word(size - 1));

@@ -3,7 +3,6 @@
 
 #include "pub_tool_aspacemgr.h"
 #include "pub_tool_libcassert.h"
-#include "pub_tool_libcbase.h"
 #include "pub_tool_libcfile.h"
 #include "pub_tool_libcprint.h"
 #include "pub_tool_vki.h"
@@ -12,7 +11,6 @@ enum { KIND_BITS = 4, GAP_BITS = 17, MAX_GAP = (1 << GAP_BITS) - 1, BUFFERED = 1
 // Lines of files are numbered above all virtual addresses, with 256 GiB for each file.
 enum { FILE_SPACE_SHIFT = 42, FILE_SHIFT = 32, MAX_FILES = 1024 };
 
-Addr recently_read[FILTER_LINES], recently_written[FILTER_LINES];
 ULong instructions;
 
 static const HChar *log_path;
@@ -78,11 +76,6 @@ static void end_stream(void) {
   stream.bytes = 0;
 }
 
-static void forget(Addr line) {
-  UInt index = line % FILTER_LINES;
-  if (recently_read[index] == line) recently_read[index] = recently_written[index] = 0;
-}
-
 void log_start(const HChar *path) {
   log_path = path;
   log_restart();
@@ -104,16 +97,12 @@ void log_finish(Record how) {
 
 void log_forget_lines(void) {
   end_stream();
-  VG_(memset)(recently_read, 0, sizeof recently_read);
-  VG_(memset)(recently_written, 0, sizeof recently_written);
+  filter_reset();
 }
 
 void log_access(UWord kind, Addr address, UWord size, UWord ahead) {
   for (Addr line = address >> LINE_SHIFT; line <= (address + size - 1) >> LINE_SHIFT; line++) {
-    UInt index = line % FILTER_LINES;
-    if ((kind == RECORD_STORE ? recently_written : recently_read)[index] == line) continue;
-    recently_read[index] = line;
-    recently_written[index] = kind == RECORD_STORE ? line : 0;
+    if (filter_absorbs(line, kind == RECORD_STORE)) continue;
     end_stream();
     record(kind, line_number(line), instructions + ahead);
   }
@@ -125,7 +114,7 @@ void log_stream(UWord kind, Addr address, UWord size, UWord ahead) {
     Addr line = address >> LINE_SHIFT, offset = address - (line << LINE_SHIFT);
     UWord bytes = VG_MIN(end - address, (1 << LINE_SHIFT) - offset);
     if (line != stream.line) end_stream();
-    forget(line);
+    filter_forget(line);
     stream.line = line;
     stream.bytes |= ((1ULL << bytes) - 1) << offset;
     stream.instruction = instructions + ahead;
@@ -138,8 +127,8 @@ void log_stream(UWord kind, Addr address, UWord size, UWord ahead) {
 void log_flush(UWord kind, Addr address) {
   Addr line = address >> LINE_SHIFT;
   for (Addr other = line & ~3UL; other <= (line | 3); other++) {
-    if (kind != RECORD_CLWB) forget(other);
-    recently_written[other % FILTER_LINES] = 0;
+    filter_clean(other);
+    if (kind != RECORD_CLWB) filter_forget(other);
   }
   end_stream();
   record(kind, line_number(line), instructions);

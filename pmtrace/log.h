@@ -2,7 +2,7 @@
 #ifndef PMTRACE_LOG_H
 #define PMTRACE_LOG_H
 
-#include "pub_tool_basics.h"
+#include "filter.h"
 
 typedef enum {
   RECORD_COMPUTE,
@@ -21,11 +21,6 @@ typedef enum {
   RECORD_THREAD,
 } Record;
 
-enum { LINE_SHIFT = 6, FILTER_LINES = 256 };
-
-// An access to a line in these direct-mapped tables would hit any L1, so it is only counted as an
-// instruction. The instrumented code looks them up itself.
-extern Addr recently_read[FILTER_LINES], recently_written[FILTER_LINES];
 // Counted when a block of code is left. Each call below adds those that `ahead` of it have run.
 extern ULong instructions;
 

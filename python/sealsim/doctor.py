@@ -10,6 +10,7 @@ from sealsim import experiments
 from sealsim._core import InputError
 from sealsim.athena import toolchain as athena
 from sealsim.cuda import toolchain
+from sealsim.pmem import toolchain as pmem_toolchain
 from sealsim.recording import Workload
 from sealsim.storage import cache_root
 
@@ -35,6 +36,9 @@ def checks() -> Iterator[tuple[str, bool, str]]:
         "CUDA runtime": toolchain.runtime_library,
         "cache": cache_root,
         "a CUDA program": _compile_and_run,
+        "Valgrind": _valgrind,
+        "PMDK": lambda: pmem_toolchain.version("libpmemobj"),
+        "pmtrace": pmem_toolchain.tool_folder,
     }
     for name, check in everything.items():
         try:
@@ -62,6 +66,10 @@ def _system() -> str:
     if platform.system() != "Linux":
         raise InputError("CUDA programs can be built and run only on Linux")
     return f"Linux on {platform.machine()}, Python {platform.python_version()}"
+
+
+def _valgrind() -> str:
+    return f"{pmem_toolchain.valgrind()}, version {pmem_toolchain.version('valgrind')}"
 
 
 def _compile_and_run() -> str:

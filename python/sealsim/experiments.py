@@ -3,12 +3,13 @@
 import json
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO, Any
 
 from sealsim import _core
-from sealsim.recording import Recording, Workload, record
+from sealsim._core import InputError
+from sealsim.recording import PMEM_CORES, Recording, Workload, pmem_machine, record
 from sealsim.storage import PRESETS, check_writable, copy_file
 from sealsim.workloads import bundled, embedded
 
@@ -32,6 +33,11 @@ class Setup:
         settings = [(key, str(value)) for key, value in self.settings.items()]
         return json.dumps(vars(self) | {"presets": str(PRESETS), "settings": settings})
 
+    def fitted_to(self, workload: Workload) -> "Setup":
+        """Takes the workload's natural machine if neither a machine nor a scheme chooses one."""
+        named = {*self.schemes, self.baseline} - {"none", None}
+        return self if self.machine or named else replace(self, machine=pmem_machine(workload))
+
     def device(self) -> dict[str, int]:
         """Checks the whole set-up, and gives the device that programs will see."""
         device: dict[str, int] = json.loads(_core.profile(self.request()))
@@ -42,22 +48,34 @@ def run(
     workload: Workload, setup: Setup, verify: bool = False, output: IO[Any] | None = None
 ) -> Document:
     """Compares the schemes. With `verify`, uses real cryptography and the oracle."""
+    setup = setup.fitted_to(workload)
     return _replay(workload, setup, output, lambda trace: _core.run(setup.request(), trace, verify))
 
 
 def attack(
     workload: Workload, setup: Setup, trials: int, output: IO[Any] | None = None
 ) -> Document:
-    options = json.dumps({"trials": trials})
+    setup, options = setup.fitted_to(workload), json.dumps({"trials": trials})
     return _replay(
         workload, setup, output, lambda trace: _core.attack(setup.request(), trace, options)
+    )
+
+
+def crash(workload: Workload, setup: Setup, points: int, output: IO[Any] | None = None) -> Document:
+    setup, options = setup.fitted_to(workload), json.dumps({"points": points})
+    if not (setup.machine or setup.schemes):
+        setup = replace(setup, machine="dolos")
+    if PMEM_CORES not in setup.device():
+        raise InputError("only a persistent-memory machine can crash and recover, such as -m dolos")
+    return _replay(
+        workload, setup, output, lambda trace: _core.crash(setup.request(), trace, options)
     )
 
 
 def trace(workload: Workload, setup: Setup, path: Path) -> Recording:
     """Records a workload. Nothing is written if the program dies first."""
     check_writable(path)
-    with record(workload, setup.device(), sys.stdout) as recording:
+    with record(workload, setup.fitted_to(workload).device(), sys.stdout) as recording:
         if recording.trace:
             copy_file(recording.trace, path)
         return recording
@@ -98,13 +116,15 @@ def provenance(summary: Mapping[str, Any] | None = None, seed: int = 0) -> Docum
 
 
 def failures(document: Document) -> list[str]:
-    """The checks that a `run` or an `attack` failed, each as a sentence."""
+    """The checks that a `run`, an `attack` or a `crash` failed, each as a sentence."""
     code, found = document["workload"]["exit_code"], []
     if code != 0:
         found.append(f"{document['workload']['name']} exited with status {code}")
     for result in document["runs"]:
         if undetected := sum(tally["undetected"] for tally in result.get("attacks", [])):
             found.append(f"{result['scheme']}: {undetected} attacks went undetected")
+        if example := result.get("crashes", {}).get("example"):
+            found.append(f"{result['scheme']}: {example}")
         for finding in result.get("findings", []):
             # Plaintext is what `none` is for, and every `run` includes it.
             if (result["scheme"], finding["kind"]) != ("none", "plaintext"):

@@ -1,11 +1,11 @@
-"""Gets the trace of a workload: a bundled name, a `.cu` file, an executable or a trace."""
+"""Gets the trace of a workload: a bundled name, a `.cu` or `.c` file, an executable or a trace."""
 
 import difflib
 import functools
 import json
 import os
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -15,9 +15,13 @@ from sealsim import _core
 from sealsim._core import InputError
 from sealsim.cuda import toolchain
 from sealsim.cuda.execution import Execution, execute
+from sealsim.pmem import execution as pmem
+from sealsim.pmem import toolchain as pmem_toolchain
 from sealsim.storage import cache_folder, digest, replacing, write_text
-from sealsim.workloads import Bundled, bundled
+from sealsim.workloads import DIRTY_CACHES, Bundled, bundled
 
+#: What a persistent-memory machine has in place of a device.
+PMEM_CORES = "pmem_cores"
 _TRACE_MAGIC = b"SEALTRC\n"
 _PROGRAM_MAGICS = (b"\x7fELF", b"#!")
 
@@ -41,15 +45,31 @@ class Recording:
     summary: Mapping[str, Any]
 
 
+def pmem_machine(workload: Workload) -> str | None:
+    """The natural machine of a workload that is plainly a persistent-memory one."""
+    if program := bundled().get(workload.name):
+        return program.pmem_machine
+    path = Path(workload.name)
+    if not path.is_file() or not (start := _first_bytes(path)) or path.suffix == ".cu":
+        return None
+    is_pmem = _core.is_pmem_trace(path) if start == _TRACE_MAGIC else pmem.uses_pmdk(path)
+    return "dolos" if is_pmem else None
+
+
 @contextmanager
 def record(workload: Workload, device: Mapping[str, int], output: IO[Any]) -> Iterator[Recording]:
     """Yields a trace, which may not outlast the block. The program prints to `output`."""
     how = Execution(device, workload.args, workload.max_instructions)
+    is_pmem = PMEM_CORES in device
     if program := bundled().get(workload.name):
+        if is_pmem != bool(program.pmem_machine):
+            kind = "a persistent-memory" if program.pmem_machine else "a GPU"
+            example = program.pmem_machine or "v100"
+            raise InputError(f"{program.name} needs {kind} machine, such as -m {example}")
         if workload.size and workload.args:
             raise InputError("--size and program arguments both choose the input; give only one")
         how = replace(how, args=workload.args or program.sizes[workload.size or "default"])
-        yield _record_bundled(program, how, output)
+        yield (_record_bundled_pmem if is_pmem else _record_bundled)(program, how, output)
         return
     path = Path(workload.name)
     start = _first_bytes(path)
@@ -62,6 +82,9 @@ def record(workload: Workload, device: Mapping[str, int], output: IO[Any]) -> It
         return
     with tempfile.TemporaryDirectory(prefix="sealsim-") as folder:
         executable, trace = path, Path(folder, "trace")
+        if is_pmem:
+            yield _recording(workload.name, how, pmem.execute(path, how.args, trace, output), trace)
+            return
         if path.suffix == ".cu":
             executable = Path(folder, "program")
             toolchain.compile_program(path, executable)
@@ -94,9 +117,45 @@ def _recording(name: str, how: Execution, exit_code: int, trace: Path) -> Record
 
 
 def _record_bundled(program: Bundled, how: Execution, output: IO[Any]) -> Recording:
-    """A bundled program reads no file, so its trace and what it printed can be kept."""
     build = digest(*program.files(), toolchain.nvcc_version(), Path(toolchain.__file__))
-    key = digest(build, _runtime_digest(), list(how.args), how.device, how.max_instructions)
+
+    def run(trace: Path, printed: IO[Any]) -> int:
+        return execute(_built(program, build, toolchain.compile_program), how, trace, printed)
+
+    return _record_once(program, how, digest(build, _runtime_digest()), run, output)
+
+
+def _record_bundled_pmem(program: Bundled, how: Execution, output: IO[Any]) -> Recording:
+    if program is DIRTY_CACHES:
+        if how.args:
+            raise InputError("dirty-caches takes no arguments; set the sizes of the caches")
+        return _record_once(program, how, _core.VERSION, pmem.write_dirty_caches, output)
+    build = digest(*program.files(), *pmem.ingredients())
+
+    def run(trace: Path, printed: IO[Any]) -> int:
+        executable = _built(program, build, pmem_toolchain.compile_program)
+        return pmem.execute_bundled(executable, how.args, how.device[PMEM_CORES], trace, printed)
+
+    return _record_once(program, how, build, run, output)
+
+
+def _built(program: Bundled, build: str, compile_program: Callable[[Path, Path], None]) -> Path:
+    executable = cache_folder("programs") / f"{program.name}-{build}"
+    if not executable.exists():
+        with replacing(executable) as partial:
+            compile_program(program.source, partial)
+    return executable
+
+
+def _record_once(
+    program: Bundled,
+    how: Execution,
+    build: str,
+    run: Callable[[Path, IO[Any]], int],
+    output: IO[Any],
+) -> Recording:
+    """A bundled program reads no file, so its trace and what it printed can be kept."""
+    key = digest(build, list(how.args), how.device, how.max_instructions)
     trace = cache_folder("traces") / f"{program.name}-{key}.trace"
     printed = trace.with_suffix(".txt")
     # An entry that is missing or damaged is made again.
@@ -104,12 +163,8 @@ def _record_bundled(program: Bundled, how: Execution, output: IO[Any]) -> Record
         recording, text = _recording(program.name, how, 0, trace), printed.read_text("utf-8")
         output.write(text)
         return recording
-    executable = cache_folder("programs") / f"{program.name}-{build}"
-    if not executable.exists():
-        with replacing(executable) as partial:
-            toolchain.compile_program(program.source, partial)
     with replacing(trace) as partial, tempfile.TemporaryFile("w+", encoding="utf-8") as captured:
-        exit_code = execute(executable, how, partial, captured)
+        exit_code = run(partial, captured)
         captured.seek(0)
         text = captured.read()
         output.write(text)

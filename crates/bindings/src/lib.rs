@@ -5,11 +5,14 @@ use pyo3::exceptions::PyException;
 use pyo3::prelude::*;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde_json::json;
+use sim::pmem::{self, PmemPlan};
 use sim::{Interrupt, Plan};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 use trace::Trace;
+use trace::pmem::PmemTrace;
 
 create_exception!(
     sealsim,
@@ -36,12 +39,19 @@ mod _core {
     /// Checks a request, and gives the device that its programs see.
     #[pyfunction]
     fn profile(request: &str) -> PyResult<String> {
-        encode(Plan::new(&decode(request)?).map(|plan| plan.profile()))
+        let request = decode(request)?;
+        if PmemPlan::is_meant_by(&request) {
+            return encode(PmemPlan::new(&request).map(|plan| json!({"pmem_cores": plan.cores})));
+        }
+        encode(Plan::new(&request).map(|plan| plan.profile()))
     }
 
     #[pyfunction]
     fn run(py: Python<'_>, request: &str, trace: PathBuf, verify: bool) -> PyResult<String> {
         let request = decode(request)?;
+        if PmemPlan::is_meant_by(&request) {
+            return on_pmem(py, &request, &trace, pmem::run, verify);
+        }
         interruptible(py, |interrupt| {
             sim::run(&Plan::new(&request)?, &Arc::new(Trace::open(&trace)?), verify, interrupt)
         })
@@ -50,9 +60,34 @@ mod _core {
     #[pyfunction]
     fn attack(py: Python<'_>, request: &str, trace: PathBuf, options: &str) -> PyResult<String> {
         let (request, options) = (decode(request)?, decode(options)?);
+        if PmemPlan::is_meant_by(&request) {
+            return on_pmem(py, &request, &trace, pmem::attack, options);
+        }
         interruptible(py, |interrupt| {
             sim::attack(&Plan::new(&request)?, &Arc::new(Trace::open(&trace)?), options, interrupt)
         })
+    }
+
+    #[pyfunction]
+    fn crash(py: Python<'_>, request: &str, trace: PathBuf, options: &str) -> PyResult<String> {
+        on_pmem(py, &decode(request)?, &trace, pmem::crash, decode(options)?)
+    }
+
+    #[pyfunction]
+    fn import_pmtrace(
+        py: Python<'_>,
+        program: PathBuf,
+        logs: Vec<PathBuf>,
+        header: &str,
+        trace: PathBuf,
+    ) -> PyResult<()> {
+        let header = decode(header)?;
+        py.detach(|| trace::pmem::import(&program, &logs, &header, &trace)).map_err(refuse)
+    }
+
+    #[pyfunction]
+    fn is_pmem_trace(trace: PathBuf) -> bool {
+        PmemTrace::recognises(&trace)
     }
 
     #[pyfunction]
@@ -77,8 +112,25 @@ mod _core {
 
     #[pyfunction]
     fn summarise_trace(py: Python<'_>, trace: PathBuf) -> PyResult<String> {
+        if PmemTrace::recognises(&trace) {
+            return encode(py.detach(|| pmem::summarise_trace(&trace)));
+        }
         encode(py.detach(|| sim::summarise_trace(&trace)))
     }
+}
+
+type PmemExperiment<O, T> = fn(&PmemPlan, &Arc<PmemTrace>, O, &Interrupt) -> Result<T, sim::Error>;
+
+fn on_pmem<O: Send, T: Serialize + Send>(
+    py: Python<'_>,
+    request: &sim::Request,
+    trace: &Path,
+    experiment: PmemExperiment<O, T>,
+    options: O,
+) -> PyResult<String> {
+    interruptible(py, |interrupt| {
+        experiment(&PmemPlan::new(request)?, &Arc::new(PmemTrace::open(trace)?), options, interrupt)
+    })
 }
 
 /// Runs a job without the GIL, on a thread of its own so that this one can notice Ctrl-C.

@@ -147,6 +147,9 @@ impl<S: Suite> Machine<S> {
                 let executed = core.execute(caches, controller);
                 if executed == Ok(true) {
                     core.advance(&self.trace)?;
+                    while core.takes_private_step(caches, controller) {
+                        core.advance(&self.trace)?;
+                    }
                 }
                 executed.map(drop)
             }

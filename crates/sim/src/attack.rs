@@ -1,10 +1,9 @@
 //! Attack campaigns. Each trial forks from the honest run just before the adversary strikes, and
 //! goes on until an alarm, wrong data or the end of the program.
 
-use crate::registry::Stack;
-use crate::run::{audited, replay};
+use crate::run::replay;
 use crate::{Error, Interrupt, Plan, Run};
-use audit::{Attack, Auditor, Opportunities, Outcome, Strike, Survey, Trial};
+use audit::{Attack, Auditor, Finding, Opportunities, Outcome, Strike, Survey, Trial};
 use gpu::Machine;
 use rayon::prelude::*;
 use secure::{Real, Timing};
@@ -45,11 +44,16 @@ pub struct Example {
     pub description: String,
 }
 
-/// A machine under attack and all that it needs to start again.
-struct Campaign<'a> {
-    plan: &'a Plan,
-    scheme: &'a Stack,
-    trace: &'a Arc<Trace>,
+/// A machine that can be attacked.
+pub(crate) trait Target: Clone + Send {
+    /// Gives false when there is nothing left to do.
+    fn step(&mut self) -> Result<bool, Error>;
+    fn auditor(&mut self) -> &mut Auditor;
+}
+
+/// A way to start a machine under attack again.
+struct Campaign<'a, F> {
+    start: F,
     interrupt: &'a Interrupt,
 }
 
@@ -66,42 +70,56 @@ pub fn attack(
         replay::<Timing>(plan, &plan.baseline, trace, Auditor::default(), interrupt)?;
     let schemes = if plan.schemes.is_empty() { plan.compared() } else { plan.schemes.clone() };
     let one = |scheme| {
-        let campaign = Campaign { plan, scheme, trace, interrupt };
-        let (mut run, opportunities) = campaign.honest_run()?;
+        let (mut run, _) = replay::<Timing>(plan, scheme, trace, Auditor::default(), interrupt)?;
         run.compare_with(&baseline);
-        let seeds = (0..options.trials).map(|trial| plan.seed.wrapping_add(trial));
-        let trials = campaign.plan_trials(Survey::for_trials(&opportunities, seeds))?;
-        let outcomes = campaign.try_all(&trials)?;
-        Ok(AttackRun { run, attacks: tally(&opportunities, trials.into_iter().zip(outcomes)) })
+        let start = |auditor| Ok(Machine::new(plan.setup(scheme, auditor), trace.clone())?);
+        let (findings, attacks) = campaign(start, plan.seed, options, interrupt)?;
+        Ok(AttackRun { run: Run { findings: Some(findings), ..run }, attacks })
     };
     schemes.par_iter().map(one).collect()
 }
 
-impl Campaign<'_> {
-    fn honest_run(&self) -> Result<(Run, Opportunities), Error> {
-        let auditor = Auditor::snooping().surveying(Survey::default());
-        let (run, mut auditor) =
-            replay::<Real>(self.plan, self.scheme, self.trace, auditor, self.interrupt)?;
-        let opportunities =
-            auditor.survey().map(|survey| survey.opportunities.clone()).unwrap_or_default();
-        Ok((audited((run, auditor)), opportunities))
+/// Gives what the oracle found in the honest run, and what came of the trials.
+pub(crate) fn campaign<M: Target>(
+    start: impl Fn(Auditor) -> Result<M, Error> + Sync,
+    seed: u64,
+    options: AttackOptions,
+    interrupt: &Interrupt,
+) -> Result<(Vec<Finding>, Vec<Tally>), Error> {
+    let campaign = Campaign { start, interrupt };
+    let (findings, honest) = campaign.survey(Auditor::snooping(), Survey::default())?;
+    let seeds = (0..options.trials).map(|trial| seed.wrapping_add(trial));
+    let planning = Survey::for_trials(&honest.opportunities, seeds);
+    let mut trials = campaign.survey(Auditor::default(), planning)?.1.trials;
+    trials.sort_by_key(|trial| trial.fork_at);
+    let outcomes = campaign.try_all(&trials)?;
+    Ok((findings, tally(&honest.opportunities, trials.into_iter().zip(outcomes))))
+}
+
+impl Target for Machine<Real> {
+    fn step(&mut self) -> Result<bool, Error> {
+        Ok(self.step()?)
     }
 
-    /// Gives the trials in the order of their forks.
-    fn plan_trials(&self, survey: Survey) -> Result<Vec<Trial>, Error> {
-        let mut machine = self.machine(Auditor::default().surveying(survey))?;
+    fn auditor(&mut self) -> &mut Auditor {
+        self.auditor()
+    }
+}
+
+impl<M: Target, F: Fn(Auditor) -> Result<M, Error> + Sync> Campaign<'_, F> {
+    fn survey(&self, auditor: Auditor, survey: Survey) -> Result<(Vec<Finding>, Survey), Error> {
+        let mut machine = (self.start)(auditor.surveying(survey))?;
         while machine.step()? {
             self.interrupt.check()?;
             machine.auditor().survey().into_iter().for_each(|survey| survey.step += 1);
         }
-        let mut trials = machine.auditor().survey().map(std::mem::take).unwrap_or_default().trials;
-        trials.sort_by_key(|trial| trial.fork_at);
-        Ok(trials)
+        let survey = machine.auditor().survey().map(std::mem::take).unwrap_or_default();
+        Ok((machine.auditor().findings().to_vec(), survey))
     }
 
     fn try_all(&self, trials: &[Trial]) -> Result<Vec<Outcome>, Error> {
         let (mut machine, mut steps, mut outcomes) =
-            (self.machine(Auditor::default())?, 0, Vec::new());
+            ((self.start)(Auditor::default())?, 0, Vec::new());
         for batch in trials.chunks(BATCH) {
             let mut forks = Vec::new();
             for trial in batch {
@@ -117,17 +135,13 @@ impl Campaign<'_> {
         Ok(outcomes)
     }
 
-    fn try_one(&self, mut fork: Machine<Real>, strike: &Strike) -> Result<Outcome, Error> {
+    fn try_one(&self, mut fork: M, strike: &Strike) -> Result<Outcome, Error> {
         fork.auditor().arm(strike.clone());
         while fork.auditor().outcome() == Outcome::Harmless && fork.step()? {
             self.interrupt.check()?;
         }
         assert!(fork.auditor().has_struck(), "a fork must repeat the honest run up to its strike");
         Ok(fork.auditor().outcome())
-    }
-
-    fn machine(&self, auditor: Auditor) -> Result<Machine<Real>, Error> {
-        Ok(Machine::new(self.plan.setup(self.scheme, auditor), self.trace.clone())?)
     }
 }
 

@@ -1,5 +1,6 @@
 //! What there is to choose from, for `sealsim list` and `sealsim show`.
 
+use crate::pmem::{self, PmemPlan};
 use crate::registry::SCHEMES;
 use crate::{Error, Plan, Request};
 use engine::config::{Config, KeyInfo, MachineFile};
@@ -41,16 +42,12 @@ pub struct TraceSummary {
 pub fn catalog(presets: &Path) -> Result<Catalog, Error> {
     let machines =
         MachineFile::preset_names(presets).into_iter().map(|name| describe_machine(&name, presets));
-    let schemes = SCHEMES.iter().map(|scheme| {
-        let keys =
-            scheme.keys.iter().copied().flatten().map(|key| key.describe(&Config::default()));
-        Ok(SchemeInfo {
-            name: scheme.name,
-            summary: scheme.summary,
-            machine: scheme.machine,
-            boundary: scheme.boundary,
-            keys: keys.collect::<Result<_, _>>()?,
-        })
+    let gpu = SCHEMES.iter().map(|it| ([it.name, it.summary, it.machine, it.boundary], it.keys));
+    let pmem = pmem::schemes::SCHEMES.iter();
+    let pmem = pmem.map(|it| ([it.name, it.summary, it.machine, "memory controller"], it.keys));
+    let schemes = gpu.chain(pmem).map(|([name, summary, machine, boundary], keys)| {
+        let keys = keys.iter().copied().flatten().map(|key| key.describe(&Config::default()));
+        Ok(SchemeInfo { name, summary, machine, boundary, keys: keys.collect::<Result<_, _>>()? })
     });
     Ok(Catalog {
         machines: machines.collect::<Result<_, _>>()?,
@@ -60,12 +57,15 @@ pub fn catalog(presets: &Path) -> Result<Catalog, Error> {
 
 pub fn describe_machine(machine: &str, presets: &Path) -> Result<MachineInfo, Error> {
     let MachineFile { name, description, schemes, .. } = MachineFile::load(machine, presets)?;
-    let plan = Plan::new(&Request {
-        presets: presets.into(),
-        machine: Some(machine.into()),
-        ..Request::default()
-    })?;
-    Ok(MachineInfo { name, summary: description, schemes, keys: plan.keys(&plan.baseline)? })
+    let request =
+        Request { presets: presets.into(), machine: Some(machine.into()), ..Request::default() };
+    let keys = if PmemPlan::is_meant_by(&request) {
+        PmemPlan::new(&request)?.machine_keys()?
+    } else {
+        let plan = Plan::new(&request)?;
+        plan.keys(&plan.baseline)?
+    };
+    Ok(MachineInfo { name, summary: description, schemes, keys })
 }
 
 /// Also checks all of the trace.

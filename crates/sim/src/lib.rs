@@ -4,6 +4,7 @@ mod attack;
 mod catalog;
 mod flaws;
 mod plan;
+pub mod pmem;
 mod registry;
 mod run;
 

@@ -3,7 +3,7 @@
 use crate::Error;
 use crate::registry::{self, BASELINE, CXL, Need, Registered, Stack, UVM};
 use audit::Auditor;
-use engine::config::{Config, ConfigError, Json, KeyInfo, MachineFile, suggest};
+use engine::config::{Config, ConfigError, Json, Key, KeyInfo, MachineFile, suggest};
 use gpu::{GpuConfig, Script, Setup};
 use secure::{Timing, Weakness};
 use serde::Deserialize;
@@ -55,7 +55,7 @@ impl Plan {
         let MachineFile { name, schemes, mut config, .. } =
             MachineFile::load(machine, &request.presets)?;
         request.settings.iter().for_each(|(key, value)| config.set(key, value, "--set"));
-        check_keys(&config)?;
+        check_keys(&config, registry::all_keys())?;
 
         let schemes = distinct(if named.is_empty() { find_all(&schemes)? } else { named });
         let gpu = GpuConfig::read(&config)?;
@@ -170,10 +170,14 @@ fn natural_machine<'a>(stacks: impl Iterator<Item = &'a Stack>) -> &'static str 
     if machines.all(|name| name == first || name == DEFAULT_MACHINE) { first } else { FULL_MACHINE }
 }
 
-fn check_keys(config: &Config) -> Result<(), ConfigError> {
+pub(crate) fn check_keys(
+    config: &Config,
+    known: impl Iterator<Item = &'static Key>,
+) -> Result<(), ConfigError> {
+    let known: Vec<_> = known.collect();
     for (name, origin) in config.origins() {
-        let Some(key) = registry::all_keys().find(|key| key.name == name) else {
-            let advice = suggest(name, registry::all_keys().map(|key| key.name));
+        let Some(key) = known.iter().find(|key| key.name == name) else {
+            let advice = suggest(name, known.iter().map(|key| key.name));
             let advice = if advice.is_empty() {
                 "; 'sealsim show' lists a machine's or a scheme's keys"
             } else {

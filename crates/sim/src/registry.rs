@@ -1,5 +1,6 @@
-//! Every scheme. A new one needs one entry here.
+//! Every scheme. A new one needs one entry here, or in `pmem::schemes`.
 
+use crate::pmem::schemes as pmem;
 use engine::config::{ConfigError, Key, Params, suggest};
 use gpu::host::{Cc, CipherParams, Laegis, LaegisParams};
 use gpu::memory::{Pssm, PssmParams, Salus, SalusParams};
@@ -146,8 +147,13 @@ impl Stack {
 }
 
 fn find(name: &str) -> Result<&'static Scheme, ConfigError> {
+    if let Some(other) = pmem::SCHEMES.iter().find(|scheme| scheme.name == name) {
+        let machine = other.machine;
+        return Err(ConfigError(format!("{name} needs persistent memory, such as -m {machine}")));
+    }
     SCHEMES.iter().find(|scheme| scheme.name == name).ok_or_else(|| {
-        let advice = suggest(name, SCHEMES.iter().map(|scheme| scheme.name));
+        let names = SCHEMES.iter().map(|scheme| scheme.name);
+        let advice = suggest(name, names.chain(pmem::SCHEMES.iter().map(|scheme| scheme.name)));
         let advice = if advice.is_empty() { "; 'sealsim list' names them" } else { &advice };
         ConfigError(format!("unknown scheme '{name}'{advice}"))
     })

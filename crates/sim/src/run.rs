@@ -82,7 +82,8 @@ impl Run {
             .iter_mut()
             .zip(&baseline.kernels)
             .map(|(own, base)| (&mut own.stats, &base.stats));
-        for (stats, baseline) in kernels.chain([(&mut self.stats, &baseline.stats)]) {
+        let whole = self.stats.real("kernel_seconds").map(|_| (&mut self.stats, &baseline.stats));
+        for (stats, baseline) in kernels.chain(whole) {
             slowdown(stats, baseline, "kernel_slowdown", "kernel_seconds");
         }
     }

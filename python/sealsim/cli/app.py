@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from sealsim import __version__
-from sealsim.cli import athena, explain, reproduce, security, simulate
+from sealsim.cli import athena, crash, explain, reproduce, security, simulate
 
 app = typer.Typer(
     help="What does a memory-protection scheme cost on your program, and does it hold?",
@@ -41,6 +41,7 @@ def _cc() -> None:
 
 app.command("run")(simulate.run)
 app.command("attack")(security.attack)
+app.command("crash")(crash.crash)
 app.command("flaws")(security.flaws)
 app.command("reproduce")(reproduce.reproduce)
 app.command("trace")(simulate.trace)

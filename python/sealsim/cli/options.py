@@ -19,7 +19,7 @@ MAX_U64 = 2**64 - 1
 WorkloadName = Annotated[
     str,
     typer.Argument(
-        metavar="WORKLOAD", help="A bundled name, a .cu file, an executable or a trace."
+        metavar="WORKLOAD", help="A bundled name, a .cu or .c file, an executable or a trace."
     ),
 ]
 ProgramArgs = Annotated[

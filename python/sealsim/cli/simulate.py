@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from sealsim import experiments
-from sealsim.cli import options
+from sealsim.cli import options, pmem_tables
 from sealsim.cli.output import Output, size_text, time_text
 from sealsim.experiments import Document, Setup
 from sealsim.recording import Workload
@@ -62,7 +62,11 @@ def trace(
         Workload(workload, args or [], size, max_instructions), setup, path
     )
     output = Output()
-    if summary := recording.summary:
+    summary = recording.summary
+    if "flushes" in summary:
+        counts = [f"{summary[name]:,} {name}" for name in ("instructions", "flushes", "fences")]
+        output.line(f"{path}: {', '.join(counts)}")
+    elif summary:
         output.line(
             f"{path}: {summary['launches']:,} launches, "
             f"{summary['warp_instructions']:,} warp instructions"
@@ -74,14 +78,19 @@ def trace(
 def _print_comparison(output: Output, document: Document) -> None:
     first = document["runs"][0]
     stats = first["stats"]
-    output.line(
-        f"\n{document['workload']['name']} on {first['machine']}: {stats['launches']:,} launches, "
-        f"{stats['warp_instructions']:,} warp instructions, "
-        f"{size_text(stats['footprint_bytes'])} allocated\n"
-    )
-    columns = [_column(run["stats"]) for run in document["runs"]]
+    is_pmem = "nvm.writes" in stats
+    about = pmem_tables.about(stats) if is_pmem else _about(stats)
+    output.line(f"\n{document['workload']['name']} on {first['machine']}: {about}\n")
+    columns = [(pmem_tables.column if is_pmem else _column)(r["stats"]) for r in document["runs"]]
     rows = [[name, *(column[name] for column in columns)] for name in columns[0]]
     output.table(["", *(run["scheme"] for run in document["runs"])], rows)
+
+
+def _about(stats: dict[str, Any]) -> str:
+    return (
+        f"{stats['launches']:,} launches, {stats['warp_instructions']:,} warp instructions, "
+        f"{size_text(stats['footprint_bytes'])} allocated"
+    )
 
 
 def _column(stats: dict[str, Any]) -> dict[str, str]:

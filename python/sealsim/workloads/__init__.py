@@ -7,7 +7,7 @@
 """
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 SIZES = ("small", "default", "large")
@@ -20,14 +20,28 @@ class Bundled:
     summary: str
     source: Path
     sizes: dict[str, list[str]]
+    #: The natural machine of a persistent-memory workload.
+    pmem_machine: str | None = None
 
     def files(self) -> list[Path]:
         """All that it is built from."""
         return [self.source, *sorted(self.source.parent.glob("*.h"))]
 
 
+#: It has no program: the machine fills its own caches.
+DIRTY_CACHES = Bundled(
+    "dirty-caches",
+    "Horus's worst case: power fails with every cached block dirty and far from the others",
+    Path(__file__),
+    {size: [] for size in SIZES},
+    "horus",
+)
+
+
 def bundled() -> dict[str, Bundled]:
-    return {source.stem: _read(source) for source in sorted(FOLDER.glob("cuda/*.cu"))}
+    cuda = [_read(source) for source in sorted(FOLDER.glob("cuda/*.cu"))]
+    pmem = [replace(_read(c), pmem_machine="dolos") for c in sorted(FOLDER.glob("pmem/*.c"))]
+    return {program.name: program for program in [*cuda, *pmem, DIRTY_CACHES]}
 
 
 def embedded() -> dict[str, Bundled]:

@@ -121,6 +121,22 @@ impl Core {
         }
     }
 
+    /// Carries out the next operation if it is a hit in L1, which nothing else can see. Such
+    /// operations need not wait for their turn among the machine's events.
+    #[inline]
+    pub fn takes_private_step<S: Suite>(
+        &mut self,
+        caches: &mut Hierarchy<S>,
+        controller: &mut Controller<S>,
+    ) -> bool {
+        let addr = match self.op {
+            Op::Load(addr) => addr,
+            Op::Store(addr) if !self.eadr => addr,
+            _ => return false,
+        };
+        caches.hit(self.index, addr).is_some_and(|hit| self.access(addr, hit, controller).is_ok())
+    }
+
     /// The write that it awaited became persistent at `now`.
     #[inline]
     pub fn wake(&mut self, now: Cycles) {

@@ -1,9 +1,13 @@
 //! Short sequences on which a design fails as it is published, each run with and without its repair.
 
+mod dolos;
+mod horus;
 mod laegis;
 mod multi_gpu;
 mod salus;
+mod thoth;
 
+use crate::pmem::PmemPlan;
 use crate::{AttackOptions, AttackRun, Error, Interrupt, Plan, Request};
 use engine::config::{ConfigError, suggest};
 use serde::Serialize;
@@ -49,7 +53,8 @@ struct Bench<'a> {
     repairs: bool,
 }
 
-const CASES: &[&[Case]] = &[salus::CASES, laegis::CASES, multi_gpu::CASES];
+const CASES: &[&[Case]] =
+    &[salus::CASES, laegis::CASES, multi_gpu::CASES, dolos::CASES, horus::CASES, thoth::CASES];
 
 /// Runs the flaws of one system, or of all.
 pub fn flaws(system: Option<&str>, presets: &Path) -> Result<Vec<Flaw>, Error> {
@@ -81,14 +86,22 @@ impl Bench<'_> {
 
     /// A scheme on its natural machine.
     fn plan(&self, scheme: &str, settings: &[(&str, &str)]) -> Result<Plan, Error> {
+        Plan::new(&self.request(scheme, settings))
+    }
+
+    fn pmem_plan(&self, scheme: &str, settings: &[(&str, &str)]) -> Result<PmemPlan, Error> {
+        PmemPlan::new(&self.request(scheme, settings))
+    }
+
+    fn request(&self, scheme: &str, settings: &[(&str, &str)]) -> Request {
         let repairs = self.repairs.to_string();
         let settings = settings.iter().copied().chain([("repairs", repairs.as_str())]);
         let settings = settings.map(|(key, value)| (key.into(), value.into())).collect();
-        Plan::new(&Request {
+        Request {
             presets: self.presets.into(),
             schemes: vec![scheme.into()],
             settings,
             ..Request::default()
-        })
+        }
     }
 }

@@ -1,0 +1,6 @@
+//! The persistent-memory machine and its schemes, on traces written here.
+
+mod attacks;
+mod crashes;
+mod support;
+mod timing;

@@ -1,0 +1,124 @@
+use crate::support::*;
+use sealsim_sim::{Interrupt, pmem};
+use trace::pmem::EventKind::{self, *};
+
+/// The statistics of `measured`, after `warm`, at one instruction a cycle on one core.
+fn measure(
+    scheme: &str,
+    settings: Settings,
+    warm: &[(EventKind, u64)],
+    measured: &[(EventKind, u64)],
+) -> engine::Stats {
+    let events = [warm, &[(RoiBegin, 0)], measured, &[(RoiEnd, 0)]].concat();
+    stats(&plan(scheme, &[&[("core.ipc", "1"), ("cores", "1")], settings]), &trace(events))
+}
+
+/// A store, a flush and the mark at the end, and the way through three caches.
+const TO_CONTROLLER: u64 = 3 + 2 + 20 + 32;
+
+#[test]
+fn a_persist_waits_for_what_comes_before_the_wpq() {
+    let lazy: Settings = &[("anubis.tree", "lazy-counters")];
+    for (scheme, settings, latency) in [
+        ("none", &[][..], 0),
+        ("anubis", &[], 40 + 10 * 160),
+        ("anubis", lazy, 40 + 4 * 160),
+        ("anubis-after-wpq", &[], 0),
+        ("dolos-full", &[], 320),
+        ("dolos-partial", &[], 160),
+        ("dolos-post", &[], 0),
+        ("anubis-strict", &[], 40 + 5 * 40),
+        ("thoth-wtsc", &[], 40 + 4 * 40),
+    ] {
+        let stats = measure(scheme, settings, &persist(0), &persist(0));
+        assert_eq!(stats.count("cycles"), TO_CONTROLLER + latency, "{scheme}");
+    }
+}
+
+#[test]
+fn under_eadr_a_persist_costs_only_its_instructions() {
+    let stats = measure("horus-slm", &[], &persist(0), &persist(0));
+    assert_eq!([stats.count("cycles"), stats.count("nvm.writes")], [4, 0]);
+}
+
+#[test]
+fn a_pipelined_unit_overlaps_writes() {
+    let burst: Vec<_> = (0..4).map(|line| (StreamLine, line)).chain([(Fence, 0)]).collect();
+    let cycles = |pipelined| {
+        measure("anubis", &[("security.pipelined", pipelined)], &persist(0), &burst).count("cycles")
+    };
+    assert_eq!(cycles("false") - cycles("true"), 3 * (1600 - 160));
+}
+
+#[test]
+fn misses_overlap_within_the_window() {
+    let cycles = |window| {
+        measure("none", &[("core.window", window)], &[], &[(Load, 0), (Load, 1)]).count("cycles")
+    };
+    assert_eq!([cycles("192"), cycles("1")], [2 + 54 + 600 + 1, 1 + 2 * (54 + 600)]);
+}
+
+#[test]
+fn a_full_wpq_waits_for_its_bank_and_coalesces() {
+    let settings: Settings = &[("nvm.banks", "1"), ("wpq.entries", "2")];
+    let stream = |lines: &[u64]| {
+        let events: Vec<_> = lines.iter().flat_map(|&at| [(StreamLine, at), (Fence, 0)]).collect();
+        let stats = measure("none", settings, &[], &events);
+        ["nvm.writes", "wpq.coalesced", "wpq.retries", "cycles"].map(|name| stats.count(name))
+    };
+    // The bank takes the first at once, and the fourth enters when it takes the second.
+    assert_eq!(stream(&[0, 1, 2, 3]), [4, 0, 1, 2 + 54 + 2000 + 1]);
+    assert_eq!(stream(&[0, 1, 2, 1]), [3, 1, 0, 4 * (2 + 54) + 1]);
+}
+
+#[test]
+fn thoth_packs_what_strict_persistence_writes_whole() {
+    let events: Vec<_> = (0..900).flat_map(|page| persist(page % 90 * 128)).collect();
+    let (warm, measured) = events.split_at(3 * 90);
+    let writes = |scheme| {
+        let stats = measure(scheme, &[("wpq.entries", "2"), ("pcb.entries", "1")], warm, measured);
+        ["data", "counter", "mac", "pub"].map(|class| stats.count(&format!("nvm.{class}_writes")))
+    };
+    assert_eq!(writes("anubis-strict"), [810, 810, 810, 0]);
+    assert_eq!(writes("thoth-wtsc"), [810, 0, 0, 810 / 9]);
+}
+
+#[test]
+fn the_vault_takes_an_address_and_a_mac_for_each_cached_block() {
+    let sizes: Settings = &[("l1.size", "4KiB"), ("l2.size", "12KiB"), ("llc.size", "48KiB")];
+    for (scheme, mac_blocks, macs) in [("horus-slm", 128, 1024), ("horus-dlm", 16, 1152)] {
+        let stats = stats(&plan(scheme, &[sizes]), &dirty_caches());
+        let names = [
+            "blocks",
+            "nvm.vault_address_writes",
+            "nvm.vault_mac_writes",
+            "macs.vault",
+            "nvm.reads",
+        ];
+        let counts = names.map(|name| stats.count(&format!("drain.{name}")));
+        assert_eq!(counts, [1024, 128, mac_blocks, macs, 0], "{scheme}");
+    }
+}
+
+#[test]
+fn warming_repeats_the_trace_unmeasured() {
+    let trace = trace((0..40).flat_map(|line| persist(2 * line)));
+    let small: Settings = &[("pub.size", "4KiB"), ("pcb.entries", "1"), ("cores", "1")];
+    let run = |writes| stats(&plan("thoth-wtsc", &[small, &[("warmup.writes", writes)]]), &trace);
+    let (cold, warm) = (run("0"), run("400"));
+    assert_eq!([cold.count("write_requests"), warm.count("write_requests")], [40, 40]);
+    assert_eq!(cold.count("pub.evictions"), 0);
+    assert!(warm.count("pub.evictions") > 0);
+}
+
+#[test]
+fn real_cryptography_changes_no_statistic_and_reads_what_was_written() {
+    let trace = random_trace(1, 1500);
+    for (scheme, settings) in VARIANTS {
+        let plan = plan(scheme, &[TINY, settings]);
+        let verified = pmem::run(&plan, &trace, true, &Interrupt::default()).unwrap().remove(0);
+        assert_eq!(verified.findings, Some(vec![]), "{scheme} {settings:?}");
+        assert_eq!(verified.stats, stats(&plan, &trace), "{scheme} {settings:?}");
+        assert!(verified.stats.count("security.overflows") > 0, "{scheme} {settings:?}");
+    }
+}

@@ -1,0 +1,1 @@
+"""Building pmtrace, and recording persistent-memory programs with it."""

@@ -1,0 +1,121 @@
+"""Runs an x86-64 program under pmtrace, and turns what that logs into a trace."""
+
+import json
+import mmap
+import os
+import signal
+import subprocess
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import IO, Any
+
+from sealsim import _core
+from sealsim._core import VERSION, InputError
+from sealsim.pmem import toolchain
+
+#: Without it, PMDK takes an ordinary file for what it is, and calls msync in place of flushing.
+_AS_PERSISTENT = {"PMEM_IS_PMEM_FORCE": "1", "PMEM2_FORCE_GRANULARITY": "CACHE_LINE"}
+_OPTIONS = [
+    *("--command-line-only=yes", "--tool=pmtrace", "--quiet", "--vgdb=no"),
+    *("--run-libc-freeres=no", "--run-cxx-freeres=no", "--sigill-diagnostics=no"),
+]
+_ELF_64 = b"\x7fELF\x02"
+_X86_64 = b"\x3e\x00"
+
+
+def uses_pmdk(program: Path) -> bool:
+    """Whether an executable links to PMDK, or a C file includes it."""
+    with program.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as contents:
+        return contents.find(b"libpmem") >= 0
+
+
+def ingredients() -> list[object]:
+    """All that a bundled program's trace depends on, besides its own source."""
+    files = [*toolchain.tool_files(), *toolchain.INCLUDE.glob("*.h"), Path(toolchain.__file__)]
+    return [*files, Path(__file__), _tools(), toolchain.version("libpmemobj")]
+
+
+def execute(path: Path, args: Sequence[str], trace: Path, output: IO[Any]) -> int:
+    """Runs a user's executable or C file, here and with this environment. Gives the exit code.
+
+    Afterwards `trace` exists unless a signal killed the program.
+    """
+    with tempfile.TemporaryDirectory(prefix="sealsim-") as folder:
+        program, log = path.absolute(), Path(folder, "log")
+        if path.suffix == ".c":
+            program = Path(folder, "program")
+            toolchain.compile_program(path, program)
+        else:
+            _check_executable(path)
+        status = _run([str(program), *args], log, os.environ, None, output)
+        return _finish(path, status, [log], trace, _tools())
+
+
+def execute_bundled(
+    program: Path, args: Sequence[str], cores: int, trace: Path, output: IO[Any]
+) -> int:
+    """Runs it once for each core, with other keys, and with nothing that would move its stack."""
+    with tempfile.TemporaryDirectory(prefix="sealsim-") as folder:
+        Path(folder, "program").symlink_to(program)
+        logs, status = [Path(folder, f"log{core}") for core in range(cores)], 0
+        for core, log in enumerate(logs):
+            environment = {"SEALSIM_CORE": str(core)}
+            status = status or _run(["./program", *args], log, environment, Path(folder), output)
+        tools = _tools() | {"pmdk": toolchain.version("libpmemobj")}
+        return _finish(program, status, [log for log in logs if log.exists()], trace, tools)
+
+
+def write_dirty_caches(trace: Path, _output: IO[Any]) -> int:
+    header = {"tools": {"sealsim": VERSION}, "dirty_caches": True}
+    _core.import_pmtrace(trace, [], json.dumps(header), trace)
+    return 0
+
+
+def _check_executable(path: Path) -> None:
+    with path.open("rb") as file:
+        start = file.read(20)
+    if not (start.startswith(_ELF_64) and start[18:] == _X86_64):
+        raise InputError(
+            f"{path} is not a .c file, an x86-64 executable or a sealsim trace, "
+            "so a persistent-memory machine cannot run it"
+        )
+    if not os.access(path, os.X_OK):
+        raise InputError(f"cannot run {path}: permission denied")
+
+
+def _tools() -> dict[str, str]:
+    valgrind = toolchain.version("valgrind")
+    return {"sealsim": VERSION, "valgrind": valgrind, "gcc": toolchain.gcc_version()}
+
+
+def _run(
+    command: Sequence[str],
+    log: Path,
+    environment: Mapping[str, str],
+    folder: Path | None,
+    output: IO[Any],
+) -> int:
+    # The folder's name ends up on the program's stack, so it gets a fixed length.
+    library = str(toolchain.tool_folder()).ljust(256, "/")
+    output.flush()
+    return subprocess.run(
+        [toolchain.valgrind(), *_OPTIONS, f"--log-to={log}", *command],
+        env={**_AS_PERSISTENT, **environment, "VALGRIND_LIB": library},
+        cwd=folder,
+        stdout=output,
+        check=False,
+    ).returncode
+
+
+def _finish(
+    program: Path, status: int, logs: Sequence[Path], trace: Path, tools: Mapping[str, str]
+) -> int:
+    if status == -signal.SIGINT:
+        raise KeyboardInterrupt
+    if status < 0:
+        return 128 - status
+    if not logs or not logs[0].exists():
+        raise InputError(f"Valgrind could not start {program}")
+    _core.import_pmtrace(program, list(logs), json.dumps({"tools": tools}), trace)
+    return status

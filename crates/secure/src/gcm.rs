@@ -38,7 +38,8 @@ impl<S: Suite> Gcm<S> {
                 text.iter().filter_map(Payload::bytes).copied().collect();
             let associated: Vec<u8> =
                 associated.iter().flat_map(|word| word.to_be_bytes()).collect();
-            let tag = self.encrypt(nonce, &associated, sectors.as_flattened_mut());
+            let tag =
+                encrypt(self.cipher.as_deref(), nonce, &associated, sectors.as_flattened_mut());
             text.iter_mut().zip(sectors).for_each(|(out, bytes)| *out = S::Sector::make(|| bytes));
             tag
         }))
@@ -60,22 +61,22 @@ impl<S: Suite> Gcm<S> {
     ) -> GcmTag<S> {
         GcmTag(S::Sector::make(|| {
             let joined: Vec<u8> = tags.filter_map(|tag| tag.0.bytes()).flatten().copied().collect();
-            self.encrypt(nonce, &joined, &mut [])
+            encrypt(self.cipher.as_deref(), nonce, &joined, &mut [])
         }))
     }
 
     fn with_key(key: Option<[u8; 32]>) -> Self {
         Self { cipher: key.map(|key| Arc::new(Aes256Gcm::new(&key.into()))), suite: PhantomData }
     }
+}
 
-    fn encrypt(&self, nonce: Nonce, associated: &[u8], text: &mut [u8]) -> Sector {
-        let cipher = self.cipher.as_ref().expect("a suite with bytes has keys");
-        let nonce: [u8; 12] = std::array::from_fn(|index| nonce.0.to_be_bytes()[4 + index]);
-        let tag = cipher.encrypt_inout_detached(&nonce.into(), associated, text.into());
-        let mut sector = Sector::default();
-        sector[..16].copy_from_slice(&tag.expect("a page is far below GCM's limit"));
-        sector
-    }
+fn encrypt(cipher: Option<&Aes256Gcm>, nonce: Nonce, associated: &[u8], text: &mut [u8]) -> Sector {
+    let cipher = cipher.expect("a suite with bytes has keys");
+    let nonce: [u8; 12] = std::array::from_fn(|index| nonce.0.to_be_bytes()[4 + index]);
+    let tag = cipher.encrypt_inout_detached(&nonce.into(), associated, text.into());
+    let mut sector = Sector::default();
+    sector[..16].copy_from_slice(&tag.expect("a page is far below GCM's limit"));
+    sector
 }
 
 impl<S: Suite> GcmTag<S> {

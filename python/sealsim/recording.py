@@ -13,7 +13,7 @@ from typing import IO, Any
 
 from sealsim import _core
 from sealsim._core import InputError
-from sealsim.cuda import toolchain
+from sealsim.cuda import accelsim, toolchain
 from sealsim.cuda.execution import Execution, execute
 from sealsim.pmem import execution as pmem
 from sealsim.pmem import toolchain as pmem_toolchain
@@ -75,9 +75,13 @@ def record(workload: Workload, device: Mapping[str, int], output: IO[Any]) -> It
     start = _first_bytes(path)
     if workload.size:
         raise InputError(f"--size is for bundled workloads; give {path} its arguments after --")
-    if start and _TRACE_MAGIC.startswith(start):
-        if workload.args:
-            raise InputError(f"{path} is a trace, so it takes no program arguments")
+    is_trace = bool(start) and _TRACE_MAGIC.startswith(start)
+    imported = not is_trace and accelsim.is_accel_sim(path)
+    if (is_trace or imported) and workload.args:
+        raise InputError(f"{path} is a trace, so it takes no program arguments")
+    if imported and is_pmem:
+        raise InputError(f"{path} needs a GPU machine, such as -m v100")
+    if is_trace:
         yield _recording(workload.name, how, 0, path)
         return
     with tempfile.TemporaryDirectory(prefix="sealsim-") as folder:
@@ -85,12 +89,16 @@ def record(workload: Workload, device: Mapping[str, int], output: IO[Any]) -> It
         if is_pmem:
             yield _recording(workload.name, how, pmem.execute(path, how.args, trace, output), trace)
             return
+        if imported:
+            accelsim.import_trace(path, device, trace)
+            yield _recording(workload.name, how, 0, trace)
+            return
         if path.suffix == ".cu":
             executable = Path(folder, "program")
             toolchain.compile_program(path, executable)
         elif not start.startswith(_PROGRAM_MAGICS):
             what = "is not" if start else "is empty, so it is not"
-            raise InputError(f"{path} {what} a .cu file, an executable or a sealsim trace")
+            raise InputError(f"{path} {what} a .cu file, an executable or a trace")
         output.flush()
         yield _recording(workload.name, how, execute(executable, how, trace, output), trace)
 
@@ -100,6 +108,8 @@ def _first_bytes(path: Path) -> bytes:
         near = difflib.get_close_matches(str(path), bundled(), n=1)
         advice = f"did you mean '{near[0]}'?" if near else "'sealsim list' names the bundled ones"
         raise InputError(f"unknown workload '{path}': there is no such file; {advice}")
+    if path.is_dir():
+        return b""
     if not path.is_file():
         raise InputError(f"{path} is not a file")
     with path.open("rb") as file:

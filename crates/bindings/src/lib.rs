@@ -105,6 +105,25 @@ mod _core {
         encode(sim::describe_machine(machine, &presets))
     }
 
+    /// Gives what the import could not carry over exactly.
+    #[pyfunction]
+    fn import_accel_sim(
+        py: Python<'_>,
+        source: PathBuf,
+        target: PathBuf,
+        header: &str,
+    ) -> PyResult<String> {
+        let (header, mut signals) = (decode(header)?, Ok(()));
+        let report = py.detach(|| {
+            trace::accelsim::import(&source, &target, &header, &mut || {
+                signals = Python::attach(|py| py.check_signals());
+                signals.is_err()
+            })
+        });
+        signals?;
+        encode(Ok(report.map_err(refuse)?))
+    }
+
     #[pyfunction]
     fn trace_events(trace: PathBuf) -> PyResult<String> {
         encode(Ok(Trace::open(&trace).map_err(refuse)?.events))

@@ -56,7 +56,13 @@ impl<'a> Image<'a> {
             decoder.single_frame().take(self.plain_bytes).read_to_end(&mut plain).ok()?;
             plain.into()
         } else if self.flags & LZ4 != 0 {
-            lz4_flex::decompress(self.payload, self.plain_bytes as usize).ok()?.into()
+            // No byte of LZ4 stands for more than 255.
+            lz4_flex::decompress(
+                self.payload,
+                (self.plain_bytes as usize).min(255 * self.payload.len()),
+            )
+            .ok()?
+            .into()
         } else {
             self.payload.into()
         })

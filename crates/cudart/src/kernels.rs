@@ -66,7 +66,7 @@ impl Runtime {
         }
         let (module, symbol) = self.symbol(host).ok_or(Error::InvalidDeviceFunction)?;
         let program = module.ptx.kernel(&symbol).ok_or(Error::InvalidDeviceFunction)?;
-        let name = demangle(&symbol).unwrap_or_else(|| symbol.clone());
+        let name = trace::kernel_name(&symbol);
         let registers = module.registers.get(&symbol).copied().unwrap_or_else(|| {
             if self.settings.trace.is_some() {
                 warn(format!(
@@ -157,9 +157,3 @@ impl Runtime {
 
 /// The size of a machine instruction since Volta.
 const INSTRUCTION_BYTES: u64 = 16;
-
-fn demangle(symbol: &str) -> Option<String> {
-    let options = cpp_demangle::DemangleOptions::new().no_params().no_return_type();
-    let parsed = cpp_demangle::Symbol::new(symbol).ok().filter(|_| symbol.starts_with("_Z"))?;
-    parsed.demangle(&options).ok()
-}

@@ -154,6 +154,17 @@ impl Launch {
     }
 }
 
+/// A kernel's name as the programmer wrote it, from its symbol.
+pub fn kernel_name(symbol: &str) -> String {
+    let options = cpp_demangle::DemangleOptions::new().no_params().no_return_type();
+    // Substitutions can make a short symbol stand for an enormous name.
+    let mut name = arrayvec::ArrayString::<4096>::new();
+    let parsed = symbol.starts_with("_Z").then(|| cpp_demangle::Symbol::new(symbol).ok()).flatten();
+    let readable =
+        parsed.is_some_and(|parsed| parsed.structured_demangle(&mut name, &options).is_ok());
+    if readable { &name } else { symbol }.to_owned()
+}
+
 fn volume(dimensions: [u32; 3]) -> u64 {
     dimensions.iter().fold(1, |product, &side| product.saturating_mul(side.into()))
 }

@@ -2,6 +2,8 @@
 //!
 //! `docs/trace-format.md` describes the bytes.
 
+pub mod accelsim;
+mod banks;
 mod barriers;
 mod container;
 mod frame;
@@ -15,8 +17,9 @@ mod step;
 mod varint;
 mod writer;
 
+pub use banks::{SHARED_BANKS, bank_passes};
 pub use barriers::Barriers;
-pub use host::{AllocKind, CopyEnd, DeviceProfile, Header, HostEvent, Launch};
+pub use host::{AllocKind, CopyEnd, DeviceProfile, Header, HostEvent, Launch, kernel_name};
 pub use pipeline::{Instruction, OpClass};
 pub use reader::{BlockReader, Trace};
 pub use recorder::{Coalescer, WarpRecorder};

@@ -34,6 +34,9 @@ struct BlockFrame {
 }
 
 const MAX_WARPS_PER_BLOCK: u64 = 32;
+const MAX_JSON_BYTES: u32 = 16 << 20;
+/// Far more than a writer puts in one, so that a small file cannot demand a huge index.
+const MAX_BLOCKS_PER_FRAME: u32 = 1 << 18;
 const MAX_ADDRESS: u64 = 1 << 56;
 
 impl Trace {
@@ -70,6 +73,9 @@ impl Trace {
 
     fn take(&mut self, placed: Placed) -> Result<(), TraceError> {
         match placed.frame.kind {
+            Kind::Header | Kind::HostEvents if placed.frame.plain_bytes > MAX_JSON_BYTES => {
+                return Err(self.malformed("a frame holds more than 16 MiB of JSON"));
+            }
             Kind::Header => {
                 self.header = serde_json::from_slice(&self.file.load(&placed)?)
                     .map_err(|error| self.malformed(error))?;
@@ -93,7 +99,9 @@ impl Trace {
 
     fn index_blocks(&mut self, placed: Placed) -> Result<(), TraceError> {
         let frame = placed.frame;
-        if frame.launch as usize == self.launches.len() {
+        if frame.blocks > MAX_BLOCKS_PER_FRAME {
+            return Err(self.malformed("a frame holds more than 262,144 thread blocks"));
+        } else if frame.launch as usize == self.launches.len() {
             self.launches.push(Vec::new());
         } else if frame.launch as usize + 1 != self.launches.len() {
             return Err(self.file.damaged(placed.offset));
@@ -144,7 +152,7 @@ impl BlockReader {
 fn split_blocks(plain: &[u8], count: u32) -> Option<Vec<Vec<Range<usize>>>> {
     let rest = &mut &plain[..];
     let mut next_block = || {
-        let warps = varint::take(rest)?;
+        let warps = varint::take(rest).filter(|warps| (1..=MAX_WARPS_PER_BLOCK).contains(warps))?;
         let next_warp = |_| {
             let length = varint::take(rest)? as usize;
             let start = plain.len() - rest.len();

@@ -106,6 +106,11 @@ impl WarpRecorder {
         &self.steps.bytes
     }
 
+    /// Hands over the steps so far. The rest continue them.
+    pub(crate) fn take_bytes(&mut self) -> Vec<u8> {
+        std::mem::take(&mut self.steps.bytes)
+    }
+
     #[inline]
     fn issue(&mut self, instruction: &Instruction, class: OpClass, replays: u32) {
         let timing = class.timing();

@@ -32,11 +32,19 @@ impl TraceWriter {
     }
 
     pub fn event(&mut self, event: &HostEvent) -> Result<(), TraceError> {
+        if let HostEvent::Launch(_) = event {
+            self.end_launch()?;
+        }
+        self.append(event)
+    }
+
+    /// With [`Self::append`], lets an importer write all the blocks before any event.
+    pub(crate) fn end_launch(&mut self) -> Result<(), TraceError> {
+        self.attempt(Self::flush_blocks).map(|()| self.launches += 1)
+    }
+
+    pub(crate) fn append(&mut self, event: &HostEvent) -> Result<(), TraceError> {
         self.attempt(|writer| {
-            if let HostEvent::Launch(_) = event {
-                writer.flush_blocks()?;
-                writer.launches += 1;
-            }
             serde_json::to_writer(&mut writer.events, event)?;
             writer.events.push(b'\n');
             if writer.events.len() >= FRAME_BYTES { writer.flush_events() } else { Ok(()) }

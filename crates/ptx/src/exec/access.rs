@@ -4,10 +4,8 @@ use super::memory::{Spaces, read, write};
 use crate::program::{LaneFault, MemoryOp};
 use crate::registers::{Lanes, Mask, Registers, each};
 use crate::types::StateSpace;
-use trace::{AccessKind, Coalescer, OpClass, Space, WarpRecorder};
+use trace::{AccessKind, Coalescer, OpClass, Space, WarpRecorder, bank_passes};
 use units::{VirtAddr, set_bits};
-
-pub(super) const SHARED_BANKS: usize = 32;
 
 pub(super) struct Access<'a> {
     pub op: &'a MemoryOp,
@@ -132,23 +130,4 @@ impl Access<'_> {
         }
         recorder.access(timing, op.kind, Space::Global, coalescer);
     }
-}
-
-/// The most distinct words that the lanes ask of one shared-memory bank.
-fn bank_passes(addrs: &Lanes<u64>, lanes: Mask) -> u32 {
-    let word = |lane: usize| (addrs[lane] / 4) as u32;
-    let bank = |lane: usize| word(lane) as usize % SHARED_BANKS;
-    let mut latest = [0; SHARED_BANKS];
-    set_bits(lanes).for_each(|lane| latest[bank(lane)] = word(lane));
-    if set_bits(lanes).all(|lane| latest[bank(lane)] == word(lane)) {
-        return 1;
-    }
-    // For each bank, the lanes that were first to ask for one of its words.
-    let mut firsts = [0 as Mask; SHARED_BANKS];
-    for lane in set_bits(lanes) {
-        if set_bits(firsts[bank(lane)]).all(|earlier| word(earlier) != word(lane)) {
-            firsts[bank(lane)] |= 1 << lane;
-        }
-    }
-    firsts.iter().map(|lanes| lanes.count_ones()).max().unwrap_or(1)
 }

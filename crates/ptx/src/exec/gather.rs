@@ -1,12 +1,11 @@
 //! Executes an instruction that works out its own addresses, and records them as one access.
 
-use super::access::SHARED_BANKS;
 use super::memory::{Spaces, read, write};
 use crate::Texture;
 use crate::program::{Gather, LaneFault, Port};
 use crate::registers::{Mask, Registers};
 use crate::types::StateSpace;
-use trace::{Coalescer, OpClass, Space, WarpRecorder};
+use trace::{Coalescer, OpClass, SHARED_BANKS, Space, WarpRecorder};
 use units::VirtAddr;
 
 struct Recorded<'a, 's, 'l, 'm> {

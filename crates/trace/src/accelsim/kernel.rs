@@ -1,0 +1,226 @@
+//! Reads one kernel's file. A grouped one has each warp's lines together, and a raw one has them
+//! in the order in which the GPU ran them.
+
+use super::Import;
+use super::header::{KernelHeader, TOO_NEW, triple};
+use super::instruction::Fields;
+use super::lines::Lines;
+use super::opcodes::{Opcode, Role};
+use super::spill::{Spill, WarpId};
+use super::warp::{Recording, Warp};
+use crate::{Launch, TraceError, WARP_SIZE};
+use rustc_hash::FxHashMap;
+use std::collections::BTreeMap;
+use std::path::Path;
+
+struct Kernel<'a> {
+    recording: Recording<'a>,
+    unknown_opcodes: &'a mut BTreeMap<String, u64>,
+    opcodes: FxHashMap<String, Opcode>,
+    running: FxHashMap<WarpId, Warp>,
+    /// For each block, the warps that have ended.
+    ended: FxHashMap<u64, u32>,
+    spill: Spill,
+    /// In a grouped file: the open block, its current warp, and the lines that the warp has left.
+    group: Option<(Option<u64>, Option<WarpId>, u64)>,
+}
+
+type Outcome<T = ()> = Result<T, String>;
+
+/// A warp's steps go to disk when they pass this.
+const PIECE_BYTES: usize = 4 << 10;
+/// Several times what the largest GPU holds at once.
+const MAX_RUNNING_WARPS: usize = 1 << 15;
+const MAX_OPCODES: usize = 1 << 14;
+const MAX_OPCODE_BYTES: usize = 200;
+const MAX_LOCAL_BYTES: u32 = 1 << 20;
+const LINES_BETWEEN_CHECKS: u64 = 1 << 16;
+
+/// Writes the kernel's blocks, and gives its launch unless it has none.
+pub(super) fn import(path: &Path, import: &mut Import<'_>) -> Result<Option<Launch>, TraceError> {
+    if path.extension().is_some_and(|extension| extension == "tracez") {
+        return Err(TraceError::new(path, format!("this is version 6, and {TOO_NEW}")));
+    }
+    let failed = |error| TraceError::new(import.scratch, spill_problem(error));
+    let mut lines = Lines::open(path)?;
+    let header = KernelHeader::read(&mut lines)?;
+    let mut kernel = Kernel {
+        recording: Recording {
+            header,
+            footprint: &mut import.footprint,
+            coalescer: Default::default(),
+        },
+        unknown_opcodes: &mut import.report.unknown_opcodes,
+        opcodes: FxHashMap::default(),
+        running: FxHashMap::default(),
+        ended: FxHashMap::default(),
+        spill: Spill::new(import.scratch).map_err(failed)?,
+        group: None,
+    };
+    for count in 0.. {
+        if lines.text().is_empty() {
+            break;
+        } else if count % LINES_BETWEEN_CHECKS == 0 && (import.stop)() {
+            return Err(lines.error("the import was interrupted"));
+        }
+        kernel.line(lines.text()).map_err(|problem| lines.error(problem))?;
+        lines.advance()?;
+    }
+    kernel.finish().map_err(|problem| lines.error(problem))?;
+
+    let (mut launch, present) = (kernel.recording.header.launch, kernel.ended.len() as u64);
+    let mut idle = Warp::new(0).recorder;
+    idle.exit();
+    for block in kernel.spill.sort().map_err(failed)?.blocks(launch.warps_per_block() as usize) {
+        let block = block.map_err(failed)?;
+        let warps = block.iter().map(|steps| if steps.is_empty() { idle.bytes() } else { steps });
+        import.writer.block(&warps.collect::<Vec<_>>())?;
+    }
+    if present < launch.blocks() {
+        import.report.missing_blocks += launch.blocks() - present;
+        launch.grid = [present as u32, 1, 1];
+    }
+    (present > 0).then(|| import.writer.end_launch().map(|()| launch)).transpose()
+}
+
+impl Kernel<'_> {
+    fn line(&mut self, text: &str) -> Outcome {
+        if text.starts_with(|first: char| first.is_ascii_hexdigit()) {
+            return self.instruction(text);
+        }
+        let (key, value) = text.split_once('=').unwrap_or((text, ""));
+        let number = || value.trim().parse::<u64>().map_err(|_| "expected a number");
+        self.group = match (key.trim(), self.group) {
+            ("#BEGIN_TB", None) => Some((None, None, 0)),
+            ("thread block", Some((None, ..))) => {
+                Some((Some(self.block(triple(value).ok_or("expected x,y,z")?)?), None, 0))
+            }
+            ("warp", Some((Some(block), _, 0))) => {
+                self.end_all()?;
+                Some((Some(block), Some(self.warp(block, number()?)?), 0))
+            }
+            ("insts", Some((block, warp @ Some(_), 0))) => Some((block, warp, number()?)),
+            ("#END_TB", Some((.., 0))) => self.end_all().map(|()| None)?,
+            ("#BEGIN_TB" | "#END_TB" | "warp", Some((.., left @ 1..))) => {
+                return Err(format!("the warp lacks {left} of its instructions"));
+            }
+            (other, group) if other.starts_with('#') && !other.ends_with("_TB") => group,
+            _ => return Err(format!("did not expect '{text:.40}' here")),
+        };
+        Ok(())
+    }
+
+    fn instruction(&mut self, text: &str) -> Outcome {
+        let (mut fields, header) = (Fields(text.split_ascii_whitespace()), &self.recording.header);
+        let (expected, raw) = (|what| format!("expected {what}"), self.group.is_none());
+        let mut place = [0; 4];
+        if raw || header.version < 3 {
+            for column in &mut place {
+                *column =
+                    fields.number("the block's x, y and z, and the warp").map_err(expected)?;
+            }
+        }
+        if header.source_lines {
+            fields.number::<u32>("a source line").map_err(expected)?;
+        }
+        let line = fields.line().map_err(expected)?;
+        let id = match (&mut self.group, place) {
+            (None, [x, y, z, warp]) => self.warp(self.block([x, y, z])?, warp.into())?,
+            (Some((_, Some(id), left @ 1..)), _) => (*id, *left -= 1).0,
+            _ => return Err("the warp has more instructions than 'insts' says".into()),
+        };
+        let opcode = self.opcode(line.opcode, !line.addresses.is_empty())?;
+        self.start(id)?;
+        let Some(warp) = self.running.get_mut(&id) else { return Ok(()) };
+        // The first of the two has the addresses in shared memory.
+        if raw && matches!(opcode.role, Role::AsyncCopy(_)) {
+            warp.copy_begun = !warp.copy_begun;
+            if warp.copy_begun {
+                return Ok(());
+            }
+        }
+        warp.record(&line, opcode, &mut self.recording);
+        let launch = &mut self.recording.header.launch;
+        launch.warp_instructions += 1;
+        launch.thread_instructions += u64::from(line.mask.count_ones());
+        if launch.local_bytes > MAX_LOCAL_BYTES {
+            Err("a thread uses more than 1 MiB of local memory".into())
+        } else if raw && warp.live == 0 {
+            self.end(id)
+        } else if warp.recorder.bytes().len() >= PIECE_BYTES {
+            self.spill.push(id, &warp.recorder.take_bytes()).map_err(spill_problem)
+        } else {
+            Ok(())
+        }
+    }
+
+    fn opcode(&mut self, text: &str, accesses: bool) -> Outcome<Opcode> {
+        let opcode = match self.opcodes.get(text) {
+            Some(&known) => known,
+            None if self.opcodes.len() == MAX_OPCODES || text.len() > MAX_OPCODE_BYTES => {
+                return Err("there are more than 16,384 opcodes, or one of over 200 bytes".into());
+            }
+            None => *self.opcodes.entry(text.into()).or_insert(Opcode::parse(text)),
+        };
+        if opcode.role == Role::Unknown {
+            if accesses {
+                return Err(format!("the memory instruction {text} is not supported"));
+            }
+            let name = text.split('.').next().unwrap_or(text);
+            *self.unknown_opcodes.entry(name.into()).or_default() += 1;
+        }
+        Ok(opcode)
+    }
+
+    fn block(&self, at: [u32; 3]) -> Outcome<u64> {
+        let grid = self.recording.header.launch.grid;
+        if (0..3).any(|axis| at[axis] >= grid[axis]) {
+            return Err(format!("block {at:?} is outside the grid {grid:?}"));
+        }
+        Ok((0..3).rfold(0, |number, axis| number * u64::from(grid[axis]) + u64::from(at[axis])))
+    }
+
+    fn warp(&self, block: u64, warp: u64) -> Outcome<WarpId> {
+        let warps = self.recording.header.launch.warps_per_block();
+        (warp < warps)
+            .then_some((block, warp as u8))
+            .ok_or_else(|| format!("a block has only {warps} warps"))
+    }
+
+    fn start(&mut self, id @ (block, warp): WarpId) -> Outcome {
+        if self.running.contains_key(&id) {
+            return Ok(());
+        } else if self.ended.get(&block).is_some_and(|ended| ended >> warp & 1 != 0) {
+            return Err(format!("warp {warp} of this block has already ended"));
+        } else if self.running.len() == MAX_RUNNING_WARPS {
+            return Err("more than 32,768 warps are running at once".into());
+        }
+        let threads: u32 = self.recording.header.launch.block.iter().product();
+        let lanes = threads - u32::from(warp) * WARP_SIZE as u32;
+        self.running.insert(id, Warp::new(!u32::MAX.unbounded_shl(lanes)));
+        Ok(())
+    }
+
+    fn end(&mut self, id: WarpId) -> Outcome {
+        let Some(mut warp) = self.running.remove(&id) else { return Ok(()) };
+        warp.recorder.exit();
+        *self.ended.entry(id.0).or_default() |= 1 << id.1;
+        self.spill.push(id, warp.recorder.bytes()).map_err(spill_problem)
+    }
+
+    fn end_all(&mut self) -> Outcome {
+        self.running.keys().copied().collect::<Vec<_>>().into_iter().try_for_each(|id| self.end(id))
+    }
+
+    fn finish(&mut self) -> Outcome {
+        match (self.group, self.running.len()) {
+            (Some(_), _) => Err("the file is cut short within a thread block".into()),
+            (_, 0) => Ok(()),
+            (_, count) => Err(format!("the file is cut short: {count} warps never exit")),
+        }
+    }
+}
+
+fn spill_problem(error: std::io::Error) -> String {
+    format!("cannot use a temporary file: {error}")
+}

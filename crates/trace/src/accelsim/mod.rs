@@ -1,0 +1,83 @@
+//! Imports the SASS traces of Accel-Sim's tracer, versions 1.2 to 5.
+//!
+//! They hold only copies to the device and kernels. So kernels run one after another, and the
+//! allocations are inferred from the addresses that are used.
+
+mod footprint;
+mod header;
+mod instruction;
+mod kernel;
+mod lines;
+mod list;
+mod opcodes;
+mod spill;
+mod warp;
+
+use crate::{AllocKind, CopyEnd, Header, HostEvent, TraceError, TraceWriter};
+use footprint::Footprint;
+use list::Command;
+use serde::Serialize;
+use std::collections::BTreeMap;
+use std::path::Path;
+use units::VirtAddr;
+
+/// What an import could not carry over exactly.
+#[derive(Debug, Default, Serialize)]
+pub struct Report {
+    /// The warp instructions that were counted as plain arithmetic, by opcode.
+    pub unknown_opcodes: BTreeMap<String, u64>,
+    /// Thread blocks for which the trace has no instructions.
+    pub missing_blocks: u64,
+}
+
+/// The state that kernels share.
+struct Import<'a> {
+    writer: TraceWriter,
+    footprint: Footprint,
+    report: Report,
+    /// Where temporary files go.
+    scratch: &'a Path,
+    stop: &'a mut dyn FnMut() -> bool,
+}
+
+/// Converts a list of kernels, a folder or one kernel's file. `stop` is asked now and then
+/// whether to give up.
+pub fn import(
+    source: &Path,
+    target: &Path,
+    header: &Header,
+    stop: &mut dyn FnMut() -> bool,
+) -> Result<Report, TraceError> {
+    let commands = list::commands(source)?;
+    let (writer, scratch) = (TraceWriter::create(target, header)?, target.with_file_name("."));
+    let (footprint, report) = Default::default();
+    let mut import = Import { writer, footprint, report, scratch: &scratch, stop };
+    let mut events = Vec::new();
+    for command in commands {
+        match command {
+            Command::Copy { addr, bytes, to_device } => {
+                import.footprint.add_range(addr..addr + bytes);
+                let (device, host) = (CopyEnd::Device(VirtAddr(addr)), CopyEnd::Pageable);
+                let (to, from) = if to_device { (device, host) } else { (host, device) };
+                events.push(HostEvent::Copy { to, from, bytes, stream: 0, blocking: true });
+            }
+            Command::Kernel(path) => {
+                events.extend(kernel::import(&path, &mut import)?.map(HostEvent::Launch));
+            }
+        }
+    }
+    if !events.iter().any(|event| matches!(event, HostEvent::Launch(_))) {
+        return Err(TraceError::new(source, "this Accel-Sim trace holds no instructions"));
+    }
+    let allocations = import.footprint.allocations().into_iter().map(|range| HostEvent::Alloc {
+        addr: VirtAddr(range.start),
+        bytes: range.end - range.start,
+        kind: AllocKind::Device,
+    });
+    let start = [HostEvent::CreateContext { device: 0 }].into_iter().chain(allocations);
+    for event in start.chain(events).chain([HostEvent::Synchronize { stream: None }]) {
+        import.writer.append(&event)?;
+    }
+    import.writer.finish()?;
+    Ok(import.report)
+}

@@ -1,0 +1,141 @@
+//! Turns one warp's SASS instructions into steps.
+
+use super::footprint::Footprint;
+use super::header::KernelHeader;
+use super::instruction::{Line, REGISTERS, ZERO};
+use super::opcodes::{Memory, Opcode, Role};
+use crate::{AccessKind, Barrier, Coalescer, Instruction, LOAD_SLOTS, OpClass, Space};
+use crate::{WARP_SIZE, WarpRecorder, bank_passes};
+use std::collections::VecDeque;
+use units::{VirtAddr, set_bits};
+
+pub struct Warp {
+    pub recorder: WarpRecorder,
+    /// The lanes that have not exited.
+    pub live: u32,
+    /// Whether the last `LDGSTS` was the first of the two that a raw file has for each.
+    pub copy_begun: bool,
+    /// Each asynchronous copy in flight fills a register of its own, and belongs to a group.
+    copies: VecDeque<(u32, u64)>,
+    groups: u64,
+}
+
+/// What the warps of a kernel share.
+pub struct Recording<'a> {
+    pub header: KernelHeader,
+    pub footprint: &'a mut Footprint,
+    pub coalescer: Coalescer,
+}
+
+/// The span of generic addresses for shared memory, and for local memory.
+const WINDOW: u64 = 16 << 20;
+
+impl Warp {
+    pub fn new(live: u32) -> Self {
+        let mut recorder = WarpRecorder::default();
+        recorder.reset(REGISTERS as usize + LOAD_SLOTS);
+        Self { recorder, live, copy_begun: false, copies: VecDeque::new(), groups: 0 }
+    }
+
+    pub fn record(&mut self, line: &Line<'_>, opcode: Opcode, recording: &mut Recording<'_>) {
+        // A line names only the first register of a wide result.
+        let span = |&first: &u32| {
+            (first..first + opcode.bytes.div_ceil(4) as u32)
+                .filter(move |&n| n == first || n < ZERO)
+        };
+        let (reads, writes) = (line.reads[..].into(), line.writes.iter().flat_map(span).collect());
+        let mut timing = Instruction { class: OpClass::Simple, reads, writes };
+        match opcode.role {
+            Role::Compute(class) => timing.class = class,
+            Role::Access(kind, memory) if !line.addresses.is_empty() => {
+                return self.access(&timing, line, (kind, memory, opcode.bytes), recording);
+            }
+            Role::AsyncCopy(kind) if !line.addresses.is_empty() => {
+                timing.writes = [self.start_copy()].into();
+                return self.access(
+                    &timing,
+                    line,
+                    (kind, Some(Memory::Global), opcode.bytes),
+                    recording,
+                );
+            }
+            Role::CommitCopies => self.groups += 1,
+            Role::AwaitCopies => {
+                let spared = line.immediate.and_then(|text| text.parse().ok()).unwrap_or(0);
+                let due = self
+                    .copies
+                    .partition_point(|&(_, group)| group.saturating_add(spared) < self.groups);
+                timing.reads = self.copies.drain(..due).map(|(register, _)| register).collect();
+            }
+            _ => {}
+        }
+        self.recorder.execute(&timing);
+        match opcode.role {
+            _ if line.mask == 0 => {}
+            // A trace does not say which barrier, or for how many threads.
+            Role::Barrier => self.recorder.barrier(Barrier { id: 0, warps: 0, wait: true }),
+            Role::Fence => self.recorder.fence(),
+            Role::Exit => self.live &= !line.mask,
+            _ => {}
+        }
+    }
+
+    fn start_copy(&mut self) -> u32 {
+        let register = match self.copies.back() {
+            Some(&(last, _)) => REGISTERS + (last + 1 - REGISTERS) % LOAD_SLOTS as u32,
+            None => REGISTERS,
+        };
+        self.copies.retain(|&(other, _)| other != register);
+        self.copies.push_back((register, self.groups));
+        register
+    }
+
+    fn access(
+        &mut self,
+        timing: &Instruction,
+        line: &Line<'_>,
+        (kind, memory, bytes): (AccessKind, Option<Memory>, u64),
+        recording: &mut Recording<'_>,
+    ) {
+        let Recording { header, footprint, coalescer } = recording;
+        let (mut addrs, mut lanes) = ([0; WARP_SIZE], [0; 3]);
+        for (lane, &addr) in set_bits(line.mask).zip(&line.addresses) {
+            let within =
+                |base: Option<u64>| addr.checked_sub(base?).filter(|&offset| offset < WINDOW);
+            let (found, addr) =
+                match (memory, within(header.shared_base), within(header.local_base)) {
+                    (None | Some(Memory::Shared), Some(offset), _) => (Memory::Shared, offset),
+                    (None | Some(Memory::Local), _, Some(offset)) => (Memory::Local, offset),
+                    _ => (memory.unwrap_or(Memory::Global), addr),
+                };
+            addrs[lane] = addr;
+            lanes[found as usize] |= 1u32 << lane;
+        }
+        let [global, shared, local] = lanes;
+        if shared != 0 {
+            self.recorder.execute_on_chip(timing, OpClass::Shared, bank_passes(&addrs, shared));
+        }
+        if local != 0 {
+            coalescer.clear();
+            for lane in set_bits(local) {
+                // The stack grows down from the top of the window.
+                let offset = addrs[lane] % WINDOW;
+                let offset = offset.min((WINDOW - offset).saturating_sub(bytes));
+                header.launch.local_bytes = header.launch.local_bytes.max((offset + bytes) as u32);
+                coalescer.add_local(lane, offset, bytes);
+            }
+            self.recorder.access(timing, kind, Space::Local, coalescer);
+        }
+        if global != 0 {
+            coalescer.clear();
+            for addr in set_bits(global).map(|lane| addrs[lane]) {
+                footprint.add(addr, bytes);
+                match kind {
+                    AccessKind::Atomic => coalescer.add_atomic(VirtAddr(addr), bytes),
+                    _ => coalescer.add(VirtAddr(addr), bytes),
+                }
+            }
+            self.recorder.access(timing, kind, Space::Global, coalescer);
+        }
+    }
+}

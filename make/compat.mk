@@ -1,0 +1,35 @@
+FUZZ_TARGETS := ptx fatbin accelsim trace
+FUZZ_SECONDS := 600
+FUZZ_HOST = $(shell rustc -vV | sed -n 's/^host: //p')
+# What `cargo fuzz` would pass, less the sanitizer: these readers have no unsafe code.
+FUZZ_FLAGS := --cfg fuzzing -Cpasses=sancov-module $(addprefix -Cllvm-args=-sanitizer-coverage-,\
+	level=4 inline-8bit-counters pc-table trace-compares)
+
+.PHONY: fuzz fuzz-build $(FUZZ_TARGETS:%=fuzz-%) accel-sim-bench
+
+## Fuzzes each reader of users' files for FUZZ_SECONDS. A failing input is kept in fuzz/artifacts.
+fuzz: $(FUZZ_TARGETS:%=fuzz-%)
+
+fuzz-build:
+	cd fuzz && RUSTFLAGS='$(FUZZ_FLAGS)' cargo build --locked --release --target $(FUZZ_HOST)
+
+$(FUZZ_TARGETS:%=fuzz-%): fuzz-%: fuzz-build
+	mkdir -p fuzz/artifacts fuzz/corpus/$*
+	cd fuzz && target/$(FUZZ_HOST)/release/$* corpus/$* $(wildcard $(abspath fuzz/seeds/$*)) \
+		-max_total_time=$(FUZZ_SECONDS) -timeout=30 -artifact_prefix=artifacts/$*- \
+		-print_final_stats=1 -verbosity=0
+
+# A fat binary is the compiler's output, so these seeds are made and not kept.
+fuzz-fatbin: $(addprefix fuzz/corpus/fatbin/seed-,none speed size)
+fuzz/corpus/fatbin/seed-%:
+	mkdir -p $(@D)
+	echo '__global__ void k(int *p) { *p = 1; }' > $@.cu
+	$(BIN)/python -m sealsim cc -fatbin -Xfatbin=-compress-all --compress-mode=$* $@.cu -o $@
+	rm $@.cu
+
+## Imports 2 GB of Accel-Sim trace, and checks that it takes under 1 GB of memory.
+accel-sim-bench:
+	$(BIN)/python tools/accelsim_bench.py
+
+campaigns:: fuzz
+bench:: accel-sim-bench

@@ -1,0 +1,186 @@
+import lzma
+import re
+
+import pytest
+from conftest import ROOT, sealsim
+from harness import DEVICE, Outcome
+from sealsim import _core, experiments
+from sealsim._core import InputError
+from sealsim.cuda import accelsim
+from sealsim.experiments import Setup
+from sealsim.recording import Workload
+from sealsim.storage import PRESETS
+
+REAL = ROOT.parent / "shared/reference/accel-sim-traces"
+DATA = 0x7F0000200000
+HEADER = """-kernel name = _Z4copyPf
+-grid dim = (2,1,1)
+-block dim = (36,1,1)
+-nregs = 16
+-shmem base_addr = 0x00007f1000000000
+-local mem base_addr = 0x00007f0f00000000
+-accelsim tracer version = {version}
+-enable lineinfo = {lineinfo}
+
+#traces format = PC mask dest_num [reg_dests] opcode src_num [reg_srcs] mem_width
+"""
+PLACES = [(block, warp) for block in (0, 1) for warp in (0, 1)]
+
+
+def program(block, warp, mode=1, use="R5"):
+    """A warp's lines. Its first four lanes load 8 bytes each, 64 bytes apart."""
+    base, full = DATA + 4096 * block + 256 * warp, "0000000f" if warp else "ffffffff"
+    addresses = [
+        " ".join(hex(base + 64 * lane) for lane in range(4)),
+        f"{base:#x} 64",
+        f"{base:#x} 64 64 64",
+    ][mode]
+    return [
+        f"0000 0000000f 1 R4 LDG.E.64.SYS 1 R2 8 {mode} {addresses}",
+        "0010 00000000 1 R9 LDG.E 1 R2 4 1 0x0 0",
+        f"0020 {full} 1 R6 FADD 2 {use} R255 0",
+        f"0030 {full} 0 BAR.SYNC 0 0",
+        "0040 00000001 0 ST.E 2 R2 R6 4 0 0x7f1000000010",
+        "0050 00000001 0 STL 2 R1 R6 4 0 0xfffff0",
+        f"0060 00000001 0 STG.E 2 R2 R6 4 0 {DATA + (8 << 20):#x}",
+        f"0070 {full} 0 EXIT 0 0",
+    ]
+
+
+def kernel(version="3", raw=False, lineinfo=0, immediate="", places=PLACES, lines=program, **how):
+    def body(block, warp):
+        columns = f"{block} 0 0 {warp} " if raw or version == "1.2" else ""
+        return [columns + "17 " * lineinfo + line + immediate for line in lines(block, warp, **how)]
+
+    text = [HEADER.format(version=version, lineinfo=lineinfo)]
+    if raw:
+        turns = zip(*(body(*place) for place in reversed(places)), strict=True)
+        return "\n".join(text + [line for turn in turns for line in turn]) + "\n"
+    for block in sorted({block for block, _ in places}):
+        text += ["#BEGIN_TB", f"thread block = {block},0,0"]
+        for warp in (0, 1):
+            text += [f"warp = {warp}", f"insts = {len(body(block, warp))}", *body(block, warp)]
+        text.append("#END_TB")
+    return "\n".join(text) + "\n"
+
+
+@pytest.fixture
+def imported(tmp_path):
+    def convert(text, name="kernel-1.traceg", encode=str.encode, source=""):
+        folder = tmp_path / f"tracé {len(list(tmp_path.iterdir()))}"
+        folder.mkdir()
+        (folder / name).write_bytes(encode(text))
+        listed = f"MemcpyHtoD,{DATA:#018x},100\n{name.removesuffix('.xz')}\n"
+        (folder / "kernelslist.g").write_bytes(encode(listed))
+        accelsim.import_trace(folder / source, DEVICE, folder / "out")
+        return folder / "out"
+
+    return convert
+
+
+def test_the_timeline_has_inferred_allocations_and_exact_counts(imported):
+    outcome = Outcome(0, "", imported(kernel()))
+    allocations = [(each["addr"], each["bytes"]) for _, each in outcome.events("alloc")]
+    assert allocations == [(DATA, 8192), (DATA + (8 << 20), 4096)]
+    (_, copy), (_, launch) = outcome.events("copy", "launch")
+    assert (copy["to"], copy["bytes"]) == ({"device": DATA}, 100)
+    assert (launch["kernel"], launch["local_bytes"]) == ("copy", 16)
+    assert launch["warp_instructions"] == 4 * 8
+    assert launch["thread_instructions"] == 4 * 7 + 2 * 3 * 36
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        {"version": "1.2"},
+        {"version": "4", "lineinfo": 1},
+        {"version": "4", "immediate": " 0"},
+        {"version": "5", "immediate": " -3"},
+        {"version": "1.2", "raw": True},
+        {"version": "5", "raw": True, "lineinfo": 1, "immediate": " 0"},
+        {"mode": 0},
+        {"mode": 2},
+    ],
+    ids=str,
+)
+def test_every_form_gives_the_same_trace(imported, form):
+    assert imported(kernel(**form)).read_bytes() == imported(kernel()).read_bytes()
+
+
+def test_how_files_are_saved_changes_nothing(imported):
+    def windows(text):
+        return text.replace("\n", " \r\n\r\n").encode("utf-8-sig")
+
+    def packed(text):
+        return lzma.compress(text.encode())
+
+    plain = imported(kernel()).read_bytes()
+    assert imported(kernel(), encode=windows, source="kernelslist.g").read_bytes() == plain
+    assert imported(kernel(), "kernel-1-ctx_0x5.traceg.xz", packed).read_bytes() == plain
+
+
+def test_a_warp_waits_only_for_the_registers_that_a_load_fills(imported):
+    low, high, other = (imported(kernel(use=use)).read_bytes() for use in ("R4", "R5", "R7"))
+    assert low == high != other
+
+
+def test_a_raw_file_has_each_asynchronous_copy_twice(imported):
+    def copying(block, warp, twice=False):
+        to_shared = ["0000 00000001 0 LDGSTS.E.128 2 R1 R2 16 0 0x7f1000000000"] * twice
+        from_global = f"0000 00000001 0 LDGSTS.E.128 2 R1 R2 16 0 {DATA:#x}"
+        return [*to_shared, from_global, *program(block, warp)]
+
+    raw = imported(kernel(raw=True, lines=copying, twice=True))
+    assert raw.read_bytes() == imported(kernel(lines=copying)).read_bytes()
+
+
+def test_what_is_approximated_is_reported(imported, capsys):
+    trace = imported(kernel(places=PLACES[2:]).replace("FADD", "NOVEL.X"))
+    warnings = capsys.readouterr().err
+    assert "plain arithmetic, with no memory access: NOVEL (2)" in warnings
+    assert "1 thread blocks have no instructions" in warnings
+    assert Outcome(0, "", trace).events("launch")[0][1]["grid"] == [1, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (kernel(version="6"), "line 7: this is version 6, and sealsim reads"),
+        (kernel()[:-10], "expected"),
+        (kernel().removesuffix("#END_TB\n"), "cut short within a thread block"),
+        (kernel(raw=True).replace("EXIT", "NOP"), "4 warps never exit"),
+        (kernel().replace("insts = 8", "insts = 9"), "line 24: the warp lacks 1 of"),
+        (kernel(mode=2).replace(" 64 64 64", " 64"), "line 16: expected an address"),
+        (kernel().replace("block = 1,0,0", "block = 2,0,0"), "outside the grid"),
+        (kernel().replace("block = 1,0,0", "block = 0,0,0"), "has already ended"),
+        (kernel().replace("(36,1,1)", "(36,36,1)"), "1 to 1024 threads"),
+        (kernel().replace("STG", "NOVEL"), "memory instruction NOVEL.E is not supported"),
+        (kernel() + "0" * (2 << 20), "longer than 1 MiB"),
+        (kernel(places=[]), "holds no instructions"),
+    ],
+    ids=lambda value: value[:30] if "\n" not in value else "",
+)
+def test_a_bad_file_is_refused_with_its_line(imported, text, message):
+    with pytest.raises(InputError, match=re.escape(message)):
+        imported(text)
+
+
+def test_a_folder_with_no_trace_is_refused(tmp_path):
+    sealsim("run", tmp_path, status=2).refused("holds no Accel-Sim trace")
+
+
+@pytest.mark.skipif(not REAL.exists(), reason="the reference traces are absent")
+def test_real_traces_give_their_counts_on_every_gpu(tmp_path):
+    row = r"^\| `(v[\w-]+)` \|.*?\| (\d+) \| ([\d,]+) \| ([\d,]+) \|"
+    sets = re.findall(row, (REAL / "README.md").read_text(), re.MULTILINE)
+    presets = [path.stem for path in PRESETS.glob("*.toml")]
+    machines = [name for name in presets if '"sm.count"' in _core.describe_machine(name, PRESETS)]
+    assert len(sets) == 5
+    assert "v100" in machines
+    for name, *counts in sets:
+        accelsim.import_trace(REAL / name, DEVICE, tmp_path / name)
+        for machine in machines:
+            document = experiments.run(Workload(str(tmp_path / name)), Setup(machine, ["none"], {}))
+            stats = document["runs"][0]["stats"]
+            keys = ("launches", "warp_instructions", "thread_instructions")
+            assert [stats[key] for key in keys] == [int(n.replace(",", "")) for n in counts]

@@ -11,7 +11,7 @@ _KERNEL_SUFFIXES = {".traceg", ".trace", ".tracez"}
 
 
 def is_accel_sim(path: Path) -> bool:
-    """A folder, a list of kernels or one kernel's file. A sealsim trace may have such a name too."""
+    """A folder, a list of kernels or one kernel's file. A sealsim trace may be named so too."""
     plain = Path(path.name.removesuffix(".xz"))
     is_list = plain.name.startswith("kernelslist") or plain.suffix == ".g"
     return path.is_dir() or is_list or plain.suffix in _KERNEL_SUFFIXES

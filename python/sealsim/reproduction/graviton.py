@@ -1,0 +1,116 @@
+"""Graviton's applications: a few simulated steps, extended by the counts of the paper's section 7.3.
+
+A run's time is that of its set-up plus that of its steps, so two runs that differ in one count give
+the cost of one step, one image or one iteration.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+
+from sealsim.experiments import Document
+from sealsim.reproduction.points import Point, simulate
+
+_COPY_PARTS = ("cpu_cipher", "cpu_hash", "gpu_hash", "gpu_cipher")
+_PARTS = ("context", "memory", "command", "copy", *_COPY_PARTS)
+_STATS = {
+    "seconds": "seconds",
+    "launches": "launches",
+    "api": "api.seconds",
+    "graviton": "graviton.seconds",
+} | {part: f"graviton.{part}_seconds" for part in _PARTS}
+
+
+@dataclass(frozen=True)
+class _Cost:
+    parts: Mapping[str, float]
+
+    def __add__(self, other: "_Cost") -> "_Cost":
+        return _Cost({name: value + other.parts[name] for name, value in self.parts.items()})
+
+    def __sub__(self, other: "_Cost") -> "_Cost":
+        return self + -1 * other
+
+    def __rmul__(self, factor: float) -> "_Cost":
+        return _Cost({name: factor * value for name, value in self.parts.items()})
+
+
+_Run = Callable[..., _Cost]
+_Phases = dict[str, _Cost]
+
+
+def extend(point: Point) -> Document:
+    """The study's runner. Each statistic is `PHASE.NAME`, beside those of the last short run."""
+    (name, *args), last = point.command, Document()
+
+    def run(*own: object) -> _Cost:
+        last.update(simulate(replace(point, command=(name, *map(str, own)))))
+        return _Cost({part: last["stats"].get(stat, 0) for part, stat in _STATS.items()})
+
+    phases = _APPLICATIONS[name](run, *map(int, args))
+    stats = {
+        f"{phase}.{stat}": value
+        for phase, cost in phases.items()
+        for stat, value in _statistics(cost.parts).items()
+    }
+    if "test" in phases:
+        overheads = [stats[f"{phase}.command_overhead"] for phase in ("test", "train")]
+        stats |= {"least_command_overhead": min(overheads), "most_command_overhead": max(overheads)}
+    return last | {"stats": last["stats"] | stats}
+
+
+def _cifar(run: _Run, few: int, more: int) -> _Phases:
+    """Every step copies its whole batch, but computes on only `few` or `more` of its images."""
+
+    def measure(batch: int, mode: str) -> tuple[_Cost, _Cost]:
+        one = run(batch, few, 1, mode)
+        step = run(batch, few, 2, mode) - one
+        image = 1 / (more - few) * (run(batch, more, 1, mode) - one)
+        return one - step, step + (batch - few) * image
+
+    (setup, train), (_, batch) = measure(200, "train"), measure(400, "test")
+    test = 10_000 // 400 * batch
+    whole = setup + test + 40 * (50_000 // 200 * train + test)
+    return {"init": setup + test, "test": test, "train": 25 * train, "whole": whole}
+
+
+def _mnist(run: _Run) -> _Phases:
+    one = run(128, 1, 1, "train")
+    train = run(128, 2, 1, "train") - one
+    test = run(256, 2, 1, "test") - run(256, 1, 1, "test")
+    return {"whole": one - train + 10_000 * train + 10_000 // 500 * 8192 // 256 * test}
+
+
+def _black_scholes(run: _Run, options: int) -> _Phases:
+    one = run(options, 1, 1)
+    batch, iteration = run(options, 2, 1) - one, run(options, 1, 2) - one
+    return {"whole": one - batch + 10 * (batch + 2499 * iteration)}
+
+
+def _copy(run: _Run, kibibytes: int) -> _Phases:
+    """One of a round trip's two copies."""
+    parts = dict(run(kibibytes).parts)
+    parts["seconds"] -= parts["api"] + parts["context"] + parts["memory"]
+    return {"copy": 0.5 * _Cost(parts | {"graviton": parts["copy"], "context": 0, "memory": 0})}
+
+
+def _statistics(parts: Mapping[str, float]) -> dict[str, float]:
+    """An overhead is over the unprotected time, and a share is of Graviton's."""
+    base, added = parts["seconds"] - parts["graviton"], parts["graviton"]
+    split = {part: parts[part] for part in _PARTS} | {
+        "setup": parts["context"] + parts["memory"],
+        "isolation": parts["context"] + parts["memory"] + parts["command"],
+    }
+    stats = {"seconds": parts["seconds"], "base_seconds": base, "launches": parts["launches"]}
+    stats["dominant_seconds"] = parts["cpu_hash"] + parts["gpu_cipher"]
+    for part, seconds in split.items():
+        stats |= {f"{part}_seconds": seconds, f"{part}_overhead": seconds / base}
+        stats[f"{part}_share"] = seconds / added if added else 0
+    return stats
+
+
+_APPLICATIONS: dict[str, Callable[..., _Phases]] = {
+    "cnn-train": _cifar,
+    "autoencoder": _mnist,
+    "blackscholes": _black_scholes,
+    "round-trip": _copy,
+}

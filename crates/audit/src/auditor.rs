@@ -190,6 +190,15 @@ impl Auditor {
         }
     }
 
+    /// Adds what a boundary's own oracle has found.
+    pub fn report(&mut self, kind: FindingKind, example: String) {
+        self.oracle.report(kind, || example);
+    }
+
+    pub fn is_snooping(&self) -> bool {
+        self.snooping
+    }
+
     pub fn findings(&self) -> &[Finding] {
         &self.oracle.findings
     }

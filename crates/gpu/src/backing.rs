@@ -45,7 +45,7 @@ impl<S: Suite> Backing<S> {
             engine.add_channel(&gpu.dram, gpu.sm.clock, shape.share, latency);
         }
         let Setup { config, schemes, seed, mut auditor, weakness } = setup;
-        let crate::params::ThreatParams { memory, pcie, peer } = gpu.threats;
+        let crate::params::ThreatParams { memory, pcie, peer, .. } = gpu.threats;
         auditor.threats = Threats { memory, pcie, peer };
         let mut off_chip = OffChip {
             suite: S::new(seed),

@@ -21,6 +21,8 @@ pub struct Schemes<S: Suite> {
     pub host: Option<host::Builder<S>>,
     pub peer: peer::Builder<S>,
     pub memory: memory::Builder<S>,
+    /// Whether there is a host scheme or a peer scheme. Without either, the context scheme covers copies.
+    pub protect_pcie: bool,
 }
 
 impl<S: Suite> Default for Schemes<S> {
@@ -30,6 +32,7 @@ impl<S: Suite> Default for Schemes<S> {
             host: None,
             peer: peer::Unprotected::build,
             memory: memory::Unprotected::build,
+            protect_pcie: false,
         }
     }
 }

@@ -80,6 +80,10 @@ impl Plan {
         self.gpu.profile()
     }
 
+    pub(crate) fn has_hostile_driver(&self) -> bool {
+        self.gpu.has_hostile_driver()
+    }
+
     /// A way to drive the first scheme's memory by hand.
     pub fn script<S: Registered>(&self, pages: u32) -> Result<Script<S>, Error> {
         Ok(Script::new(

@@ -2,6 +2,7 @@
 
 use crate::pmem::schemes as pmem;
 use engine::config::{ConfigError, Key, Params, suggest};
+use gpu::context::{Graviton, GravitonParams};
 use gpu::host::{Cc, CipherParams, Laegis, LaegisParams};
 use gpu::memory::{Pssm, PssmParams, Salus, SalusParams};
 use gpu::peer::{DynamicParams, Otp, OtpParams};
@@ -86,6 +87,8 @@ pub const SCHEMES: &[Scheme] = &[
         "Authenticated messages, with pad buffers shared out by recent traffic"),
     scheme!("otp-batched", peer = Otp::batched, "multi-gpu", None, [OtpParams, DynamicParams],
         "otp-dynamic, with one MAC and acknowledgement for each batch or page"),
+    scheme!("graviton", context = Graviton::build, "graviton", None, [GravitonParams],
+        "Secure contexts: attested, isolated from the driver, with encrypted commands and copies"),
 ];
 
 /// Schemes for different boundaries, which run as one machine.
@@ -138,6 +141,7 @@ impl Stack {
     pub fn schemes<S: Registered>(&self) -> Schemes<S> {
         let mut schemes = Schemes::default();
         self.parts.iter().for_each(|part| S::installer(part)(&mut schemes));
+        schemes.protect_pcie = self.at("host").or(self.at("peer")).is_some();
         schemes
     }
 

@@ -15,8 +15,8 @@ _PARTS = ("context", "memory", "command", "copy", *_COPY_PARTS)
 _STATS = {
     "seconds": "seconds",
     "launches": "launches",
-    "api": "api.seconds",
-    "graviton": "graviton.seconds",
+    "api": "host.api_seconds",
+    "graviton": "graviton.added_seconds",
 } | {part: f"graviton.{part}_seconds" for part in _PARTS}
 
 

@@ -1,13 +1,19 @@
 //! The `context` boundary: commands and address spaces.
 
+mod api;
+mod graviton;
 mod none;
 
+pub use self::graviton::{Graviton, GravitonParams};
+pub(crate) use api::{Api, ApiParams};
 pub use none::Unprotected;
 
+use crate::{GpuConfig, GpuError, Setup};
 use audit::Auditor;
 use dyn_clone::DynClone;
 use engine::Stats;
 use engine::config::{Config, ConfigError};
+use secure::Suite;
 use trace::HostEvent;
 use units::{Cycles, Frequency};
 
@@ -17,17 +23,59 @@ pub type Builder<S> = fn(&Config, &Surroundings) -> Result<Box<dyn Context<S>>, 
 /// What a context scheme knows of its machine.
 pub struct Surroundings {
     pub clock: Frequency,
+    pub gpus: usize,
+    /// The bytes that a program can allocate on each GPU.
+    pub capacity: u64,
     pub seed: u64,
-    /// False if a host scheme protects copies.
+    /// False if a host scheme or a peer scheme protects PCIe.
     pub covers_copies: bool,
+    /// Whether the oracle wants to see the bytes.
+    pub is_watched: bool,
+}
+
+/// What a scheme adds to a call.
+#[derive(Clone, Copy, Default)]
+pub struct Cost {
+    /// The calling thread's work. For a copy or a free, it starts once the GPU's earlier work ends.
+    pub host: Cycles,
+    /// A delay in the call's stream, which the host does not wait for.
+    pub queued: Cycles,
 }
 
 pub trait Context<S>: DynClone + Send {
-    /// Sees each of the program's calls, and gives the time that the host spends on it before the
-    /// call goes on to the GPU.
-    fn call(&mut self, event: &HostEvent, auditor: &mut Auditor) -> Cycles;
+    /// Sees each of the program's calls before it goes on to the GPU.
+    fn call(&mut self, event: &HostEvent, auditor: &mut Auditor) -> Result<Cost, GpuError>;
+
+    /// Follows the last call.
+    fn finish(&mut self, _auditor: &mut Auditor) -> Result<(), GpuError> {
+        Ok(())
+    }
+
+    /// Whether it encrypts copies itself, so that the adversary on PCIe has nothing more to try.
+    fn seals_copies(&self) -> bool {
+        false
+    }
 
     fn report(&self, _stats: &mut Stats) {}
+
+    /// The time that it has spent so far. Each name gives a `_cycles` and a `_seconds` statistic.
+    fn times(&self) -> Vec<(String, Cycles)> {
+        Vec::new()
+    }
 }
 
 dyn_clone::clone_trait_object!(<S> Context<S>);
+
+impl Surroundings {
+    pub fn of<S: Suite>(setup: &Setup<'_, S>) -> Result<Self, ConfigError> {
+        let config = GpuConfig::read(setup.config)?;
+        Ok(Self {
+            clock: config.sm.clock,
+            gpus: config.gpus(),
+            capacity: config.profile().memory_bytes,
+            seed: setup.seed,
+            covers_copies: !setup.schemes.protect_pcie,
+            is_watched: setup.auditor.is_snooping(),
+        })
+    }
+}

@@ -1,10 +1,10 @@
 //! No protection: the driver is trusted.
 
-use super::{Context, Surroundings};
+use super::{Context, Cost, Surroundings};
+use crate::GpuError;
 use audit::Auditor;
 use engine::config::{Config, ConfigError};
 use trace::HostEvent;
-use units::Cycles;
 
 #[derive(Clone)]
 pub struct Unprotected;
@@ -16,7 +16,7 @@ impl Unprotected {
 }
 
 impl<S> Context<S> for Unprotected {
-    fn call(&mut self, _: &HostEvent, _: &mut Auditor) -> Cycles {
-        Cycles(0)
+    fn call(&mut self, _: &HostEvent, _: &mut Auditor) -> Result<Cost, GpuError> {
+        Ok(Cost::default())
     }
 }

@@ -2,6 +2,7 @@
 
 use super::streams::Unit;
 use super::{Machine, Outcome};
+use crate::GpuError;
 use crate::chip::Share;
 use crate::event::Event;
 use crate::host::Purpose;
@@ -35,14 +36,12 @@ enum Work {
 
 impl<S: Suite> Machine<S> {
     /// Issues the host's next call, and gives what the host must then wait for.
-    pub(super) fn issue(&mut self) -> Task {
+    pub(super) fn issue(&mut self) -> Result<Task, GpuError> {
         let (trace, device) = (self.trace.clone(), self.device);
         let event = &trace.events[self.next];
         self.next += 1;
-        let chip = &mut self.system.chip;
-        let cost = self.context.call(event, &mut chip.backing.off_chip.auditor);
-        let engine = &mut chip.engine;
-        let ready = engine.wait(cost, Task::DONE);
+        let ready = self.pass_context(event)?;
+        let engine = &mut self.system.chip.engine;
         let wait = match *event {
             HostEvent::Launch(ref launch) => self.issue_launch(launch, ready),
             HostEvent::Copy { to, from, bytes, stream, blocking } => match self
@@ -107,7 +106,34 @@ impl<S: Suite> Machine<S> {
             }
             _ => ready,
         };
-        self.system.chip.engine.both(wait, ready)
+        Ok(self.system.chip.engine.both(wait, ready))
+    }
+
+    /// Charges for the driver and the context scheme, and gives when the host has done its part.
+    fn pass_context(&mut self, event: &HostEvent) -> Result<Task, GpuError> {
+        let (chip, streams, device) = (&mut self.system.chip, &mut self.streams, self.device);
+        let cost = self.context.call(event, &mut chip.backing.off_chip.auditor)?;
+        let api = chip.config().cycles(self.api.time(event));
+        self.api_cycles += api;
+        let (engine, host) = (&mut chip.engine, api + cost.host);
+        let after = match *event {
+            _ if host == Cycles(0) => Task::DONE,
+            HostEvent::Copy { stream, .. } => streams.tail(engine, device, stream),
+            HostEvent::Free { .. } | HostEvent::DestroyContext { .. } => streams.on_device(device),
+            _ => Task::DONE,
+        };
+        let ready = engine.wait(host, after);
+        if let HostEvent::Launch(Launch { stream, .. })
+        | HostEvent::Copy { stream, .. }
+        | HostEvent::Memset { stream, .. } = *event
+            && cost.queued > Cycles(0)
+        {
+            let tail = streams.tail(engine, device, stream);
+            let turn = engine.both(tail, ready);
+            let delayed = engine.wait(cost.queued, turn);
+            streams.push(engine, device, stream, delayed);
+        }
+        Ok(ready)
     }
 
     pub(super) fn start(&mut self, id: u32) -> Outcome {

@@ -8,7 +8,7 @@ mod streams;
 
 pub use ledger::{KernelReport, Report};
 
-use crate::context::{Context, Surroundings};
+use crate::context::{Api, Context, Surroundings};
 use crate::event::Event;
 use crate::system::System;
 use crate::{GpuError, Setup};
@@ -29,6 +29,8 @@ use units::Cycles;
 pub struct Machine<S: Suite> {
     system: System<S>,
     context: Box<dyn Context<S>>,
+    api: Api,
+    api_cycles: Cycles,
     trace: Arc<Trace>,
     /// The host's next event, its current device, and how many launches it has issued.
     next: usize,
@@ -49,14 +51,16 @@ type Outcome = Result<(), GpuError>;
 
 impl<S: Suite> Machine<S> {
     pub fn new(setup: Setup<'_, S>, trace: Arc<Trace>) -> Result<Self, GpuError> {
-        let (keys, schemes, seed) = (setup.config, setup.schemes.clone(), setup.seed);
+        let context = (setup.schemes.context)(setup.config, &Surroundings::of(&setup)?)?;
+        let api = Api::new(setup.config.read()?);
         let mut system = System::new(setup, trace.clone())?;
+        system.copies_are_sealed = context.seals_copies();
         system.chip.engine.schedule(Cycles(0), Event::Host);
         let config = system.chip.config();
-        let surroundings =
-            Surroundings { clock: config.sm.clock, seed, covers_copies: schemes.host.is_none() };
         let mut machine = Self {
-            context: (schemes.context)(keys, &surroundings)?,
+            context,
+            api,
+            api_cycles: Cycles(0),
             sample: Sample::of(&trace, &config.report)?.into(),
             streams: Streams::new(config.gpus()),
             system,
@@ -78,7 +82,7 @@ impl<S: Suite> Machine<S> {
     pub fn step(&mut self) -> Result<bool, GpuError> {
         let chip = &mut self.system.chip;
         match chip.engine.next_event() {
-            Some(Event::Host) => self.continue_host(),
+            Some(Event::Host) => self.continue_host()?,
             Some(Event::Start(call)) => self.start(call)?,
             Some(Event::Continue(call)) => self.continue_transfer(call)?,
             Some(Event::Finished(call)) => self.finish_part(call),
@@ -104,12 +108,17 @@ impl<S: Suite> Machine<S> {
         let mut ledger = self.ledger.clone();
         ledger.close_window(&self.counts(), self.end.unwrap_or(self.system.chip.engine.now()));
         let mut report = ledger.report(&self.system);
+        for (name, _) in self.times() {
+            let cycles = Cycles(report.stats.count(&format!("{name}_cycles")));
+            let seconds = self.system.chip.config().sm.clock.seconds(cycles);
+            report.stats.set(format!("{name}_seconds"), seconds);
+        }
         report.stats.set("sample.fraction", self.sample.fraction);
         report
     }
 
     /// Issues calls until one keeps the host waiting.
-    fn continue_host(&mut self) {
+    fn continue_host(&mut self) -> Outcome {
         loop {
             let (engine, windows) = (&mut self.system.chip.engine, &self.sample.windows);
             let (now, is_counting) = (engine.now(), self.ledger.is_counting());
@@ -117,14 +126,14 @@ impl<S: Suite> Machine<S> {
                 .get(self.window)
                 .map(|window| if is_counting { window.end } else { window.start });
             let wait = if edge.is_some_and(|edge| self.next < edge) {
-                self.issue()
+                self.issue()?
             } else {
                 // No call may straddle the edge of a window.
                 let drained = self.streams.everything(engine);
                 if engine.is_done(drained) {
                     if self.window + usize::from(is_counting) >= windows.len() {
                         self.end = Some(now);
-                        return;
+                        return self.context.finish(&mut self.system.chip.backing.off_chip.auditor);
                     } else if is_counting {
                         self.ledger.close_window(&self.counts(), now);
                         self.window += 1;
@@ -135,7 +144,8 @@ impl<S: Suite> Machine<S> {
                 drained
             };
             if !self.system.chip.engine.is_done(wait) {
-                return self.system.chip.engine.signal(wait, Event::Host);
+                self.system.chip.engine.signal(wait, Event::Host);
+                return Ok(());
             }
         }
     }
@@ -143,6 +153,11 @@ impl<S: Suite> Machine<S> {
     fn counts(&self) -> Stats {
         let mut stats = ledger::counts(&self.system);
         self.context.report(&mut stats);
+        self.times().for_each(|(name, cycles)| stats.add(format!("{name}_cycles"), cycles.0));
         stats
+    }
+
+    fn times(&self) -> impl Iterator<Item = (String, Cycles)> {
+        self.context.times().into_iter().chain([("host.api".into(), self.api_cycles)])
     }
 }

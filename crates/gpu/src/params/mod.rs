@@ -6,6 +6,7 @@ mod system;
 pub(crate) use chip::*;
 pub(crate) use system::*;
 
+use crate::context::ApiParams;
 use crate::cxl::CxlParams;
 use engine::DramParams;
 use engine::config::{Config, ConfigError, Key, Params};
@@ -16,6 +17,7 @@ use units::{Bandwidth, Bytes, Cycles, LINE, PAGE, Time};
 /// Every key of the machine itself.
 pub const KEYS: &[&[Key]] = &[
     HostParams::KEYS,
+    ApiParams::KEYS,
     LinkParams::KEYS,
     SpreadParams::KEYS,
     UvmParams::KEYS,
@@ -114,6 +116,10 @@ impl GpuConfig {
             memory_bytes: self.cxl.as_ref().map_or(self.device.capacity, |cxl| cxl.capacity).0,
             clock_hz: self.sm.clock.0,
         }
+    }
+
+    pub fn has_hostile_driver(&self) -> bool {
+        self.threats.driver
     }
 
     pub fn has_cxl(&self) -> bool {

@@ -116,6 +116,8 @@ params! {
         pcie: bool = key("threat.pcie").or("false", "outside the scope of Salus"),
         /// Whether it can reach the links between GPUs.
         peer: bool = key("threat.peer").or("false", "outside the scope of Salus"),
+        /// Whether it controls the driver. A context scheme is tried against such a driver regardless.
+        driver: bool = key("threat.driver").or("false", "outside the scope of Salus"),
     }
 }
 

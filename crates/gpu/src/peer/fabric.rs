@@ -36,6 +36,7 @@ struct Parcel {
     header: u32,
     posted: Cycles,
     done: Task,
+    is_sealed: bool,
 }
 
 /// The two ends of one route.
@@ -60,6 +61,7 @@ struct Message<S: Suite> {
     ends: Option<Task>,
     /// The fences that come straight after it.
     fences: Vec<Task>,
+    is_sealed: bool,
 }
 
 type Clock = Engine<Event>;
@@ -94,8 +96,42 @@ impl<S: Suite> Fabric<S> {
         header: u32,
         after: Task,
     ) -> Task {
+        self.post_as(false, engine, route, (addr, bytes), header, after)
+    }
+
+    /// For data that another boundary protects and puts to its own adversary. It only takes time.
+    pub fn post_sealed(
+        &mut self,
+        engine: &mut Clock,
+        route: Route,
+        data: (VirtAddr, u32),
+        header: u32,
+        after: Task,
+    ) -> Task {
+        self.post_as(true, engine, route, data, header, after)
+    }
+
+    #[inline]
+    fn post_as(
+        &mut self,
+        is_sealed: bool,
+        engine: &mut Clock,
+        route: Route,
+        (addr, bytes): (VirtAddr, u32),
+        header: u32,
+        after: Task,
+    ) -> Task {
         let (done, posted) = (engine.promise(), Cycles(0));
-        let id = self.parcels.insert(Parcel { route, addr, bytes, sent: 0, header, posted, done });
+        let id = self.parcels.insert(Parcel {
+            route,
+            addr,
+            bytes,
+            sent: 0,
+            header,
+            posted,
+            done,
+            is_sealed,
+        });
         engine.signal(after, Event::Link(LinkEvent::Posted(id)));
         done
     }
@@ -198,7 +234,7 @@ impl<S: Suite> Fabric<S> {
     #[inline]
     fn send_message(&mut self, engine: &mut Clock, off_chip: &mut OffChip<S>, route: Route) {
         let id = self.channel(route).outbox[0];
-        let Parcel { addr, bytes, sent, header, done, .. } = self.parcels[id];
+        let Parcel { addr, bytes, sent, header, done, is_sealed, .. } = self.parcels[id];
         let here = (bytes - sent).min(self.scheme.message_bytes());
         let (is_page, is_last) = (here < bytes, sent + here == bytes);
         if is_page && sent == 0 {
@@ -210,6 +246,7 @@ impl<S: Suite> Fabric<S> {
         let sealed = self.scheme.seal(plain.clone());
         let plain_bytes = here + if sent == 0 { header } else { 0 };
         self.dispatch(engine, sealed, plain_bytes, Some(plain), is_last.then_some(done));
+        self.channel(route).inbox.back_mut().into_iter().for_each(|it| it.is_sealed = is_sealed);
         self.parcels[id].sent += here;
         if is_last {
             self.parcels.remove(id);
@@ -247,7 +284,14 @@ impl<S: Suite> Fabric<S> {
         let route = packet.route;
         let crossed = self.links.send(engine, route, plain_bytes, security_bytes, Task::DONE);
         engine.signal(crossed, Event::Link(LinkEvent::Arrived(route)));
-        let message = Message { packet, plain, arrival: Cycles(0), ends, fences: Vec::new() };
+        let message = Message {
+            packet,
+            plain,
+            arrival: Cycles(0),
+            ends,
+            fences: Vec::new(),
+            is_sealed: false,
+        };
         self.channel(route).inbox.push_back(message);
     }
 
@@ -271,13 +315,17 @@ impl<S: Suite> Fabric<S> {
     #[inline]
     fn receive_message(&mut self, engine: &mut Clock, off_chip: &mut OffChip<S>, route: Route) {
         let channel = self.channel(route);
-        let Some(Message { packet, plain, ends, fences, .. }) = channel.inbox.pop_front() else {
+        let Some(Message { packet, plain, ends, fences, is_sealed, .. }) =
+            channel.inbox.pop_front()
+        else {
             return;
         };
         channel.arrived -= 1;
-        plain.iter().for_each(|plain| off_chip.auditor.expect(plain));
-        self.scheme.await_ack(&packet);
-        self.deliver(engine, off_chip, packet);
+        if !is_sealed {
+            plain.iter().for_each(|plain| off_chip.auditor.expect(plain));
+            self.scheme.await_ack(&packet);
+            self.deliver(engine, off_chip, packet);
+        }
         ends.into_iter().for_each(|parcel| engine.finish(parcel));
         fences.into_iter().for_each(|fence| self.pass_fence(engine, off_chip, route, fence));
     }

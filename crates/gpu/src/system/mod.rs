@@ -31,6 +31,8 @@ use units::{Cycles, Node, PAGE, Route, VirtAddr};
 pub struct System<S: Suite> {
     pub chip: Chip<S>,
     pub outline: Outline,
+    /// Whether the context scheme has encrypted the copies that cross PCIe.
+    pub copies_are_sealed: bool,
     host: Option<Box<dyn HostScheme<S>>>,
     seed: u64,
     threads: [Resource; 3],
@@ -75,6 +77,7 @@ impl<S: Suite> System<S> {
         Ok(Self {
             chip,
             outline,
+            copies_are_sealed: false,
             host,
             seed,
             threads,
@@ -143,8 +146,15 @@ impl<S: Suite> System<S> {
             }
             _ => {
                 let Chip { engine, fabric, .. } = &mut self.chip;
+                let is_copy = matches!(purpose, Purpose::Copy) && route.is_pcie();
+                let post = if is_copy && self.copies_are_sealed {
+                    Fabric::post_sealed
+                } else {
+                    Fabric::post
+                };
                 for load in loads {
-                    load.ready = fabric.post(
+                    load.ready = post(
+                        fabric,
                         engine,
                         route,
                         (load.addr, load.bytes),

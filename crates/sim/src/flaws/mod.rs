@@ -1,6 +1,7 @@
 //! Short sequences on which a design fails as it is published, each run with and without its repair.
 
 mod dolos;
+mod graviton;
 mod horus;
 mod laegis;
 mod multi_gpu;
@@ -53,8 +54,15 @@ struct Bench<'a> {
     repairs: bool,
 }
 
-const CASES: &[&[Case]] =
-    &[salus::CASES, laegis::CASES, multi_gpu::CASES, dolos::CASES, horus::CASES, thoth::CASES];
+const CASES: &[&[Case]] = &[
+    graviton::CASES,
+    salus::CASES,
+    laegis::CASES,
+    multi_gpu::CASES,
+    dolos::CASES,
+    horus::CASES,
+    thoth::CASES,
+];
 
 /// Runs the flaws of one system, or of all.
 pub fn flaws(system: Option<&str>, presets: &Path) -> Result<Vec<Flaw>, Error> {

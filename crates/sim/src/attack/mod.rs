@@ -1,6 +1,8 @@
 //! Attack campaigns. Each trial forks from the honest run just before the adversary strikes, and
 //! goes on until an alarm, wrong data or the end of the program.
 
+mod context;
+
 use crate::run::replay;
 use crate::{Error, Interrupt, Plan, Run};
 use audit::{Attack, Auditor, Finding, Opportunities, Outcome, Strike, Survey, Trial};
@@ -57,6 +59,9 @@ struct Campaign<'a, F> {
     interrupt: &'a Interrupt,
 }
 
+/// A trial that is left to another campaign: its seed, and its kind among that campaign's.
+type Draw = (u64, usize);
+
 /// Forks that wait in memory for a core.
 const BATCH: usize = 64;
 
@@ -73,7 +78,12 @@ pub fn attack(
         let (mut run, _) = replay::<Timing>(plan, scheme, trace, Auditor::default(), interrupt)?;
         run.compare_with(&baseline);
         let start = |auditor| Ok(Machine::new(plan.setup(scheme, auditor), trace.clone())?);
-        let (findings, attacks) = campaign(start, plan.seed, options, interrupt)?;
+        let driver = context::survey(plan, scheme, trace)?;
+        let kinds = driver.as_ref().map_or(0, |driver| driver.kinds().len());
+        let (findings, mut attacks, draws) = share(start, plan.seed, options, kinds, interrupt)?;
+        if let Some(driver) = driver {
+            attacks.extend(context::tallies(&driver, draws, interrupt)?);
+        }
         Ok(AttackRun { run: Run { findings: Some(findings), ..run }, attacks })
     };
     schemes.par_iter().map(one).collect()
@@ -86,14 +96,34 @@ pub(crate) fn campaign<M: Target>(
     options: AttackOptions,
     interrupt: &Interrupt,
 ) -> Result<(Vec<Finding>, Vec<Tally>), Error> {
+    share(start, seed, options, 0, interrupt).map(|(findings, tallies, _)| (findings, tallies))
+}
+
+/// As [`campaign`], but seeds go through the machine's kinds of attack and then `others` more.
+fn share<M: Target>(
+    start: impl Fn(Auditor) -> Result<M, Error> + Sync,
+    seed: u64,
+    options: AttackOptions,
+    others: usize,
+    interrupt: &Interrupt,
+) -> Result<(Vec<Finding>, Vec<Tally>, Vec<Draw>), Error> {
     let campaign = Campaign { start, interrupt };
     let (findings, honest) = campaign.survey(Auditor::snooping(), Survey::default())?;
     let seeds = (0..options.trials).map(|trial| seed.wrapping_add(trial));
-    let planning = Survey::for_trials(&honest.opportunities, seeds);
+    let own = honest.opportunities.attacks().count();
+    let draw = |seed: u64| {
+        Some((seed, (seed.checked_rem((own + others) as u64)? as usize).checked_sub(own)?))
+    };
+    let draws = seeds.clone().filter_map(draw).collect();
+    if own == 0 {
+        return Ok((findings, Vec::new(), draws));
+    }
+    let planning =
+        Survey::for_trials(&honest.opportunities, seeds.filter(|&seed| draw(seed).is_none()));
     let mut trials = campaign.survey(Auditor::default(), planning)?.1.trials;
     trials.sort_by_key(|trial| trial.fork_at);
     let outcomes = campaign.try_all(&trials)?;
-    Ok((findings, tally(&honest.opportunities, trials.into_iter().zip(outcomes))))
+    Ok((findings, tally(&honest.opportunities, trials.into_iter().zip(outcomes)), draws))
 }
 
 impl Target for Machine<Real> {
@@ -145,6 +175,20 @@ impl<M: Target, F: Fn(Auditor) -> Result<M, Error> + Sync> Campaign<'_, F> {
     }
 }
 
+impl Tally {
+    fn add(&mut self, outcome: Outcome, example: Example) {
+        self.injected += 1;
+        match outcome {
+            Outcome::Detected => self.detected += 1,
+            Outcome::Harmless => self.harmless += 1,
+            Outcome::Undetected => {
+                self.undetected += 1;
+                self.example.get_or_insert(example);
+            }
+        }
+    }
+}
+
 fn tally(
     opportunities: &Opportunities,
     results: impl Iterator<Item = (Trial, Outcome)>,
@@ -152,16 +196,8 @@ fn tally(
     let empty = |attack: Attack| (attack, Tally { kind: attack.to_string(), ..Tally::default() });
     let mut tallies: BTreeMap<_, _> = opportunities.attacks().map(empty).collect();
     for (Trial { seed, attack, strike, .. }, outcome) in results {
-        let tally = tallies.entry(attack).or_default();
-        tally.injected += 1;
-        match outcome {
-            Outcome::Detected => tally.detected += 1,
-            Outcome::Harmless => tally.harmless += 1,
-            Outcome::Undetected => {
-                tally.undetected += 1;
-                tally.example.get_or_insert(Example { seed, description: strike.description });
-            }
-        }
+        let example = Example { seed, description: strike.description };
+        tallies.entry(attack).or_default().add(outcome, example);
     }
     tallies.into_values().filter(|tally| tally.injected > 0).collect()
 }

@@ -1,0 +1,63 @@
+//! What the driver's own calls take with no protection, which every scheme pays.
+
+use engine::config::key;
+use engine::params;
+use rustc_hash::FxHashSet;
+use trace::{AllocKind, HostEvent};
+use units::{Time, VirtAddr};
+
+const UNTIMED: &str = "left out, unless the preset's paper gives it";
+/// An object that fills a big page gets big pages.
+const BIG_PAGE: u64 = 128 << 10;
+
+params! {
+    pub struct ApiParams {
+        /// The time to create a context.
+        create: Time = key("api.context_create").within("0ps", "10s").or("0ps", UNTIMED),
+        /// The time to destroy a context.
+        destroy: Time = key("api.context_destroy").within("0ps", "10s").or("0ps", UNTIMED),
+        /// The time to load a module.
+        module: Time = key("api.module_load").within("0ps", "10s").or("0ps", UNTIMED),
+        /// The time to allocate less than 128KiB of device memory.
+        alloc_small: Time = key("api.alloc_small").within("0ps", "10s").or("0ps", UNTIMED),
+        /// The time to allocate more.
+        alloc_big: Time = key("api.alloc_big").within("0ps", "10s").or("0ps", UNTIMED),
+        /// The time to free less than 128KiB of device memory.
+        free_small: Time = key("api.free_small").within("0ps", "10s").or("0ps", UNTIMED),
+        /// The time to free more.
+        free_big: Time = key("api.free_big").within("0ps", "10s").or("0ps", UNTIMED),
+    }
+}
+
+#[derive(Clone)]
+pub struct Api {
+    params: ApiParams,
+    small: FxHashSet<VirtAddr>,
+    big: FxHashSet<VirtAddr>,
+}
+
+impl Api {
+    pub fn new(params: ApiParams) -> Self {
+        Self { params, small: FxHashSet::default(), big: FxHashSet::default() }
+    }
+
+    pub fn time(&mut self, event: &HostEvent) -> Time {
+        let Self { params, small, big } = self;
+        match *event {
+            HostEvent::CreateContext { .. } => params.create,
+            HostEvent::DestroyContext { .. } => params.destroy,
+            HostEvent::LoadModule { .. } => params.module,
+            HostEvent::Alloc { addr, bytes, kind: AllocKind::Device } if bytes < BIG_PAGE => {
+                small.insert(addr);
+                params.alloc_small
+            }
+            HostEvent::Alloc { addr, kind: AllocKind::Device, .. } => {
+                big.insert(addr);
+                params.alloc_big
+            }
+            HostEvent::Free { addr } if small.remove(&addr) => params.free_small,
+            HostEvent::Free { addr } if big.remove(&addr) => params.free_big,
+            _ => Time(0),
+        }
+    }
+}

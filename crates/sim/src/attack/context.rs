@@ -1,0 +1,47 @@
+//! The hostile driver's trials. They need only the host's calls, so they fork no machine.
+
+use super::{Draw, Example, Tally};
+use crate::registry::Stack;
+use crate::{Error, Interrupt, Plan};
+use audit::Auditor;
+use gpu::GpuError;
+use gpu::context::{Graviton, Surroundings};
+use graviton::{Campaign, Protection};
+use secure::Real;
+use trace::Trace;
+
+/// Nothing, unless the preset distrusts the driver or the scheme sets out to stop it.
+pub(super) fn survey<'a>(
+    plan: &Plan,
+    scheme: &Stack,
+    trace: &'a Trace,
+) -> Result<Option<Campaign<'a>>, Error> {
+    let is_protected = scheme.at("context").is_some();
+    if !is_protected && !plan.has_hostile_driver() {
+        return Ok(None);
+    }
+    let setup = plan.setup::<Real>(scheme, Auditor::default());
+    let mut options = Graviton::options(setup.config, &Surroundings::of(&setup)?)?;
+    if !is_protected {
+        options.protection = Protection::None;
+    }
+    Ok(Some(Campaign::new(options, &trace.events).map_err(GpuError::from)?))
+}
+
+pub(super) fn tallies(
+    campaign: &Campaign<'_>,
+    draws: Vec<Draw>,
+    interrupt: &Interrupt,
+) -> Result<Vec<Tally>, Error> {
+    let trials = campaign.run(draws.into_iter(), || interrupt.check().is_ok());
+    let trials = interrupt.check().and(trials.map_err(|alarm| GpuError::from(alarm).into()))?;
+    let tally = |(kind, _): (&str, _)| {
+        let mut tally = Tally { kind: kind.into(), ..Tally::default() };
+        for trial in trials.iter().filter(|trial| trial.kind == kind) {
+            let example = Example { seed: trial.seed, description: trial.description.clone() };
+            tally.add(trial.outcome, example);
+        }
+        tally
+    };
+    Ok(campaign.kinds().into_iter().map(tally).filter(|tally| tally.injected > 0).collect())
+}

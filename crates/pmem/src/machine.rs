@@ -6,7 +6,7 @@ use crate::memory::{Bus, PowerCut};
 use crate::outage::{Outage, System};
 use crate::report::Ledger;
 use crate::schemes::{Builder, Parts};
-use crate::{EnergyParams, MachineParams};
+use crate::{Domain, EnergyParams, MachineParams};
 use audit::Auditor;
 use engine::Stats;
 use engine::config::{Config, ConfigError};
@@ -36,13 +36,15 @@ pub struct Machine<S: Suite> {
     /// The persistent writes at which power will fail and come back, the last first.
     outages: Vec<u64>,
     phase: Phase,
+    ended: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Phase {
     Running,
-    PowerFailing,
-    Ended,
+    Draining,
+    Recovering,
+    ReadingBack,
     Finished,
 }
 
@@ -67,6 +69,9 @@ impl<S: Suite> Machine<S> {
         E: From<ConfigError> + From<TraceError>,
     {
         let system = setup.build()?;
+        if trace.header.dirty_caches && system.params.domain != Domain::Eadr {
+            return Err(Domain::eadr_needed_by("dirty-caches").into());
+        }
         let core = |index| {
             let program = Program::new(&system.params, &trace, index)?;
             let mut core = Core::new(&system.params, index, program);
@@ -74,8 +79,17 @@ impl<S: Suite> Machine<S> {
         };
         let cores = (0..system.params.cores as usize).map(core).collect::<Result<_, _>>()?;
         let warming_from = (system.params.warmup_writes > 0).then_some(0);
-        let (ledger, outages) = Default::default();
-        Ok(Self { system, cores, trace, ledger, warming_from, outages, phase: Phase::Running })
+        let (ledger, outages, ended) = Default::default();
+        Ok(Self {
+            system,
+            cores,
+            trace,
+            ledger,
+            warming_from,
+            outages,
+            phase: Phase::Running,
+            ended,
+        })
     }
 
     /// Makes power fail at each of these persistent writes, in rising order. The program goes on
@@ -91,28 +105,15 @@ impl<S: Suite> Machine<S> {
     pub fn step(&mut self) -> Result<bool, TraceError> {
         match self.phase {
             Phase::Running => self.run()?,
-            Phase::PowerFailing => {
-                self.system.power_cycle();
-                self.system.read_back();
-                let now = self.system.controller.bus.now;
-                self.cores.iter_mut().for_each(|core| core.restart(now));
-                self.plan_outage();
-                self.phase = Phase::Running;
-            }
-            Phase::Ended => {
-                let cycle = self.system.power_cycle();
-                self.ledger.conclude(&self.system, &cycle, self.trace.header.dirty_caches);
-                self.system.read_back();
-                self.phase = Phase::Finished;
-            }
             Phase::Finished => return Ok(false),
+            _ => self.phase = self.ride_out(),
         }
         Ok(true)
     }
 
-    /// Whether the program is still running.
+    /// Whether the program has yet to end.
     pub fn is_running(&self) -> bool {
-        matches!(self.phase, Phase::Running | Phase::PowerFailing)
+        !self.ended
     }
 
     /// The persistent writes so far. Each is a crash point.
@@ -161,9 +162,30 @@ impl<S: Suite> Machine<S> {
             _ => return self.meet(),
         };
         if let Err(PowerCut) = done.and_then(|()| controller.bus.power.interrupt()) {
-            self.phase = Phase::PowerFailing;
+            self.phase = Phase::Draining;
         }
         Ok(())
+    }
+
+    /// Takes one phase of a power failure, and gives the next.
+    #[cold]
+    fn ride_out(&mut self) -> Phase {
+        if self.phase == Phase::Draining {
+            self.ledger.drain = self.system.drain();
+            return Phase::Recovering;
+        }
+        if self.phase == Phase::Recovering {
+            let recovery = self.system.boot();
+            if self.ended {
+                self.ledger.conclude(&self.system, &recovery, self.trace.header.dirty_caches);
+            }
+            return Phase::ReadingBack;
+        }
+        self.system.read_back();
+        let now = self.system.controller.bus.now;
+        self.cores.iter_mut().for_each(|core| core.restart(now));
+        self.plan_outage();
+        if self.ended { Phase::Finished } else { Phase::Running }
     }
 
     /// All the cores have come to a mark, and the controller has finished their writes.
@@ -174,7 +196,7 @@ impl<S: Suite> Machine<S> {
         let now = arrived.max(self.system.controller.bus.now);
         self.system.controller.bus.now = now;
         match (self.cores[0].op, self.warming_from) {
-            (Op::Exit, None) => self.phase = Phase::Ended,
+            (Op::Exit, None) => (self.phase, self.ended) = (Phase::Draining, true),
             (Op::Exit, Some(from)) => self.repeat(from, now)?,
             (Op::RoiBegin, None) => self.ledger.begin(self.totals(now)),
             (_, None) => self.ledger.end(&self.totals(arrived)),

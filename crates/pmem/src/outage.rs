@@ -20,12 +20,6 @@ pub struct System<S: Suite> {
     pub energy: EnergyParams,
 }
 
-/// The work of one drain and of the recovery after it.
-pub struct PowerCycle {
-    pub drain: Stats,
-    pub recovery: Stats,
-}
-
 /// A machine whose power is off.
 #[derive(Clone)]
 pub struct Outage<S: Suite>(pub(crate) System<S>);
@@ -72,14 +66,19 @@ impl<S: Suite> Outage<S> {
 }
 
 impl<S: Suite> System<S> {
-    pub fn power_cycle(&mut self) -> PowerCycle {
-        let running = self.totals();
-        let blocks = self.power_down();
-        let drained = self.totals();
+    /// Loses power, and gives the work of the drain.
+    pub fn drain(&mut self) -> Stats {
+        let (before, blocks) = (self.totals(), self.power_down());
+        let mut work = since(&self.totals(), &before);
+        work.add("blocks", blocks);
+        work
+    }
+
+    /// Recovers undisturbed, and gives the work of that.
+    pub fn boot(&mut self) -> Stats {
+        let before = self.totals();
         self.recover().expect("no cut is planned");
-        let mut drain = since(&drained, &running);
-        drain.add("blocks", blocks);
-        PowerCycle { drain, recovery: since(&self.totals(), &drained) }
+        since(&self.totals(), &before)
     }
 
     /// Reads each block that the program has written, and counts those that are wrong.

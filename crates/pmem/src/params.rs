@@ -72,11 +72,18 @@ params! {
 params! {
     pub struct EnergyParams {
         /// Milliwatts that the processor draws while it drains.
-        processor: u64 = key("energy.processor_mw").within("0", "10000000").or("140000", "fitted: to Base-LU's 10.21 J in Horus's table 4.2"),
+        processor: u64 = key("energy.processor_mw").within("0", "10000000").or("159000", "fitted: to Base-LU's 10.21 J in Horus's table 4.2"),
         /// Picojoules to write a block.
         write: u64 = key("energy.nvm_write_pj").within("0", "1000000000").or("531800", "Horus, section 4.3.7"),
         /// Picojoules to read a block.
         read: u64 = key("energy.nvm_read_pj").within("0", "1000000000").or("5500", "Horus, section 4.3.7"),
+    }
+}
+
+impl Domain {
+    pub(crate) fn eadr_needed_by(what: &str) -> ConfigError {
+        let advice = "use -m horus, or --set persistence_domain=eadr";
+        ConfigError(format!("{what} needs persistent caches; {advice}"))
     }
 }
 

@@ -1,6 +1,6 @@
 //! The statistics of a run: its regions of interest, and the power failure that ends it.
 
-use crate::outage::{PowerCycle, System};
+use crate::outage::System;
 use engine::Stats;
 use secure::Suite;
 use units::Cycles;
@@ -10,6 +10,8 @@ pub struct Ledger {
     measured: Stats,
     /// The running totals at the start of the region in progress.
     start: Stats,
+    /// The work of the last drain.
+    pub drain: Stats,
 }
 
 const JOULES_PER_WATT_HOUR: f64 = 3600.0;
@@ -29,12 +31,13 @@ impl Ledger {
     pub fn conclude<S: Suite>(
         &mut self,
         system: &System<S>,
-        cycle: &PowerCycle,
+        recovery: &Stats,
         drain_is_measured: bool,
     ) {
         let (stats, params) = (&mut self.measured, &system.params);
+        let drain = &self.drain;
         if drain_is_measured {
-            let counts = cycle.drain.counts().filter(|&(name, _)| name != "blocks");
+            let counts = drain.counts().filter(|&(name, _)| name != "blocks");
             counts.for_each(|(name, count)| stats.add(name, count));
             ["instructions", "flushes", "fences"].into_iter().for_each(|name| stats.add(name, 0));
         }
@@ -44,19 +47,21 @@ impl Ledger {
         stats.set_ratio("wpq.retries_per_1000", 1000 * stats.count("wpq.retries"), writes);
         let data = stats.count("nvm.data_reads") + stats.count("nvm.data_writes");
         stats.add("security.bytes", (stats.count("nvm.requests") - data) * params.block.0);
+        let ciphertext = stats.count("nvm.data_writes") + stats.count("nvm.reencryption_writes");
+        stats.add("nvm.ciphertext_writes", ciphertext);
         stats.add("security.on_chip_bytes", 0);
         stats.add("security.off_chip_bytes", 0);
         stats.add_hit_rates();
 
-        for (phase, work) in [("drain", &cycle.drain), ("recovery", &cycle.recovery)] {
+        for (phase, work) in [("drain", drain), ("recovery", recovery)] {
             let shown = |name: &str| name.starts_with("nvm.") || name.starts_with("macs.");
             let counts = work.counts().filter(|&(name, _)| shown(name) || name == "blocks");
             counts.for_each(|(name, count)| stats.add(format!("{phase}.{name}"), count));
         }
-        report_drain(system, &cycle.drain, stats);
+        report_drain(system, drain, stats);
         let costs = system.controller.scheme.costs().with_memory(params);
         let counts = ["nvm.reads", "nvm.writes", "pads", "macs.total"];
-        let [reads, writes, pads, macs] = counts.map(|name| cycle.recovery.count(name));
+        let [reads, writes, pads, macs] = counts.map(|name| recovery.count(name));
         stats
             .set("recovery.seconds", params.clock.seconds(costs.serial(reads, writes, pads, macs)));
         system.controller.scheme.conclude(params, stats);

@@ -98,8 +98,10 @@ impl Program {
                     return Ok((1, Op::Overwrite(self.base + (*next - 1) * *stride)));
                 }
             };
-            let end = Event { kind: EventKind::RoiEnd, instructions: 0, line: 0 };
-            let event = cursor.next(trace)?.unwrap_or(end);
+            let event = cursor.next(trace)?.unwrap_or_else(|| {
+                self.regions_left = 1;
+                Event { kind: EventKind::RoiEnd, instructions: 0, line: 0 }
+            });
             instructions += u64::from(event.instructions);
             let addr = NvmAddr((self.base.0 + event.line * LINE) & !(self.block_bytes - 1));
             match event.kind {

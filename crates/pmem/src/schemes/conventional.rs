@@ -42,6 +42,6 @@ impl<S: Suite, J: Journal<S>> Scheme<S> for Secured<S, J> {
 
     fn conclude(&self, machine: &MachineParams, stats: &mut Stats) {
         self.unit.conclude(stats);
-        self.journal.conclude(self.costs().with_memory(machine), stats);
+        self.journal.conclude(machine.block.0, self.costs().with_memory(machine), stats);
     }
 }

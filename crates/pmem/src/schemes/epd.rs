@@ -21,10 +21,7 @@ pub(super) fn with_battery<S: Suite>(
     tree: TreeKind,
 ) -> Result<Secured<S, MetadataFlush>, ConfigError> {
     if parts.machine.domain != Domain::Eadr {
-        let advice = "use -m horus, or --set persistence_domain=eadr";
-        return Err(ConfigError(format!(
-            "the epd and horus schemes need eADR's battery; {advice}"
-        )));
+        return Err(Domain::eadr_needed_by("an epd or horus scheme"));
     }
     let design = Design { tree, mac_blocks: true, shadowed: false, extra_macs: 0 };
     let mut unit = Unit::new(parts, design)?;

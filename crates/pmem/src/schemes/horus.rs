@@ -239,12 +239,11 @@ impl<S: Suite> Scheme<S> for Horus<S> {
 
     fn conclude(&self, machine: &MachineParams, stats: &mut Stats) {
         self.run_time.conclude(machine, stats);
-        let traffic = |what: &str| -> u64 {
-            let (phase, direction) = what.split_once(' ').unwrap_or_default();
-            let name = |area| format!("{phase}.nvm.vault_{area}{direction}");
-            ["", "address_", "mac_"].iter().map(|area| stats.count(&name(area))).sum()
+        let traffic = |phase: &str, direction: &str| -> u64 {
+            let count = |area| stats.count(&format!("{phase}.nvm.{area}_{direction}"));
+            ["vault", "vault_address", "vault_mac"].map(count).iter().sum()
         };
-        let (writes, reads) = (traffic("drain writes"), traffic("recovery reads"));
+        let (writes, reads) = (traffic("drain", "writes"), traffic("recovery", "reads"));
         let [pads, macs] =
             ["recovery.nvm.vault_reads", "recovery.macs.vault"].map(|n| stats.count(n));
         let reading = self.costs().with_memory(machine).serial(reads, 0, pads, macs);

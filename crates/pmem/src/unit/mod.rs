@@ -99,7 +99,7 @@ pub trait Journal<S: Suite>: Clone + Send + Sync + 'static {
 
     fn report(&self, _: &mut Stats) {}
 
-    fn conclude(&self, _: Costs, _: &mut Stats) {}
+    fn conclude(&self, _block_bytes: u64, _: Costs, _: &mut Stats) {}
 }
 
 /// A unit and its journal.

@@ -276,6 +276,9 @@ impl<S: Suite> Scheme<S> for Dolos<S> {
         stats.add("dolos.entry_bytes", entry);
         stats.add("dolos.mac_bytes", macs);
         stats.add("dolos.insertion_latency", self.insertion_latency().0);
+        // What direct encryption would take in place of a ready pad (section 3.2.2).
+        let direct = self.major.unit.params.aes_latency + self.insertion_latency();
+        stats.add("dolos.direct_insertion_latency", direct.0);
         stats.add("security.on_chip_bytes", slots * entry + macs + tags + size_of::<u64>() as u64);
         // Section 3.3.5: each entry of a full ring is read, decrypted, secured, written and padded anew.
         let (costs, reads) =

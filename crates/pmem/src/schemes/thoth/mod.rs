@@ -259,8 +259,9 @@ impl<S: Suite> Journal<S> for Thoth {
         }
     }
 
-    fn conclude(&self, costs: Costs, stats: &mut Stats) {
+    fn conclude(&self, block_bytes: u64, costs: Costs, stats: &mut Stats) {
         let per_block = self.per_block as u64;
+        stats.add("pub.reach_bytes", block_bytes << entry::ADDRESS_BITS);
         stats.add("pub.updates_per_block", per_block);
         stats.add("pub.evicts_from_updates", self.evict_from * per_block);
         // For each update: three reads, two MACs and a write, as in `merge`.

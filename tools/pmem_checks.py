@@ -1,0 +1,80 @@
+"""The long checks of the persistent-memory schemes: `campaigns` or `bench`."""
+
+import io
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from sealsim import experiments
+from sealsim.experiments import Setup
+from sealsim.recording import Workload
+
+TRIALS = 10_000
+SHORT = Workload("btree", ["12", "64", "0"])
+#: So small that a short program evicts from every cache, overflows counters and wraps Thoth's ring.
+SMALL = {
+    **{"cores": 2, "l1.size": "1KiB", "l2.size": "2KiB", "llc.size": "4KiB"},
+    **{"security.counter_cache": "1KiB", "security.mac_cache": "1KiB"},
+    **{"security.tree_cache": "2KiB", "security.minor_bits": 4},
+    **{"pcb.entries": 2, "pub.size": "2KiB"},
+}
+LARGE = Workload("hashmap", size="large")
+MAX_SECONDS = 20
+MAX_GB = 2
+
+
+def schemes() -> list[tuple[str, str]]:
+    """Each with its machine."""
+    known = experiments.catalog()["schemes"]
+    return [(it["name"], it["machine"]) for it in known if it["boundary"] == "memory controller"]
+
+
+def campaigns() -> Iterator[str]:
+    for scheme, machine in schemes():
+        setup = Setup(machine, [scheme], SMALL)
+        crashed = experiments.crash(SHORT, setup, TRIALS, io.StringIO())
+        attacked = experiments.attack(SHORT, setup, TRIALS, io.StringIO())
+        crashes, attacks = crashed["runs"][0]["crashes"], attacked["runs"][0]["attacks"]
+        outcomes = ("injected", "detected", "harmless", "undetected")
+        totals = {name: sum(tally[name] for tally in attacks) for name in outcomes}
+        print(scheme, json.dumps(crashes), json.dumps(totals), flush=True)
+        yield from experiments.failures(crashed) + experiments.failures(attacked)
+        if min(crashes["points"], totals["injected"]) < TRIALS:
+            yield f"{scheme}: the program offers fewer than {TRIALS} trials"
+
+
+def bench() -> Iterator[str]:
+    with tempfile.TemporaryDirectory() as folder:
+        trace = Path(folder, "trace")
+        experiments.trace(LARGE, Setup("dolos"), trace)
+        for scheme, machine in schemes():
+            start = time.process_time()
+            experiments.run(
+                Workload(str(trace)), Setup(machine, [scheme], {"cores": 1}, alone=True)
+            )
+            seconds = time.process_time() - start
+            print(f"{scheme}: 50,000 transactions in {seconds:.1f} CPU seconds", flush=True)
+            if seconds > MAX_SECONDS:
+                yield f"{scheme} takes more than {MAX_SECONDS} s"
+        for workload, scheme in [("dirty-caches", "epd-lazy"), (str(trace), "thoth-wtsc")]:
+            peak = _peak_gb("run", workload, "-s", scheme, "--set", "cores=1", "--verify")
+            print(f"{scheme}: 32 GiB under --verify, beside none, in {peak:.2f} GB", flush=True)
+            if peak > MAX_GB:
+                yield f"{scheme} needs more than {MAX_GB} GB"
+
+
+def _peak_gb(*args: str) -> float:
+    child = subprocess.Popen([sys.executable, "-m", "sealsim", *args], stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(child.pid, 0)
+    if status != 0:
+        raise SystemExit(f"sealsim {' '.join(args)} failed")
+    return usage.ru_maxrss * 1024 / 1e9
+
+
+if __name__ == "__main__":
+    sys.exit("\n".join({"campaigns": campaigns, "bench": bench}[sys.argv[1]]()) or None)

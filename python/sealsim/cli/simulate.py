@@ -84,6 +84,10 @@ def _print_comparison(output: Output, document: Document) -> None:
     columns = [(pmem_tables.column if is_pmem else _column)(r["stats"]) for r in document["runs"]]
     rows = [[name, *(column[name] for column in columns)] for name in columns[0]]
     output.table(["", *(run["scheme"] for run in document["runs"])], rows)
+    if first["config"].get("host.computation") == "0ps":
+        output.line("\nThe host's own computation is left out. --set host.computation=TIME adds it.")
+    if stats.get("sample.fraction", 1) < 1:
+        output.line(f"Only {stats['sample.fraction']:.1%} of the warp instructions were timed.")
 
 
 def _about(stats: dict[str, Any]) -> str:
@@ -105,6 +109,10 @@ def _column(stats: dict[str, Any]) -> dict[str, str]:
         if f"{memory}.read_bytes" in stats:
             moved = stats[f"{memory}.read_bytes"] + stats[f"{memory}.write_bytes"]
             column[f"{name} traffic in kernels"] = size_text(moved)
+    if "uvm.batches" in stats:
+        column["fault batches"] = f"{stats['uvm.batches']:,}"
+    if "uvm.pages_to_gpu" in stats or "peer.bytes" in stats:
+        column["link traffic in kernels"] = size_text(stats["link.kernel_bytes"])
     column["security traffic in kernels"] = size_text(stats["security.kernel_bytes"])
     column["security traffic in all"] = size_text(stats["security.bytes"])
     return column

@@ -37,6 +37,8 @@ def draw(study: Study, figure: Figure, measured: Mapping[str, Series], stem: Pat
 def _bars(study: Study, figure: Figure, measured: Mapping[str, Series]) -> _Bars:
     """For each entry of the legend, the height in each group."""
     bars = {}
+    sets = {tuple(value.workloads) for name in figure.measures for value in measured[name].values()}
+    shows_means = len(sets) == 1 and len(min(sets)) > 1
     for name in figure.measures:
         measure, series = study.measures[name], measured[name]
         if "" not in series and not figure.per_workload:
@@ -44,7 +46,7 @@ def _bars(study: Study, figure: Figure, measured: Mapping[str, Series]) -> _Bars
             continue
         for step, value in series.items():
             label = step if step and len(figure.measures) == 1 else f"{measure.label} {step}"
-            summary = {measure.reduce: value.overall} if len(value.workloads) > 1 else {}
+            summary = {measure.reduce: value.overall} if shows_means else {}
             bars[label.strip()] = {w.lstrip("_"): v for w, v in value.workloads.items()} | summary
     return bars
 

@@ -55,7 +55,7 @@ def evaluate(study: Study, size: str, results: Mapping[Point, Document]) -> dict
         for name, measure in study.measures.items()
     }
     final = {
-        name: _subtract(own[name], own[measure.minus]) if measure.minus else own[name]
+        name: _subtract(measure, own[name], own[measure.minus]) if measure.minus else own[name]
         for name, measure in study.measures.items()
     }
     return {name: series for name, series in final.items() if series}
@@ -75,13 +75,15 @@ def _cells(study: Study, size: str, measure: Measure) -> Iterator[_Cell]:
     workloads = [label for label in measure.workloads or usual if label in scale.workloads]
     steps = study.sweeps[measure.sweep].steps if measure.sweep else {"": {}}
     stats = measure.stat if isinstance(measure.stat, dict) else {"": measure.stat}
+    if measure.parts:
+        stats = {str(part): stats[""].format(part) for part in range(1, measure.parts + 1)}
     for step, settings in steps.items():
         for label, stat in stats.items():
             for workload in workloads:
                 above = point(study, size, workload, measure.variant, settings)
                 below = point(study, size, workload, measure.over or measure.variant, settings)
                 is_ratio = measure.over or measure.over_stat
-                divisor = (below, measure.over_stat or stat) if is_ratio else None
+                divisor = (below, (measure.over_stat or stat).format(label)) if is_ratio else None
                 yield _Cell(f"{step} {label}".strip(), workload, (above, stat), divisor)
 
 
@@ -102,12 +104,11 @@ def _series(measure: Measure, cells: Iterator[_Cell], results: Mapping[Point, Do
     }
 
 
-def _subtract(series: Series, other: Series) -> Series:
-    return {
-        step: Value(
-            value.overall - other[step].overall,
-            {name: own - other[step].workloads[name] for name, own in value.workloads.items()},
-        )
-        for step, value in series.items()
-        if step in other
-    }
+def _subtract(measure: Measure, series: Series, other: Series) -> Series:
+    def difference(value: Value, taken: Value) -> Value:
+        each = {name: own - taken.workloads[name] for name, own in value.workloads.items()}
+        if measure.reduce == "geomean":
+            return Value(value.overall - taken.overall, each)
+        return Value(_REDUCTIONS[measure.reduce](list(each.values())), each)
+
+    return {step: difference(value, other[step]) for step, value in series.items() if step in other}

@@ -42,7 +42,8 @@ def simulate(point: Point) -> Document:
     """The usual runner. Any runner gives a document that holds `stats`."""
     setup = Setup(point.machine, [point.scheme], dict(point.settings), alone=True)
     name, *args = point.command
-    document = experiments.run(Workload(name, args), setup, output=io.StringIO())
+    workload = Workload(name, size=args[1]) if args[:1] == ["--size"] else Workload(name, args)
+    document = experiments.run(workload, setup, output=io.StringIO())
     if failures := experiments.failures(document):
         raise InputError(failures[0])
     (run,) = document["runs"]

@@ -15,7 +15,8 @@ Settings = dict[str, Any]
 @dataclass(frozen=True)
 class Size:
     about: str
-    #: A label for each command line. `{name}` in it is replaced by the setting `input.name`.
+    #: A label for each command line. `{name}` in it is replaced by the setting `input.name`,
+    #: and `--size large` chooses a size.
     workloads: dict[str, str]
     settings: Settings = field(default_factory=dict)
     #: Variants and sweeps that this size leaves out.
@@ -47,6 +48,8 @@ class Measure:
     over: str | None = None
     over_stat: str | None = None
     sweep: str | None = None
+    #: Gives a value for each part of a timeline, whose number replaces `{}` in the statistics.
+    parts: int = 0
     #: Labels. By default, all but those that start with `_`.
     workloads: list[str] | None = None
     reduce: Literal["geomean", "mean", "min", "max"] = "geomean"

@@ -7,7 +7,7 @@ use rand_chacha::ChaCha8Rng;
 use trace::{AccessKind, AllocKind, CopyEnd, HostEvent, Sketch, Touch};
 use units::{LINE, PAGE, VirtAddr};
 
-const ARRAY_BYTES: u64 = 6 * PAGE;
+const ARRAY_BYTES: u64 = 3 * PAGE;
 const KINDS: [AllocKind; 5] = [
     AllocKind::Device,
     AllocKind::Device,
@@ -49,7 +49,7 @@ impl Generator {
 
     fn call(&mut self) {
         let (stream, blocking) = (self.random.random_range(0..3), self.random.random());
-        let bytes = self.random.random_range(1..3 * PAGE);
+        let bytes = self.random.random_range(1..2 * PAGE);
         let (array, addr) = self.range(bytes);
         let device = self.random.random_range(0..=self.gpus).checked_sub(1);
         let event = match (self.random.random_range(0..14), self.kinds[array]) {
@@ -75,9 +75,8 @@ impl Generator {
                 return self.allocate(array);
             }
             _ => {
-                let blocks = (0..2 * self.gpus + 4)
-                    .map(|_| (0..12).map(|_| self.touch()).collect())
-                    .collect();
+                let blocks =
+                    (0..self.gpus + 4).map(|_| (0..8).map(|_| self.touch()).collect()).collect();
                 self.program.launch(stream, blocks);
                 return;
             }

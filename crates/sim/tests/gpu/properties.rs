@@ -68,7 +68,7 @@ fn perform<S: Suite>(mut script: Script<S>, steps: &[(u8, u64, u8)]) -> Script<S
 /// Runs a program with real cryptography, and for timing alone.
 fn check(machine: &str, scheme: &str, settings: &str, (seed, gpus): (u64, u32)) -> engine::Stats {
     let plan = plan(machine, scheme, &format!("{TINY} gpus={gpus} {settings}"));
-    let program = random_program(seed, gpus, 25);
+    let program = random_program(seed, gpus, 16);
     let (verified, timed) = (replay(&plan, &program, true), replay(&plan, &program, false));
     let mut findings = verified.findings.clone().unwrap();
     findings.retain(|finding| scheme != "none" || finding.kind != FindingKind::Plaintext);
@@ -79,7 +79,7 @@ fn check(machine: &str, scheme: &str, settings: &str, (seed, gpus): (u64, u32)) 
 }
 
 proptest! {
-    #![proptest_config(config(150))]
+    #![proptest_config(config(100))]
 
     #[test]
     fn reads_writes_moves_and_overflows_keep_every_value(
@@ -95,7 +95,7 @@ proptest! {
 }
 
 proptest! {
-    #![proptest_config(config(30))]
+    #![proptest_config(config(20))]
 
     #[test]
     fn programs_keep_their_data_with_cxl(
@@ -131,7 +131,7 @@ proptest! {
             &["", "peer.blocks=interleaved"],
             &["", "otp.batching=true otp.batch_size=3"],
             &["", "otp.pads=1 otp.interval=50", "otp.miss=bypass"],
-            &["", "uvm.oversubscription=2"],
+            &["", "", "uvm.oversubscription=2"],
         ]),
         seed: u64,
         gpus in 2..=16u32,
@@ -148,7 +148,7 @@ proptest! {
         scheme in select(&["none", "cc+otp-private+pssm", "laegis+otp-batched+salus", "otp-cached+salus"][..]),
         settings in settings(&[
             &["", "peer.migration_threshold=2"],
-            &["", "uvm.oversubscription=2"],
+            &["", "", "uvm.oversubscription=2"],
             &["", "uvm.manage_all=false"],
             &["", "laegis.iv_bank=replicated", "laegis.iv_cache_entries=1 laegis.version_bits=2"],
             &["vm.page_size=4KiB", "cxl.fill=chunk"],

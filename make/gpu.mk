@@ -1,0 +1,42 @@
+.PHONY: attack-memory attack-host attack-peer attack-all-boundaries bench-gpu validation results
+
+TRIALS := 10000
+ATTACK = $(BIN)/sealsim attack tests/programs/churn.cu --trials $(TRIALS)
+# Caches so small that the program's 40 KiB keep going off chip, and counters that overflow.
+TINY := sm.count=2 sm.warps=8 sm.blocks=2 l1.size=4KiB l1.unified=false l1.sets=4 dram.channels=2 \
+	l2.size=4KiB l2.sets=4 vm.page_size=4KiB vm.tlb_entries=4 vm.shared_tlb_entries=0
+TINY_MEMORY := security.counter_cache=256B security.mac_cache=256B security.tree_cache=256B \
+	security.cache_ways=2 pssm.minor_bits=2 salus.minor_bits=1 salus.cxl_minor_bits=2 \
+	cxl.mapping_cache_entries=2 cxl.dirty_buffer_entries=2 dram.capacity=16MiB cxl.capacity=64MiB
+sets = $(addprefix --set ,$(1))
+
+campaigns:: attack-memory attack-host attack-peer attack-all-boundaries
+
+## Each fails on an undetected attack or on any finding of the oracle.
+attack-memory:
+	$(ATTACK) -m salus $(call sets,$(TINY) $(TINY_MEMORY))
+
+attack-host:
+	$(ATTACK) -m laegis -s cc -s laegis $(call sets,$(TINY) uvm.manage_all=false \
+		uvm.oversubscription=2 laegis.version_bits=2) -- 2048
+
+attack-peer:
+	$(ATTACK) -m multi-gpu $(call sets,$(TINY) peer.migration_threshold=48 otp.interval=200)
+
+attack-all-boundaries:
+	$(ATTACK) -m full-stack $(call sets,$(TINY) $(TINY_MEMORY) gpus=2 peer.migration_threshold=48)
+
+bench:: bench-gpu
+
+## The figures of docs/performance.md.
+bench-gpu:
+	$(BIN)/python tools/bench.py
+
+## The tables of docs/validation.md.
+validation:
+	$(BIN)/python tools/validation.py
+	cargo test --locked -p sealsim-sim --test gpu pinned_copies -- --nocapture
+
+## The pages and figures in docs/results.
+results:
+	$(BIN)/sealsim reproduce all -o docs/results

@@ -1,0 +1,83 @@
+"""The machinery of `reproduce`. The studies themselves are too long for the tests."""
+
+import json
+import sys
+from dataclasses import replace
+
+import pytest
+
+from sealsim.cli import main
+from sealsim.reproduction import claims, measures, study
+
+
+@pytest.mark.parametrize(
+    ("paper", "ours", "kind", "unit", "effect", "verdict"),
+    [
+        ("1.66", 1.50, "headline", "x", None, "match"),
+        ("1.66", 1.45, "headline", "x", None, "near"),
+        ("1.66", 1.30, "headline", "x", None, "miss"),
+        ("19.5", -19.5, "headline", "%", None, "miss"),
+        ("0.13", 0.16, "headline", "x", "inverse", "match"),
+        ("0.13", 0.25, "headline", "x", "inverse", "miss"),
+        ("47.79", 70, "headline", "%", "remainder", "near"),
+        ("5.51", 5.5078, "exact", "KiB", None, "match"),
+        ("5.51", 5.504, "exact", "KiB", None, "miss"),
+    ],
+)
+def test_a_verdict_compares_effects(paper, ours, kind, unit, effect, verdict):
+    assert claims.verdict(paper, ours, kind, unit, effect) == verdict
+
+
+@pytest.mark.parametrize("system", study.systems())
+def test_a_study_answers_each_of_its_papers_claims(system):
+    loaded = study.load(system)
+    assert set(loaded.claims) == {row["id"].partition(".")[2] for row in claims.rows(system)}
+    users = [*loaded.claims.values(), *loaded.figures, *loaded.trends]
+    assert {name for user in users for name in user.measures} <= set(loaded.measures)
+    for size in "quick", "default", "full":
+        assert list(measures.points_needed(loaded, size))
+
+
+def test_a_small_study_writes_its_results_and_is_checked(tmp_path, monkeypatch, capsys):
+    salus = study.load("salus")
+    size = replace(salus.sizes["quick"], workloads={"nw": "nw 64", "more": "nw 96"})
+    small = replace(salus, sizes={"quick": size}, figures=salus.figures[1:2], proportions=[])
+    monkeypatch.setattr(study, "load", lambda _: small)
+
+    def reproduce(*more):
+        words = ["sealsim", "reproduce", "salus", "--quick", "-o", tmp_path / "out", *more]
+        monkeypatch.setattr(sys, "argv", list(map(str, words)))
+        with pytest.raises(SystemExit) as exit:
+            main()
+        return exit.value.code, capsys.readouterr().err
+
+    first = tmp_path / "first.json"
+    assert reproduce("--json", first) == (0, "")
+    names = {"salus.json", "salus.md", "salus-fig10.pdf", "salus-fig10.png"}
+    assert {path.name for path in (tmp_path / "out").iterdir()} == names
+
+    raw, document = (json.loads(path.read_text()) for path in (tmp_path / "out/salus.json", first))
+    ipc = {
+        (run["scheme"], run["command"][1]): run["stats"]["ipc"]
+        for run in raw["runs"]
+        if "pssm.free_moves" not in run["settings"]
+    }
+    product = ipc["salus", "64"] / ipc["pssm", "64"] * ipc["salus", "96"] / ipc["pssm", "96"]
+    found = {claim["id"]: claim for claim in document["claims"]}
+    assert found["salus.ipc_gain"]["measured"] == pytest.approx(100 * (product**0.5 - 1))
+    assert found["salus.mac_sector"]["verdict"] == "match"
+    assert found["salus.gain_by_capacity"]["verdict"] == "not-run"
+
+    assert reproduce("--check", first) == (0, "")
+    found["salus.ipc_gain"]["measured"] += 0.01
+    first.write_text(json.dumps(document))
+    status, message = reproduce("--check", first)
+    assert status == 1
+    assert "salus.ipc_gain is now" in message
+    first.write_text("[]")
+    assert reproduce("--check", first)[0] == 2
+
+    small = replace(small, proportions=salus.proportions[:1])
+    status, message = reproduce()
+    assert status == 1
+    assert "out of proportion" in message

@@ -6,6 +6,7 @@ Each runs in every protected mode at -O0, -O2 and -Os, with a mapping region of 
 import argparse
 import itertools
 import random
+import re
 import subprocess
 import sys
 import tempfile
@@ -25,7 +26,7 @@ from sealsim.workloads import embedded
 Region = tuple[bool, Mapping[str, object]]
 
 LEVELS = ("0", "2", "s")
-#: Programs take these in turn.
+#: Batches of programs take these in turn.
 REGIONS: Sequence[Region] = (
     (False, {"smr.size": 128, "smr.block_size": 32, "mst.regions": 2}),
     (True, {"smr.size": 64, "smr.block_size": 16, "smr.ways": 2, "mst.regions": 1}),
@@ -36,6 +37,8 @@ _CSMITH = ("csmith", "--max-funcs", "4", "--max-block-depth", "3", "--max-block-
 _MOST_INSTRUCTIONS, _PLAIN_SECONDS = 300_000, 3
 #: A shorter one has too few variables to fill even a small region.
 _SHORTEST_CSMITH = 10_000
+_BATCH = 10
+_OWN_NAMES = re.compile(r"\b(main|far|(g_|func_|loop|S|U)[0-9]+)\b")
 _TYPES = ("uint8_t", "int16_t", "uint32_t", "uint64_t", "loose32")
 _FLAGS = ("-w", "-g0", "-fno-strict-aliasing", "-I/usr/include/csmith")
 
@@ -64,7 +67,6 @@ def protected_runs(
 
 
 def compare(name: str, plain: Outcome, runs: Iterator[tuple[str, Outcome]], tally: Tally) -> None:
-    tally.programs += 1
     try:
         for title, outcome in runs:
             tally.runs += 1
@@ -80,7 +82,7 @@ def compare(name: str, plain: Outcome, runs: Iterator[tuple[str, Outcome]], tall
 
 def csmith_program(seed: int) -> str | None:
     with tempfile.TemporaryDirectory(prefix="sealsim-") as litter:
-        command = [*_CSMITH, "--seed", str(seed)]
+        command = [*_CSMITH, "--no-argc", "--seed", str(seed)]
         done = subprocess.run(command, cwd=litter, capture_output=True, text=True, check=True)
     if len(done.stdout) < _SHORTEST_CSMITH:
         return None
@@ -115,7 +117,7 @@ def strided_program(seed: int) -> str:
         types = [pick.choice(_TYPES) for _ in "abc"]
         body = " ".join(statement() for _ in range(pick.randint(1, 4)))
         functions.append(
-            f"__attribute__((noipa)) uint32_t f{number}({types[0]} *a, {types[1]} *b, "
+            f"__attribute__((noipa)) uint32_t loop{number}({types[0]} *a, {types[1]} *b, "
             f"{types[2]} *c, int n, uint32_t sum) {{ uint32_t previous = 0;\n"
             f"  for (int r = 0; r < n % 3; r++) for ({head}) {{ {body} }} return sum + previous; }}"
         )
@@ -125,7 +127,7 @@ def strided_program(seed: int) -> str:
                 f"{pick.randrange(24) * (1 if kind in ('uint8_t', 'loose32') else 8)})"
                 for kind in types
             ]
-            calls.append(f"  sum = f{number}({', '.join(places)}, {pick.randint(0, 41)}, sum);")
+            calls.append(f"  sum = loop{number}({', '.join(places)}, {pick.randint(0, 41)}, sum);")
     return "\n".join(
         [
             "#include <stdint.h>\n#include <stdio.h>",
@@ -147,22 +149,22 @@ def check_generated(
     count: int,
     first_seed: int = 1,
     levels: Sequence[str] = LEVELS,
+    regions: Sequence[Region] = REGIONS,
 ) -> Tally:
+    """Starting the tools costs more than a small program does, so programs go ten to a file."""
     tally = Tally()
     with tempfile.TemporaryDirectory(prefix="sealsim-") as folder:
-        source = Path(folder, "program.c")
-        firmware = Firmware(str(source), level="0", flags=_FLAGS)
-        for seed in itertools.count(first_seed):
-            if tally.programs == count:
+        firmware = Firmware(str(Path(folder, "program.c")), level="0", flags=_FLAGS)
+        programs = itertools.islice(_ending_programs(generate, first_seed, firmware), count)
+        for region in itertools.cycle(regions):
+            if not (batch := list(itertools.islice(programs, _BATCH))):
                 break
-            if not (text := generate(seed)):
-                continue
-            source.write_text(text)
-            if plain := _plain_run(firmware, source.with_suffix(".o")):
-                runs = protected_runs(firmware, REGIONS[seed % len(REGIONS)], levels)
-                compare(f"seed {seed}", plain, runs, tally)
-                if tally.programs % 25 == 0:
-                    print(f"to seed {seed}: {tally}", flush=True)
+            Path(firmware.name).write_text(_one_file({seed: text for seed, text, _ in batch}))
+            plain = replace(batch[0][2], output="".join(each.output for _, _, each in batch))
+            name = f"seeds {batch[0][0]} to {batch[-1][0]}"
+            compare(name, plain, protected_runs(firmware, region, levels), tally)
+            tally.programs += len(batch)
+            print(f"{name}: {tally}", flush=True)
     return tally
 
 
@@ -177,18 +179,35 @@ def check_workloads(count: int) -> Tally:
         configs = [configure(mode, *region) for mode in Mode if mode.has_smr]
         runs = ((str(config.mode), experiment.measure(firmware, config)) for config in configs)
         compare(f"{name} activations=off-chip", plain, runs, tally)
+        tally.programs += 1
+        print(f"{name}: {tally}", flush=True)
     return tally
 
 
-def _plain_run(firmware: Firmware, scratch: Path) -> Outcome | None:
-    """Gives nothing for a program that runs too long."""
-    code = experiment.compile_object(firmware, Config(Mode.off), scratch)
-    program = experiment.link(code, Config(Mode.off), scratch.with_suffix(".elf"), firmware.name)
-    try:
-        plain = execute(program, timeout=_PLAIN_SECONDS)
-    except InputError:
-        return None
-    return plain if plain.stats["instructions"] <= _MOST_INSTRUCTIONS else None
+def _ending_programs(
+    generate: Callable[[int], str | None], first_seed: int, firmware: Firmware
+) -> Iterator[tuple[int, str, Outcome]]:
+    """Each one's seed, text and plain run."""
+    source, plain = Path(firmware.name), Config(Mode.off)
+    for seed in itertools.count(first_seed):
+        if not (text := generate(seed)):
+            continue
+        source.write_text(text)
+        code = experiment.compile_object(firmware, plain, source.with_suffix(".o"))
+        program = experiment.link(code, plain, source.with_suffix(".elf"), firmware.name)
+        try:
+            outcome = execute(program, timeout=_PLAIN_SECONDS)
+        except InputError:
+            continue
+        if outcome.stats["instructions"] <= _MOST_INSTRUCTIONS:
+            yield seed, text, outcome
+
+
+def _one_file(programs: Mapping[int, str]) -> str:
+    parts = [f"__attribute__((noipa)) int main_{seed}(void);" for seed in programs]
+    parts += [_OWN_NAMES.sub(rf"\g<0>_{seed}", text) for seed, text in programs.items()]
+    calls = "".join(f"main_{seed}(); " for seed in programs)
+    return "\n".join([*parts, f"int main(void) {{ {calls}}}"])
 
 
 def main() -> None:

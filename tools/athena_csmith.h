@@ -1,4 +1,5 @@
 // Stands in for csmith.h, whose CRC table and unused functions would be most of a small program.
+#pragma once
 #include <float.h>
 #include <limits.h>
 #include <math.h>
@@ -15,7 +16,7 @@
 
 static uint32_t crc32_context;
 
-#define platform_main_begin()
+#define platform_main_begin() (crc32_context = 0)
 #define crc32_gentab()
 #define platform_main_end(checksum, verbose) printf("checksum %lx\n", (unsigned long)(checksum))
 

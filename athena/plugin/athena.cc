@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
 // ATHENA's secure memory pass (section 6.2.3), as a GCC plug-in. It runs after all the GIMPLE
 // optimisations, so it sees only the accesses that survive them.
 //

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
 // Accesses that are left for the compiler to expand, such as bit-fields and atomics, work on a copy
 // that is borrowed from the runtime. For an unprotected address that "copy" is the original, so a
 // peripheral sees just the access that it would without ATHENA.

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
 // Calls that touch the caller's memory with no load or store that the pass could see.
 #ifndef ATHENA_CALLS_H
 #define ATHENA_CALLS_H

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
 // Writing GIMPLE: arithmetic on addresses, calls into the runtime, and new basic blocks.
 #ifndef ATHENA_EMIT_H
 #define ATHENA_EMIT_H

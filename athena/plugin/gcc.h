@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
 // GCC's headers. They include none of each other, so their order matters.
 #ifndef ATHENA_GCC_H
 #define ATHENA_GCC_H
@@ -12,6 +13,7 @@
 #include "gcc-plugin.h"
 #include "plugin-version.h"
 #include "backend.h"
+#include "rtl.h"
 #include "tree.h"
 #include "gimple.h"
 #include "tree-pass.h"
@@ -22,6 +24,8 @@
 #include "fold-const.h"
 #include "stor-layout.h"
 #include "attribs.h"
+#include "output.h"
+#include "varasm.h"
 #include "cfganal.h"
 #include "cfgloop.h"
 #include "gimple-iterator.h"

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
 // Hoists translation out of a strided loop, by running it in strips that stay within one block of
 // each stream. This goes beyond the paper.
 //

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
 // Redirects all but the plain loads and stores. This part is the same in every mode.
 #ifndef ATHENA_LOWER_H
 #define ATHENA_LOWER_H

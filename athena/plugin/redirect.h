@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
 // The three ways to redirect a plain load or store. In each, a translated address is used by that
 // access alone (section 6.2.3), and an access that straddles blocks goes to the runtime.
 #ifndef ATHENA_REDIRECT_H

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
 // What a memory reference touches, and whether that may be off chip.
 #ifndef ATHENA_REFERENCE_H
 #define ATHENA_REFERENCE_H
@@ -18,6 +19,17 @@ inline bool is_indirect(tree base) {
   return TREE_CODE(base) == MEM_REF || TREE_CODE(base) == TARGET_MEM_REF;
 }
 
+// A variable that GCC finds to be read-only may already have been given a place among the data.
+inline bool is_in_flash(tree variable) {
+  if (DECL_IN_CONSTANT_POOL(variable)) return true;
+  if (!TREE_READONLY(variable) || !decl_readonly_section(variable, 0)) return false;
+  rtx symbol = XEXP(DECL_RTL(variable), 0);
+  object_block *block = SYMBOL_REF_HAS_BLOCK_INFO_P(symbol) ? SYMBOL_REF_BLOCK(symbol) : nullptr;
+  return !block || block->sect == readonly_data_section ||
+         (SECTION_STYLE(block->sect) == SECTION_NAMED &&
+          !(block->sect->common.flags & SECTION_WRITE));
+}
+
 // Only the linker knows where a variable goes. Constants with no section of their own are in flash.
 inline bool object_may_be_off_chip(tree object) {
   if (!VAR_P(object) || !is_global_var(object) || DECL_HARD_REGISTER(object)) return false;
@@ -26,8 +38,7 @@ inline bool object_may_be_off_chip(tree object) {
     if (startswith(section, ".athena.")) return false;
     if (lookup_attribute("section", DECL_ATTRIBUTES(object))) return true;
   }
-  return DECL_EXTERNAL(object) || DECL_WEAK(object) || !TREE_READONLY(object) ||
-         TREE_THIS_VOLATILE(object);
+  return DECL_EXTERNAL(object) || DECL_WEAK(object) || !is_in_flash(object);
 }
 
 inline bool may_be_off_chip(tree reference);

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
 // The plug-in's arguments. The defaults are those of runtime/core/config.h.
 #ifndef ATHENA_SETTINGS_H
 #define ATHENA_SETTINGS_H

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
 // Finds the loops whose translations can be hoisted: innermost, counted, with no calls, and with
 // accesses that move by a constant step.
 #ifndef ATHENA_STREAMS_H

@@ -99,8 +99,18 @@ static int read_arguments(char **argv, int limit) {
   return count;
 }
 
+// QEMU ignores accesses below the RAM, so a stack that overflowed would silently lose its data.
+static void guard_stack(void) {
+  MPU_RNR = 0;
+  MPU_RBAR = 0x10000000;
+  MPU_RASR = 27 << 1 | 1;  // No access, to 256 MiB.
+  MPU_CTRL = 7;
+  full_barrier();
+}
+
 static __attribute__((noinline, noreturn)) void run(void) {
   static char *argv[33];
+  guard_stack();
   heap_top = HEAP_START;
   report_start_clock();
   int argc = read_arguments(argv, 32);

@@ -28,7 +28,7 @@ KEYS = {
     "smr.ways": ("ways", 0, 32768),
     "mot.entries": ("memo_entries", 1, 1024),
     "mot.hoist": ("hoist", 0, 1),
-    "mst.regions": ("mst_regions", 1, 7),
+    "mst.regions": ("mst_regions", 1, 6),
     "daes.sets": ("daes_sets", 1, 64),
 }
 _UNITS = {"": 1, "B": 1, "KiB": 1 << 10, "MiB": 1 << 20}
@@ -111,7 +111,7 @@ def _value(key: str, text: str) -> int:
     if key == "mot.hoist":
         if text.lower() not in ("true", "false"):
             raise InputError(f"{key}={text}: expected true or false")
-        return text.lower() == "true"
+        return int(text.lower() == "true")
     _, least, most = KEYS[key]
     units = _UNITS if key.endswith("size") else {"": 1}
     match = re.fullmatch(r"([0-9]{1,12}) *(\w*)", text)

@@ -15,6 +15,8 @@ OFF_CHIP_BYTES = 16 << 20
 _RUN = 16
 _LONGEST_LINE, _MOST_ARGUMENTS = 900, 31
 _MOST_OUTPUT = 16 << 20
+#: QEMU aborts when the emulated core locks up.
+_NO_CORE_DUMP = ("sh", "-c", 'ulimit -c 0; exec "$@"', "sh")
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,7 @@ def execute(
             words = ["program", f"--athena-report=/dev/fd/{report.fileno()}", *args]
             try:
                 status = subprocess.run(
-                    qemu_command(program, words, str(ram)),
+                    [*_NO_CORE_DUMP, *qemu_command(program, words, str(ram))],
                     stdin=subprocess.DEVNULL,
                     stdout=o,
                     stderr=e,

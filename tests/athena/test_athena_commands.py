@@ -1,0 +1,158 @@
+"""`sealsim athena`, its measurements, and ATHENA without sealsim."""
+
+import subprocess
+import sys
+
+import pytest
+from conftest import sealsim
+from sealsim._core import InputError
+from sealsim.athena import experiment, toolchain
+from sealsim.athena.config import Config, Mode, configure
+from sealsim.athena.experiment import Firmware
+from sealsim.reproduction import claims, measures, study
+
+SMALL = ["--set", "smr.size=128B", "--set", "smr.block_size=32", "--set", "mst.regions=2"]
+SUM = """#include <athena.h>
+#include <athena_measure.h>
+#include <stdio.h>
+_Alignas(256) int values[1024];
+int main(int argc, char **argv) {
+  for (int i = 0; i < 1024; i++) values[i] = i;
+  athena_flush();
+  athena_measure_begin();
+  int sum = 0;
+  for (int i = 0; i < 1024; i++) sum += values[i];
+  athena_measure_end();
+  printf("%d\\n", sum);
+  return argc - 1;
+}"""
+
+
+@pytest.fixture
+def source(tmp_path):
+    path = tmp_path / "a sum, of values.c"
+    path.write_text(SUM)
+    return path
+
+
+def test_run_reports_each_mode(source):
+    document = sealsim("athena", "run", source, *SMALL, "--json", "-").json
+    stats = {run["mode"]: run["stats"] for run in document["runs"]}
+    assert list(stats) == list(Mode)
+    assert {run["output"] for run in document["runs"]} == {"523776\n"}
+
+    def each(name):
+        return [own[name] for own in stats.values()]
+
+    # 4 KiB are 128 blocks of 32 bytes, and the baseline fetches 16 bytes for each load.
+    assert each("blocks_fetched") == [0, 1024, 128, 128, 128]
+    assert each("aes_calls") == [0, 1024, 256, 256, 256]
+    assert each("library_calls") == [0, 1024, 1024, 128, 0]
+    assert each("faults") == [0, 0, 0, 0, 128]
+    assert each("plaintext_bytes_off_chip")[0] >= 4096
+    assert each("plaintext_bytes_off_chip")[1:] == [0] * 4
+    assert all(size > 0 for size in each("added_flash_bytes")[1:] + each("added_ram_bytes")[1:])
+    assert all(count > 0 for count in each("translation_instructions")[1:])
+
+
+def test_cc_links_a_program_that_run_takes(source, tmp_path):
+    program = tmp_path / "sum.elf"
+    sealsim("athena", "cc", "--mode=mst", *SMALL, "-O2", source, "-o", program)
+    result = sealsim("athena", "run", program, "--json", "-", "--", "a,b", status=1)
+    (run,) = result.json["runs"]
+    assert (run["mode"], run["exit_code"], run["output"]) == ("mst", 1, "523776\n")
+    sealsim("athena", "run", program, "--daes", status=2).refused("already built")
+
+
+def test_hoisting_leaves_almost_no_translation(source):
+    """With the data resident, that is: what remains is about 80 instructions for each block."""
+    source.write_text(SUM.replace("athena_flush();", ""))
+    firmware, hoisted = Firmware(str(source)), Config(Mode.mot, daes=True)
+    configs = Config(Mode.off), hoisted, Config(Mode.mot, daes=True, hoist=0)
+    plain, fast, slow = (experiment.measure(firmware, c).stats["instructions"] for c in configs)
+    assert plain < fast < 1.5 * plain
+    assert slow > 2 * plain
+
+
+def test_instructions_are_counted_exactly(source):
+    source.write_text(
+        """#include <athena_measure.h>
+        #include <stdlib.h>
+        int word;
+        int main(int argc, char **argv) {
+          int rounds = atoi(argv[1]);
+          athena_measure_begin();
+          __asm volatile("1: mov r0, sp; bl athena_load4; subs %0, #1; bne 1b"
+                         : "+r"(rounds) :: "r0", "r1", "r2", "r3", "ip", "lr", "cc");
+          athena_measure_end();
+        }"""
+    )
+    few, many = (
+        experiment.measure(Firmware(str(source), [str(rounds)]), Config(Mode.off)).stats
+        for rounds in (1, 100_001)
+    )
+    # The plain runtime's load is two instructions.
+    assert many["instructions"] - few["instructions"] == 6 * 100_000
+    assert many["library_calls"] == 100_001
+
+
+@pytest.mark.parametrize(
+    ("mode", "settings", "message"),
+    [
+        (Mode.mot, {"smr.sise": "1"}, "did you mean 'smr.size'"),
+        (Mode.mot, {"smr.size": "4GB"}, "smr.size=4GB"),
+        (Mode.mot, {"smr.size": "1000"}, "whole blocks"),
+        (Mode.mot, {"smr.block_size": "48"}, "power of two"),
+        (Mode.mot, {"smr.ways": "3"}, "a divisor"),
+        (Mode.mot, {"smr.ways": "4", "mot.entries": "4"}, "more ways than memo entries"),
+        (Mode.mot, {"mot.hoist": "2"}, "true or false"),
+        (Mode.mst, {"mst.regions": "7"}, "from 1 to 6"),
+    ],
+)
+def test_bad_settings(mode, settings, message):
+    with pytest.raises(InputError, match=message):
+        configure(mode, settings=settings)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("int main() { return x; }", "does not build"),
+        ("int main() { for (;;); }", "had not ended"),
+        ("int f(volatile int n) { return f(n + 1) * n; } int main() { return f(0); }", "its stack"),
+        ("char big[15 << 20]; int main(int n) { return big[n]; }", "ARENA"),
+    ],
+)
+def test_bad_programs(source, text, message):
+    source.write_text(text)
+    timeout = 0.5 if message == "had not ended" else 120
+    with pytest.raises(InputError, match=message):
+        experiment.measure(Firmware(str(source), timeout=timeout), Config(Mode.off))
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [("fan", "fann"), (__file__, "neither a .c file"), (sys.executable, "not linked for")],
+)
+def test_bad_workloads(name, message):
+    with pytest.raises(InputError, match=message):
+        Firmware(name).is_linked()
+
+
+def test_missing_packages_are_named(monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    with pytest.raises(InputError, match=r"gcc-arm-none-eabi qemu-system-arm libnewlib"):
+        toolchain.versions()
+
+
+def test_the_study_judges_every_claim():
+    athena = study.load("athena")
+    assert {f"athena.{name}" for name in athena.claims} == {r["id"] for r in claims.rows("athena")}
+    assert all(list(measures.points_needed(athena, size)) for size in athena.sizes)
+
+
+def test_the_example_builds_with_make_alone(tmp_path):
+    variables = [f"MBEDTLS_DIR={toolchain.MBEDTLS}", f"ATHENA_PLUGIN={toolchain.plugin()}"]
+    command = ["make", "-sC", toolchain.SOURCE / "example", "run", f"BUILD={tmp_path}", *variables]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert "has the highest pulse, 135\nrecords readable in external RAM: 0\n" in done.stdout, done

@@ -175,7 +175,7 @@ def check_workloads(count: int) -> Tally:
         region = (bool(number % 2), {"smr.size": "8KiB"})
         compare(name, plain, protected_runs(Firmware(name), region), tally)
         # With its activations off chip too, the baseline would take many minutes.
-        firmware = Firmware(name, ["activations=off-chip"], timeout=900)
+        firmware = Firmware(name, ["activations=off-chip"])
         configs = [configure(mode, *region) for mode in Mode if mode.has_smr]
         runs = ((str(config.mode), experiment.measure(firmware, config)) for config in configs)
         compare(f"{name} activations=off-chip", plain, runs, tally)

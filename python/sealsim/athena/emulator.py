@@ -15,8 +15,8 @@ OFF_CHIP_BYTES = 16 << 20
 _RUN = 16
 _LONGEST_LINE, _MOST_ARGUMENTS = 900, 31
 _MOST_OUTPUT = 16 << 20
-#: QEMU aborts when the emulated core locks up.
-_NO_CORE_DUMP = ("sh", "-c", 'ulimit -c 0; exec "$@"', "sh")
+#: No core dump when the emulated core locks up, and no file over 32 MiB from endless printing.
+_LIMITS = ("sh", "-c", 'ulimit -c 0; ulimit -f 65536; exec "$@"', "sh")
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ def qemu_command(program: Path, words: Sequence[str], ram: str) -> list[str]:
 
 
 def execute(
-    program: Path, args: Sequence[str] = (), timeout: float = 120, dump: Path | None = None
+    program: Path, args: Sequence[str] = (), timeout: float | None = None, dump: Path | None = None
 ) -> Outcome:
     """`dump` gets the off-chip RAM as it is after the run."""
     require(QEMU)
@@ -56,7 +56,7 @@ def execute(
             words = ["program", f"--athena-report=/dev/fd/{report.fileno()}", *args]
             try:
                 status = subprocess.run(
-                    [*_NO_CORE_DUMP, *qemu_command(program, words, str(ram))],
+                    [*_LIMITS, *qemu_command(program, words, str(ram))],
                     stdin=subprocess.DEVNULL,
                     stdout=o,
                     stderr=e,

@@ -16,6 +16,7 @@ from sealsim.storage import digest
 from sealsim.workloads import embedded
 
 LEVELS = ("0", "1", "2", "3", "s", "g")
+_USUAL_TIMEOUT = 120
 _ELF_MAGIC = b"\x7fELF"
 
 
@@ -27,7 +28,8 @@ class Firmware:
     args: Sequence[str] = field(default_factory=list)
     level: str = "2"
     flags: Sequence[str] = field(default_factory=list)
-    timeout: float = 120
+    #: In seconds. By default 120, or none for a bundled workload.
+    timeout: float | None = None
 
     def is_linked(self) -> bool:
         """Refuses a name that is none of the three."""
@@ -111,8 +113,9 @@ def failures(document: Document) -> list[str]:
 
 
 def _execute(program: Path, firmware: Firmware, title: str, dump: Path | None) -> Outcome:
+    timeout = firmware.timeout or (None if firmware.name in embedded() else _USUAL_TIMEOUT)
     try:
-        return execute(program, firmware.args, firmware.timeout, dump)
+        return execute(program, firmware.args, timeout, dump)
     except InputError as error:
         raise InputError(f"{title}: {error}") from error
 

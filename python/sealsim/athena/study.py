@@ -14,7 +14,6 @@ from sealsim.athena.emulator import Outcome
 from sealsim.experiments import Document
 from sealsim.reproduction.points import Point
 
-_SECONDS = 3600
 _Key = tuple[str, ...]
 _outcomes: dict[_Key, Outcome] = {}
 _locks: defaultdict[_Key, threading.Lock] = defaultdict(threading.Lock)
@@ -47,6 +46,6 @@ def _measure(command: tuple[str, ...], config: Config, runtime: Config) -> Outco
     key = (*command, *config.plugin_arguments(), *config.defines(), *runtime.defines())
     with _locks[key]:
         if key not in _outcomes:
-            firmware = experiment.Firmware(command[0], command[1:], timeout=_SECONDS)
+            firmware = experiment.Firmware(command[0], command[1:])
             _outcomes[key] = experiment.measure(firmware, config, runtime)
         return _outcomes[key]

@@ -96,9 +96,9 @@ def run(
         typer.Option(metavar="FILE", help="Save one mode's off-chip RAM after its run."),
     ] = None,
     timeout: Annotated[
-        int,
-        typer.Option(metavar="SECONDS", min=1, max=10**6, help="Give up a run after this long."),
-    ] = 120,
+        int | None,
+        typer.Option(metavar="SECONDS", min=1, max=10**6, help="Give up a run after this (120)."),
+    ] = None,
     json_file: options.JsonFile = None,
 ) -> None:
     """Run firmware on an emulated Cortex-M7, and compare what the modes cost."""

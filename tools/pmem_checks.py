@@ -15,12 +15,13 @@ from sealsim.experiments import Setup
 from sealsim.recording import Workload
 
 TRIALS = 10_000
-SHORT = Workload("btree", ["12", "64", "0"])
+#: Transactions and the bits of a minor, for each machine. Under eADR, few writes reach memory.
+LENGTHS = {"dolos": (120, 6), "horus": (340, 2), "thoth": (120, 6)}
 #: So small that a short program evicts from every cache, overflows counters and wraps Thoth's ring.
 SMALL = {
     **{"cores": 2, "l1.size": "1KiB", "l2.size": "2KiB", "llc.size": "4KiB"},
-    **{"security.counter_cache": "1KiB", "security.mac_cache": "1KiB"},
-    **{"security.tree_cache": "2KiB", "security.minor_bits": 4},
+    **{"security.counter_cache": "512B", "security.mac_cache": "1KiB"},
+    **{"security.tree_cache": "2KiB"},
     **{"pcb.entries": 2, "pub.size": "2KiB"},
 }
 LARGE = Workload("hashmap", size="large")
@@ -36,9 +37,11 @@ def schemes() -> list[tuple[str, str]]:
 
 def campaigns() -> Iterator[str]:
     for scheme, machine in schemes():
-        setup = Setup(machine, [scheme], SMALL)
-        crashed = experiments.crash(SHORT, setup, TRIALS, io.StringIO())
-        attacked = experiments.attack(SHORT, setup, TRIALS, io.StringIO())
+        transactions, minor_bits = LENGTHS[machine]
+        workload = Workload("ycsb", [str(transactions), "64"])
+        setup = Setup(machine, [scheme], SMALL | {"security.minor_bits": minor_bits})
+        crashed = experiments.crash(workload, setup, TRIALS, io.StringIO())
+        attacked = experiments.attack(workload, setup, TRIALS, io.StringIO())
         crashes, attacks = crashed["runs"][0]["crashes"], attacked["runs"][0]["attacks"]
         outcomes = ("injected", "detected", "harmless", "undetected")
         totals = {name: sum(tally[name] for tally in attacks) for name in outcomes}

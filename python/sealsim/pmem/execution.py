@@ -96,8 +96,11 @@ def _run(
     folder: Path | None,
     output: IO[Any],
 ) -> int:
-    # The folder's name ends up on the program's stack, so it gets a fixed length.
-    library = str(toolchain.tool_folder()).ljust(256, "/")
+    # This name goes into LD_PRELOAD, which has no room for the spaces that a cache's may have. It
+    # also ends up on the program's stack, so it gets a fixed length.
+    link = log.with_suffix(".tool")
+    link.symlink_to(toolchain.tool_folder())
+    library = str(link).ljust(256, "/")
     output.flush()
     return subprocess.run(
         [toolchain.valgrind(), *_OPTIONS, f"--log-to={log}", *command],

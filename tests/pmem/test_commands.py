@@ -1,0 +1,102 @@
+import io
+
+import pytest
+from conftest import sealsim
+from sealsim import experiments
+from sealsim._core import InputError
+from sealsim.experiments import Setup
+from sealsim.pmem import toolchain
+from sealsim.recording import Workload
+from sealsim.reproduction import claims, measures, study
+from sealsim.workloads import bundled
+
+PROGRAMS = [
+    name
+    for name, program in bundled().items()
+    if program.source.suffix == ".c" and program.pmem_machine
+]
+SMALL_CACHES = ["--set", "l1.size=4KiB", "--set", "l2.size=12KiB", "--set", "llc.size=48KiB"]
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_a_workload_is_correct_under_real_cryptography(name, tmp_path):
+    toolchain.compile_program(
+        bundled()[name].source, tmp_path / name, ["-fsyntax-only", "-Wall", "-Wextra", "-Werror"]
+    )
+    output, setup = io.StringIO(), Setup(schemes=["dolos-partial"])
+    document = experiments.run(Workload(name, size="small"), setup, verify=True, output=output)
+    assert output.getvalue() == "40 transactions of 256 bytes: correct\n"
+    assert experiments.failures(document) == []
+    # Four of five YCSB operations write, and each value is four lines.
+    assert document["runs"][0]["stats"]["write_requests"] > 4 * 30
+
+
+def test_crash_reports_each_scheme_of_the_machine():
+    runs = sealsim("crash", "hashmap", "-m", "thoth", "--points", 6, "--json", "-").json["runs"]
+    assert [run["scheme"] for run in runs] == ["anubis-strict", "thoth-wtsc", "thoth-wtbc"]
+    for run in runs:
+        counts = [run["crashes"][n] for n in ("points", "recovered", "lost_writes", "false_alarms")]
+        assert counts == [6, 6, 0, 0]
+        assert run["config"]["cores"] == 4
+
+
+def test_crash_fails_when_a_write_is_lost():
+    options = ("-s", "anubis", "--set", "anubis.recoverable=false", "--points", 5, "--json", "-")
+    result = sealsim("crash", "hashmap", *options, status=1)
+    assert result.json["runs"][0]["crashes"]["lost_writes"] > 0
+    assert "anubis: power failed at persistent write" in result.err
+
+
+def test_attack_reaches_the_vault():
+    options = ("-s", "horus-dlm", "--trials", 40, "--json", "-")
+    (run,) = sealsim("attack", "dirty-caches", *SMALL_CACHES, *options).json["runs"]
+    detected = {tally["kind"] for tally in run["attacks"] if tally["detected"]}
+    assert {"spoof-data", "spoof-mac", "spoof-log"} <= detected
+
+
+def test_dirty_caches_measures_the_drain():
+    stats = sealsim("run", "dirty-caches", *SMALL_CACHES, "--verify", "--json", "-").stats()
+    assert stats["none"]["nvm.writes"] == stats["none"]["drain.blocks"] == 1024
+    assert stats["epd-lazy"]["seconds"] == stats["epd-lazy"]["drain.seconds"]
+    assert stats["epd-lazy"]["slowdown"] > 2 * stats["horus-slm"]["slowdown"]
+
+
+@pytest.mark.parametrize(
+    ("workload", "setup", "message"),
+    [
+        ("hashmap", Setup("v100"), "needs a persistent-memory machine"),
+        ("hashmap", Setup(schemes=["salus"]), "needs a persistent-memory machine"),
+        ("nw", Setup("dolos"), "needs a GPU machine"),
+        ("nw", Setup("v100", ["anubis"]), "anubis needs persistent memory"),
+        ("hashmap", Setup("dolos", ["pssm"]), "pssm protects a GPU"),
+        ("hashmap", Setup(schemes=["dolos-ful"]), "did you mean 'dolos-full'"),
+        ("hashmap", Setup(schemes=["anubis+thoth-wtsc"]), "cannot be joined"),
+        ("hashmap", Setup("dolos", ["horus-slm"]), "needs persistent caches"),
+        ("dirty-caches", Setup("dolos"), "needs persistent caches"),
+        ("hashmap", Setup(settings={"wpq.entry": 4}), r"did you mean 'wpq\.entries'"),
+        ("hashmap", Setup(settings={"wpq.entries": 3}), "leaves this form of Dolos no entry"),
+        ("hashmap", Setup(settings={"nvm.block": "96B"}), "64B, 128B or 256B"),
+        ("hashmap", Setup("thoth", settings={"wpq.entries": 8}), "must leave some"),
+        ("hashmap", Setup("thoth", settings={"pub.size": "1KiB"}), "a crash may add"),
+        ("hashmap", Setup("thoth", settings={"nvm.size": "1TiB"}), "32-bit addresses"),
+        (__file__, Setup("dolos"), "is not a .c file, an x86-64 executable"),
+    ],
+)
+def test_bad_input_is_refused(workload, setup, message):
+    with pytest.raises(InputError, match=message):
+        experiments.run(Workload(workload), setup, output=io.StringIO())
+
+
+def test_a_gpu_cannot_crash():
+    sealsim("crash", "nw", "-m", "salus", status=2).refused("only a persistent-memory machine")
+
+
+@pytest.mark.parametrize("system", ["dolos", "horus", "thoth"])
+def test_a_study_answers_every_claim_with_settings_that_fit(system):
+    loaded = study.load(system)
+    assert {row["id"] for row in claims.rows(system)} == {f"{system}.{id}" for id in loaded.claims}
+    for item in [*loaded.claims.values(), *loaded.trends, *loaded.figures]:
+        assert set(item.measures) <= set(loaded.measures)
+    points = [point for size in loaded.sizes for point in measures.points_needed(loaded, size)]
+    for machine, scheme, settings in {(at.machine, at.scheme, at.settings) for at in points}:
+        Setup(machine, [scheme], dict(settings), alone=True).device()

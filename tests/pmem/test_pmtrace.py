@@ -1,0 +1,102 @@
+import io
+import subprocess
+from pathlib import Path
+
+import pytest
+from conftest import sealsim
+from sealsim import experiments
+from sealsim._core import InputError
+from sealsim.experiments import Setup
+from sealsim.pmem import toolchain
+from sealsim.recording import Workload
+
+PROGRAMS = Path(__file__).parent / "programs"
+STRICT = ["-Wall", "-Wextra", "-Werror"]
+UNPROTECTED = Setup("dolos", ["none"])
+
+
+@pytest.fixture(scope="module")
+def flushes(tmp_path_factory):
+    program = tmp_path_factory.mktemp("programs") / "a program"
+    toolchain.compile_program(PROGRAMS / "flushes.c", program, STRICT)
+    return program
+
+
+def run(program, *args):
+    with Path("/dev/null").open("w") as output:
+        return experiments.run(Workload(str(program), args), UNPROTECTED, output=output)
+
+
+def test_the_tool_compiles_without_warnings(tmp_path):
+    toolchain.build_tool(tmp_path / "pmtrace", STRICT)
+
+
+@pytest.mark.parametrize("args", [(), ("fork",)])
+def test_each_flush_finds_the_line_that_was_stored_to(flushes, args):
+    stats = run(flushes, *args)["runs"][0]["stats"]
+    # A non-temporal line counts as a flush, and a clflush as a fence too.
+    assert [stats[name] for name in ("write_requests", "flushes", "fences")] == [9, 9, 3]
+    assert 30 < stats["instructions"] < 200
+
+
+def test_without_marks_the_whole_run_counts(flushes):
+    stats = run(flushes, "unmarked")["runs"][0]["stats"]
+    assert stats["flushes"] == 18
+    assert stats["instructions"] > 50_000
+
+
+@pytest.mark.parametrize(
+    ("misdeed", "message"),
+    [("thread", "starts a thread"), ("exec", "execs another"), ("unopened", "must alternate")],
+)
+def test_what_cannot_be_traced_is_refused(flushes, misdeed, message):
+    with pytest.raises(InputError, match=f"a program: .*{message}"):
+        run(flushes, misdeed)
+
+
+def test_a_program_that_fails_is_reported(flushes):
+    failed, killed = run(flushes, "fail"), run(flushes, "signal")
+    assert (failed["workload"]["exit_code"], len(failed["runs"])) == (3, 1)
+    assert (killed["workload"]["exit_code"], killed["runs"]) == (128 + 15, [])
+
+
+def test_an_unmodified_pmdk_program_finds_its_machine(tmp_path):
+    program, trace = tmp_path / "app", tmp_path / "app.trace"
+    subprocess.run(["gcc", PROGRAMS / "counter.c", "-o", program, "-lpmemobj"], check=True)
+    recorded = sealsim("trace", "./app", "-o", trace, "--", "pool", cwd=tmp_path)
+    assert "counted to 10" in recorded.out
+    stats = sealsim("run", trace, "--json", "-").stats()
+    assert list(stats) == ["none", "anubis", "dolos-full", "dolos-partial", "dolos-post"]
+    assert stats["none"]["fences"] >= 30
+    assert stats["anubis"]["slowdown"] > 1
+
+    with pytest.raises(InputError, match="persistent-memory trace"):
+        experiments.run(Workload(str(trace)), Setup("v100"))
+    with pytest.raises(InputError, match=r"nvm\.size leaves each core only 16KiB"):
+        experiments.run(Workload(str(trace)), Setup("dolos", settings={"nvm.size": "16KiB"}))
+    whole = trace.read_bytes()
+    for damaged, message in [
+        (whole[:-40], "truncated"),
+        (whole[:500] + b"??" + whole[502:], "damaged"),
+    ]:
+        trace.write_bytes(damaged)
+        with pytest.raises(InputError, match=message):
+            run(trace)
+
+
+def test_a_missing_package_is_named(monkeypatch, tmp_path):
+    monkeypatch.setenv("PKG_CONFIG_LIBDIR", str(tmp_path))
+    sealsim("run", "hashmap", status=2).refused("valgrind is missing", "apt-get install valgrind")
+
+
+def test_a_bundled_trace_does_not_depend_on_the_environment(monkeypatch, tmp_path):
+    args = ("run", "swap", "-s", "none", "--size", "small", "--json", "-")
+    here = experiments.run(Workload("swap", size="small"), UNPROTECTED, output=io.StringIO())
+    monkeypatch.setenv("SEALSIM_CACHE", str(tmp_path / "a longer name for the cache"))
+    monkeypatch.setenv("PADDING", "x" * 1000)
+    there = sealsim(*args).stats()["none"]
+    for name in ("flushes", "fences", "nvm.writes"):
+        assert there[name] == here["runs"][0]["stats"][name]
+    assert there["instructions"] == pytest.approx(
+        here["runs"][0]["stats"]["instructions"], rel=1e-3
+    )

@@ -1,5 +1,6 @@
-.PHONY: athena-csmith athena-strided athena-workloads athena-results
+.PHONY: athena-csmith athena-strided athena-workloads athena-results athena-lint
 
+lint: athena-lint
 campaigns:: athena-csmith athena-strided athena-workloads
 
 ## Each compares the output of every ATHENA mode with the plain build's.
@@ -14,3 +15,14 @@ athena-workloads:
 
 athena-results:
 	$(BIN)/sealsim reproduce athena -o docs/results
+
+## Warnings are errors here, and not in users' builds, whose compilers may be newer.
+ATHENA_LINT = arm-none-eabi-gcc -mcpu=cortex-m7 @athena/runtime/compile.flags -Werror -fsyntax-only \
+  -Iathena/include -Iathena/runtime -Iathena/boards/mps2-an500/include
+athena-lint:
+	g++ @athena/plugin/compile.flags -Werror -fsyntax-only athena/plugin/athena.cc \
+	  -isystem "$$(arm-none-eabi-gcc -print-file-name=plugin)/include"
+	$(ATHENA_LINT) athena/runtime/libc/*.c athena/boards/*/*.c athena/example/*.c
+	for mode in off baseline mot 'mst -DATHENA_DAES'; do \
+	  $(ATHENA_LINT) -DATHENA_MODE=$$mode athena/runtime/core/*.c || exit; \
+	done

@@ -18,7 +18,7 @@ from sealsim.cuda.execution import Execution, execute
 from sealsim.pmem import execution as pmem
 from sealsim.pmem import toolchain as pmem_toolchain
 from sealsim.storage import cache_folder, digest, replacing, write_text
-from sealsim.workloads import DIRTY_CACHES, Bundled, bundled
+from sealsim.workloads import DIRTY_CACHES, Bundled, bundled, embedded
 
 #: What a persistent-memory machine has in place of a device.
 PMEM_CORES = "pmem_cores"
@@ -105,6 +105,8 @@ def record(workload: Workload, device: Mapping[str, int], output: IO[Any]) -> It
 
 def _first_bytes(path: Path) -> bytes:
     if not os.path.lexists(path):
+        if str(path) in embedded():
+            raise InputError(f"{path} is firmware; run it with 'sealsim athena run {path}'")
         near = difflib.get_close_matches(str(path), bundled(), n=1)
         advice = f"did you mean '{near[0]}'?" if near else "'sealsim list' names the bundled ones"
         raise InputError(f"unknown workload '{path}': there is no such file; {advice}")

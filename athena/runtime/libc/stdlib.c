@@ -20,8 +20,8 @@ static const char *copy_number(struct number *number, const char *text) {
   if (!is_protected(text)) return text;
   while (isspace(get(number->start, 0))) number->start++;
   size_t length = 0;
-  while (length < NUMBER_LIMIT - 1 && isgraph(number->copy[length] = get(number->start, length))) {
-    length++;
+  for (int byte; length < NUMBER_LIMIT - 1 && isgraph(byte = get(number->start, length));) {
+    number->copy[length++] = byte;
   }
   number->copy[length] = 0;
   return number->copy;

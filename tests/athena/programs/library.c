@@ -94,6 +94,10 @@ int main(void) {
   printf("%s|%.3s|%ld\n", rest, a, strtol(rest, &rest, 10));
   sprintf(b, "%150s", strdup(a));
   puts(b), fputs(a, stdout), fwrite(b + 140, 1, 10, stdout);
+  FILE *file = fmemopen("one\ntwo and three", 17, "r");
+  printf("%s", fgets(a, 10, file));
+  printf("%d %s\n", (int)fread(a, 1, 7, file), a);
+  printf("%s", fgets(a, 4, file));
   setvbuf(stdout, NULL, _IONBF, 0);
   puts(b);
 }

@@ -15,8 +15,11 @@ from sealsim.experiments import Setup
 from sealsim.recording import Workload
 
 TRIALS = 10_000
-#: Transactions and the bits of a minor, for each machine. Under eADR, few writes reach memory.
-LENGTHS = {"dolos": (120, 6), "horus": (340, 2), "thoth": (120, 6)}
+SHORT = Workload("ycsb", ["40", "64"])
+#: These write nothing in recovery, so it takes a longer program to offer enough crash points.
+NO_RECOVERY_WRITES = ("epd-lazy", "epd-eager")
+LONGER = Workload("ycsb", ["340", "64"])
+MINOR_BITS = {"dolos": 5, "horus": 2, "thoth": 5}
 #: So small that a short program evicts from every cache, overflows counters and wraps Thoth's ring.
 SMALL = {
     **{"cores": 2, "l1.size": "1KiB", "l2.size": "2KiB", "llc.size": "4KiB"},
@@ -37,11 +40,10 @@ def schemes() -> list[tuple[str, str]]:
 
 def campaigns() -> Iterator[str]:
     for scheme, machine in schemes():
-        transactions, minor_bits = LENGTHS[machine]
-        workload = Workload("ycsb", [str(transactions), "64"])
-        setup = Setup(machine, [scheme], SMALL | {"security.minor_bits": minor_bits})
+        workload = LONGER if scheme in NO_RECOVERY_WRITES else SHORT
+        setup = Setup(machine, [scheme], SMALL | {"security.minor_bits": MINOR_BITS[machine]})
         crashed = experiments.crash(workload, setup, TRIALS, io.StringIO())
-        attacked = experiments.attack(workload, setup, TRIALS, io.StringIO())
+        attacked = experiments.attack(SHORT, setup, TRIALS, io.StringIO())
         crashes, attacks = crashed["runs"][0]["crashes"], attacked["runs"][0]["attacks"]
         outcomes = ("injected", "detected", "harmless", "undetected")
         totals = {name: sum(tally[name] for tally in attacks) for name in outcomes}

@@ -1,9 +1,10 @@
 """Graviton's applications: a few simulated steps, extended by the counts of the paper's section 7.3.
 
-A run's time is that of its set-up plus that of its steps, so two runs that differ in one count give
-the cost of one step, one image or one iteration.
+A run's time is that of its set-up plus that of its steps. The networks mark their steps as the region
+of interest, and two runs that differ in one count give the cost of an image or an iteration.
 """
 
+import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
@@ -18,6 +19,8 @@ _STATS = {
     "api": "host.api_seconds",
     "graviton": "graviton.added_seconds",
 } | {part: f"graviton.{part}_seconds" for part in _PARTS}
+#: So that two variants do not both record a trace that one of them can leave in the cache.
+_LOCKS: dict[tuple[str, ...], threading.Lock] = {}
 
 
 @dataclass(frozen=True)
@@ -42,8 +45,11 @@ def extend(point: Point) -> Document:
     """The study's runner. Each statistic is `PHASE.NAME`, beside those of the last short run."""
     (name, *args), last = point.command, Document()
 
-    def run(*own: object) -> _Cost:
-        last.update(simulate(replace(point, command=(name, *map(str, own)))))
+    def run(*own: object, region: bool = True) -> _Cost:
+        command = (name, *map(str, own))
+        settings = (*point.settings, ("sample.region", region))
+        with _LOCKS.setdefault(command, threading.Lock()):
+            last.update(simulate(replace(point, command=command, settings=settings)))
         return _Cost({part: last["stats"].get(stat, 0) for part, stat in _STATS.items()})
 
     phases = _APPLICATIONS[name](run, *map(int, args))
@@ -61,23 +67,20 @@ def extend(point: Point) -> Document:
 def _cifar(run: _Run, few: int, more: int) -> _Phases:
     """Every step copies its whole batch, but computes on only `few` or `more` of its images."""
 
-    def measure(batch: int, mode: str) -> tuple[_Cost, _Cost]:
-        one = run(batch, few, 1, mode)
-        step = run(batch, few, 2, mode) - one
-        image = 1 / (more - few) * (run(batch, more, 1, mode) - one)
-        return one - step, step + (batch - few) * image
+    def step(batch: int, mode: str) -> _Cost:
+        short = run(batch, few, 1, mode)
+        return short + (batch - few) / (more - few) * (run(batch, more, 1, mode) - short)
 
-    (setup, train), (_, batch) = measure(200, "train"), measure(400, "test")
-    test = 10_000 // 400 * batch
+    setup = run(200, few, 1, "train", region=False) - run(200, few, 1, "train")
+    train, test = step(200, "train"), 10_000 // 400 * step(400, "test")
     whole = setup + test + 40 * (50_000 // 200 * train + test)
     return {"init": setup + test, "test": test, "train": 25 * train, "whole": whole}
 
 
 def _mnist(run: _Run) -> _Phases:
-    one = run(128, 1, 1, "train")
-    train = run(128, 2, 1, "train") - one
-    test = run(256, 2, 1, "test") - run(256, 1, 1, "test")
-    return {"whole": one - train + 10_000 * train + 10_000 // 500 * 8192 // 256 * test}
+    train, test = run(128, 1, 1, "train"), run(256, 1, 1, "test")
+    setup = run(128, 1, 1, "train", region=False) - train
+    return {"whole": setup + 10_000 * train + 10_000 // 500 * 8192 // 256 * test}
 
 
 def _black_scholes(run: _Run, options: int) -> _Phases:
@@ -97,6 +100,7 @@ def _statistics(parts: Mapping[str, float]) -> dict[str, float]:
     """An overhead is over the unprotected time, and a share is of Graviton's."""
     base, added = parts["seconds"] - parts["graviton"], parts["graviton"]
     split = {part: parts[part] for part in _PARTS} | {
+        "added": added,
         "setup": parts["context"] + parts["memory"],
         "isolation": parts["context"] + parts["memory"] + parts["command"],
     }

@@ -3,6 +3,8 @@
 // the GPU and once for the host, whose results are compared.
 #pragma once
 
+#include <cuda_profiler_api.h>
+
 #include <algorithm>
 #include <memory>
 
@@ -358,16 +360,19 @@ struct Network {
 };
 
 // Runs a model on the GPU and on the host. The first layer's biases depend on every gradient, so
-// they and the losses stand for the whole result. Training must also lower the loss.
+// they and the losses stand for the whole result. Training must also lower the loss. The steps are
+// the region of interest.
 template <template <bool> class Model>
 int compare(int batch, int images, int steps, bool training) {
   Model<true> gpu(batch);
   Model<false> host(images);
   std::vector<float> got, wanted;
+  CHECK(cudaProfilerStart());
   for (int step = 0; step < steps; step++) {
     got.push_back(gpu.step(images, training));
     wanted.push_back(host.step(images, training));
   }
+  CHECK(cudaProfilerStop());
   expect("loss", got, wanted, 1e-3);
 
   std::vector<float> moved = host.network.weighted[0]->biases.velocity.download();

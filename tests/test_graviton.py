@@ -1,6 +1,5 @@
 import pytest
 from conftest import sealsim
-
 from sealsim.reproduction import claims, study
 from sealsim.reproduction.graviton import extend
 from sealsim.reproduction.points import Point, simulate

@@ -1,7 +1,7 @@
-"""Graviton's applications: a few simulated steps, extended by the counts of the paper's section 7.3.
+"""Graviton's applications: a few simulated steps, extended by the counts of section 7.3.
 
-A run's time is that of its set-up plus that of its steps. The networks mark their steps as the region
-of interest, and two runs that differ in one count give the cost of an image or an iteration.
+A run's time is that of its set-up plus that of its steps. The networks mark their steps as the
+region of interest, and two runs that differ in one count give the cost of an image or an iteration.
 """
 
 import threading

@@ -17,6 +17,10 @@ impl Services for Idle {
 
     fn print(&mut self, _: &[u8], _: Option<PrintArg>) {}
 
+    fn stray_load(&mut self) -> Result<(), String> {
+        Ok(())
+    }
+
     fn malloc(&mut self, _: u64) -> Option<u64> {
         Some(BASE)
     }

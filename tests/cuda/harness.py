@@ -64,6 +64,7 @@ def build(name, *flags):
 
 def run(program, case, folder, max_instructions=None, **device):
     printed, trace = folder / "printed", folder / "trace"
+    trace.unlink(missing_ok=True)
     with printed.open("w") as output, contextlib.chdir(folder):
         status = execute(
             program, Execution(DEVICE | device, [case], max_instructions), trace, output

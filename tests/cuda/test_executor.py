@@ -28,6 +28,15 @@ def test_textures_and_tensor_cores(case, tmp_path):
     passes(build("units", "--extended-lambda"), case, tmp_path)
 
 
+def test_a_stray_load_passes_only_on_request(tmp_path, monkeypatch):
+    with pytest.raises(InputError, match="discards the value, set SEALSIM_STRAY_LOADS=1"):
+        run(build("threads"), "stray", tmp_path)
+    monkeypatch.setenv("SEALSIM_STRAY_LOADS", "1")
+    passes(build("threads"), "stray", tmp_path)
+    with pytest.raises(InputError, match="out-of-bounds"):
+        run(build("threads"), "global_bounds", tmp_path)
+
+
 def test_device_printf(tmp_path):
     lines = passes(build("threads"), "printing", tmp_path).out.splitlines()
     assert lines[:2] == [f"{n}| 1.50|text|10000000000|z|%" for n in (-1, -2)]

@@ -77,7 +77,6 @@ def test_binaries_from_nvidias_own_toolchain(tmp_path):
     with pytest.raises(InputError, match=r"static or an older CUDA runtime; rebuild it with"):
         run(tmp_path / "static", "", tmp_path)
 
-    (tmp_path / "trace").unlink()
     nvcc("small.cu", "-gencode=arch=compute_80,code=sm_80", *shared, "-o", "sass", folder=tmp_path)
     with pytest.raises(InputError, match="holds no PTX; rebuild it with 'sealsim cc'"):
         run(tmp_path / "sass", "", tmp_path)

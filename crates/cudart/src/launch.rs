@@ -30,6 +30,7 @@ pub struct Configuration {
 struct Host<'a> {
     writer: Option<&'a mut TraceWriter>,
     heap: Option<&'a mut DeviceHeap>,
+    stray_loads: bool,
 }
 
 impl Kernel {
@@ -110,7 +111,11 @@ impl Runtime {
         let mut memory =
             GlobalMemory::new(arena::WHOLE.start, self.arena.bytes(), &self.heap.allocations);
         let heap = self.contexts.get_mut(&DEVICE.get()).and_then(|context| context.heap.as_mut());
-        let host = &mut Host { writer: self.writer.as_mut(), heap };
+        let host = &mut Host {
+            writer: self.writer.as_mut(),
+            heap,
+            stray_loads: self.settings.stray_loads,
+        };
         let run = || ptx::execute(&kernel.program, &grid, &mut memory, host);
         let counts = self.registered.mirrored(None, || watch::as_device(run));
         let counts = counts.unwrap_or_else(|fault| {
@@ -155,6 +160,11 @@ impl Services for Host<'_> {
 
     fn print(&mut self, format: &[u8], argument: Option<PrintArg>) {
         console::print(format, argument);
+    }
+
+    fn stray_load(&mut self) -> Result<(), String> {
+        let advice = || "if the kernel discards the value, set SEALSIM_STRAY_LOADS=1".into();
+        self.stray_loads.then_some(()).ok_or_else(advice)
     }
 
     fn malloc(&mut self, bytes: u64) -> Option<u64> {

@@ -12,6 +12,8 @@ pub struct Settings {
     pub ptxas: Option<PathBuf>,
     /// `SEALSIM_MAX_INSTRUCTIONS`: warp instructions without a block finishing.
     pub instruction_limit: u64,
+    /// `SEALSIM_STRAY_LOADS`: 1 lets an out-of-bounds load give zero, unrecorded.
+    pub stray_loads: bool,
 }
 
 /// Seconds of execution here, and half a day in GPGPU-Sim.
@@ -26,6 +28,9 @@ impl Settings {
             ptxas: path("SEALSIM_PTXAS"),
             instruction_limit: parsed("SEALSIM_MAX_INSTRUCTIONS", |text| text.parse().ok())?
                 .unwrap_or(INSTRUCTION_LIMIT),
+            stray_loads: parsed("SEALSIM_STRAY_LOADS", |text| {
+                ["0", "1"].iter().position(|known| *known == text)
+            })? == Some(1),
         })
     }
 }

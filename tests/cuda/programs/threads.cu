@@ -321,6 +321,18 @@ CASE(printing) {
   finish();
 }
 
+__global__ void halo(int *data) {
+  data[threadIdx.x] = ((volatile int *)data)[int(threadIdx.x) - 1] + 1;
+}
+void reads_before_the_start() {
+  int *data = zeros<int>(2);
+  data[0] = 5;
+  halo<<<1, 2>>>(data);
+  finish();
+  CHECK(data[0] == 1 && data[1] == 6);
+}
+bool listed_stray = (cases["stray"] = reads_before_the_start);
+
 // Each of these ends the program with a message.
 __global__ void misbehave(int how, int *data) {
   __shared__ int few[8];

@@ -45,7 +45,13 @@ impl Access<'_> {
         lanes: Mask,
     ) -> Result<(), LaneFault> {
         let size = u64::from(self.op.ty.bytes()) * self.op.values.len().max(1) as u64;
-        let (bytes, indices) = spaces.resolve(space, addrs, lanes, size)?;
+        let (bytes, indices) = match spaces.resolve(space, addrs, lanes, size) {
+            Ok(found) => found,
+            Err(fault) => {
+                let strays = spaces.strays(space, addrs, lanes, size);
+                return self.without_strays(spaces, space, addrs, [lanes, strays], fault);
+            }
+        };
         match self.op.ty.bytes() {
             1 => self.transfer::<1>(bytes, &indices, lanes),
             2 => self.transfer::<2>(bytes, &indices, lanes),
@@ -54,6 +60,32 @@ impl Access<'_> {
         }
         self.record(space, addrs, lanes, size);
         Ok(())
+    }
+
+    /// Many programs load a halo from beyond an array and then discard it, which a GPU lets pass.
+    #[cold]
+    fn without_strays(
+        &mut self,
+        spaces: &mut Spaces<'_, '_, '_>,
+        space: StateSpace,
+        addrs: &Lanes<u64>,
+        [lanes, strays]: [Mask; 2],
+        mut fault: LaneFault,
+    ) -> Result<(), LaneFault> {
+        let loads = matches!(self.op.kind, AccessKind::Load | AccessKind::UncachedLoad);
+        if !loads || strays >> fault.lane & 1 == 0 {
+            return Err(fault);
+        }
+        if let Err(advice) = spaces.launch.services.stray_load() {
+            fault.problem += &format!("; {advice}");
+            return Err(fault);
+        }
+        self.op.values.iter().for_each(|&reg| self.registers.fill(reg, strays, 0));
+        if lanes == strays {
+            self.recorder.execute(self.timing);
+            return Ok(());
+        }
+        self.in_space(spaces, space, addrs, lanes & !strays)
     }
 
     fn transfer<const SIZE: usize>(

@@ -91,6 +91,19 @@ impl Spaces<'_, '_, '_> {
         Ok((bytes, std::array::from_fn(index)))
     }
 
+    /// The lanes whose access is out of bounds.
+    pub fn strays(
+        &mut self,
+        space: StateSpace,
+        addrs: &Lanes<u64>,
+        lanes: Mask,
+        size: u64,
+    ) -> Mask {
+        let outside =
+            |&lane: &usize| !self.holds(space, addrs[lane], addrs[lane].saturating_add(size - 1));
+        set_bits(lanes).filter(outside).fold(0, |mask, lane| mask | 1 << lane)
+    }
+
     /// Checks one lane's access, and gives its bytes.
     pub fn bytes(
         &mut self,

@@ -40,6 +40,8 @@ pub trait Services {
     fn block(&mut self, warps: &[&[u8]]) -> Result<(), String>;
     /// Prints one piece of a format: plain text, or a conversion with its argument.
     fn print(&mut self, format: &[u8], argument: Option<PrintArg>);
+    /// Lets a load from outside all memory give zero, or refuses it with advice for the user.
+    fn stray_load(&mut self) -> Result<(), String>;
     /// Gives nothing if the device's heap is full.
     fn malloc(&mut self, bytes: u64) -> Option<u64>;
     /// Tells whether `malloc` gave the address.

@@ -62,7 +62,7 @@ fn transfer(d: &mut Decoder<'_, '_>, [m, n, k]: [usize; 3], kind: AccessKind) ->
     let space = d.take(StateSpace::parse).unwrap_or(symbol.space);
     let transposed = by_column && matches!(matrix, "c" | "d");
     // Elements that follow each other in memory move a word at a time.
-    let unit = if transposed { ty.bits } else { 32 };
+    let unit = Some(if transposed { ty.bits } else { 32 }).filter(|&bits| bits >= 8)?;
     Some(Gather::action(kind, move |registers, lanes, port| {
         for lane in set_bits(lanes) {
             let base = registers.lane(symbol.base, lane).wrapping_add_signed(symbol.offset);

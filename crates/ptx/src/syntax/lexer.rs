@@ -37,6 +37,17 @@ pub fn tokens(text: &str) -> Result<Vec<(Token<'_>, u32)>, PtxError> {
     Ok(found)
 }
 
+/// A string's bytes beyond ASCII are written as a backslash and three octal digits.
+pub fn unescape(text: &str) -> String {
+    let mut pieces = text.split('\\');
+    let mut bytes = pieces.next().unwrap_or_default().as_bytes().to_vec();
+    for piece in pieces {
+        let code = piece.get(..3).and_then(|digits| u8::from_str_radix(digits, 8).ok());
+        bytes.extend(code.into_iter().chain(piece.bytes().skip(code.map_or(0, |_| 3))));
+    }
+    String::from_utf8_lossy(&bytes).into_owned()
+}
+
 fn in_word(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || b"_$%.".contains(&byte)
 }

@@ -1,4 +1,4 @@
-use super::lexer::{Token, tokens};
+use super::lexer::{Token, tokens, unescape};
 use super::{Function, Instruction, Operand, Place, Source, Statement, Variable};
 use crate::PtxError;
 use crate::types::{StateSpace, Type};
@@ -47,7 +47,7 @@ impl<'a> Parser<'a> {
                 }
                 Word(".file") => {
                     if let [_, Word(number), Text(name), ..] = self.rest_of_line()[..] {
-                        source.files.extend(number.parse().ok().map(|n| (n, name.to_owned())));
+                        source.files.extend(number.parse().ok().map(|n| (n, unescape(name))));
                     }
                 }
                 Word(".section") => self.skip_past('}')?,

@@ -31,8 +31,11 @@ def main() -> NoReturn:
 
 def _become_nvcc(arguments: list[str]) -> NoReturn:
     """No option parser may see these arguments: they are all nvcc's."""
-    from sealsim.cuda.toolchain import nvcc_command
+    from sealsim.cuda.toolchain import nvcc_command, toolkit_folder
 
+    if arguments == ["--print-toolkit"]:
+        print(toolkit_folder())
+        sys.exit(0)
     command = nvcc_command(arguments)
     os.execv(command[0], command)
 

@@ -3,8 +3,10 @@
 import functools
 import importlib.util
 import itertools
+import shlex
 import shutil
 import subprocess
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -77,6 +79,21 @@ def runtime_folder() -> Path:
         if not (folder / name).exists():
             with replacing(folder / name) as partial:
                 partial.symlink_to(library)
+    return folder
+
+
+def toolkit_folder() -> Path:
+    """A folder laid out like CUDA's, for Makefiles that also compile or link with gcc."""
+    folder = cache_folder(f"toolkit/{digest(sys.executable, str(runtime_folder()))}")
+    links = {"include": cuda_home() / "include", "lib": runtime_folder(), "lib64": runtime_folder()}
+    for name, target in links.items():
+        if not (folder / name).exists():
+            with replacing(folder / name) as partial:
+                partial.symlink_to(target)
+    (folder / "bin").mkdir(exist_ok=True)
+    with replacing(folder / "bin/nvcc") as partial:
+        partial.write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -m sealsim cc "$@"\n')
+        partial.chmod(0o755)
     return folder
 
 

@@ -16,9 +16,14 @@ from sealsim.recording import Workload
 
 TRIALS = 10_000
 SHORT = Workload("ycsb", ["40", "64"])
-#: These write nothing in recovery, so it takes a longer program to offer enough crash points.
-NO_RECOVERY_WRITES = ("epd-lazy", "epd-eager")
-LONGER = Workload("ycsb", ["340", "64"])
+#: These write little or nothing in recovery, so they need a longer program to offer enough points.
+LONGER = {
+    "anubis": 80,
+    "anubis-after-wpq": 80,
+    "anubis-strict": 80,
+    "epd-lazy": 340,
+    "epd-eager": 340,
+}
 MINOR_BITS = {"dolos": 5, "horus": 2, "thoth": 5}
 #: So small that a short program evicts from every cache, overflows counters and wraps Thoth's ring.
 SMALL = {
@@ -40,7 +45,7 @@ def schemes() -> list[tuple[str, str]]:
 
 def campaigns() -> Iterator[str]:
     for scheme, machine in schemes():
-        workload = LONGER if scheme in NO_RECOVERY_WRITES else SHORT
+        workload = Workload("ycsb", [str(LONGER[scheme]), "64"]) if scheme in LONGER else SHORT
         setup = Setup(machine, [scheme], SMALL | {"security.minor_bits": MINOR_BITS[machine]})
         crashed = experiments.crash(workload, setup, TRIALS, io.StringIO())
         attacked = experiments.attack(SHORT, setup, TRIALS, io.StringIO())

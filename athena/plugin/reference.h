@@ -22,6 +22,8 @@ inline bool is_indirect(tree base) {
 // A variable that GCC finds to be read-only may already have been given a place among the data.
 inline bool is_in_flash(tree variable) {
   if (DECL_IN_CONSTANT_POOL(variable)) return true;
+  varpool_node *node = varpool_node::get(variable);
+  if (!node || node->alias) return false;  // It was merged with another, which may be such a one.
   if (!TREE_READONLY(variable) || !decl_readonly_section(variable, 0)) return false;
   rtx symbol = XEXP(DECL_RTL(variable), 0);
   object_block *block = SYMBOL_REF_HAS_BLOCK_INFO_P(symbol) ? SYMBOL_REF_BLOCK(symbol) : nullptr;

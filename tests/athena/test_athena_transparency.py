@@ -37,6 +37,12 @@ def test_csmith():
     assert tally.runs_with_evictions == 12
 
 
+def test_csmith_with_merged_variables():
+    """Seed 226 has read-only variables that GCC makes aliases of one that is among the data."""
+    tally = campaign.check_generated(campaign.csmith_program, 1, 226, "2", [SMALL])
+    assert (tally.runs, tally.failures) == (4, 0)
+
+
 def test_strided_loops():
     tally = campaign.check_generated(campaign.strided_program, 2, levels="2", regions=[SMALL])
     assert (tally.runs, tally.failures) == (4, 0)

@@ -47,7 +47,8 @@ def campaigns() -> Iterator[str]:
     for scheme, machine in schemes():
         workload = Workload("ycsb", [str(LONGER[scheme]), "64"]) if scheme in LONGER else SHORT
         setup = Setup(machine, [scheme], SMALL | {"security.minor_bits": MINOR_BITS[machine]})
-        crashed = experiments.crash(workload, setup, TRIALS, io.StringIO())
+        # A few more, since some points have too short a recovery for their share.
+        crashed = experiments.crash(workload, setup, TRIALS + 100, io.StringIO())
         attacked = experiments.attack(SHORT, setup, TRIALS, io.StringIO())
         crashes, attacks = crashed["runs"][0]["crashes"], attacked["runs"][0]["attacks"]
         outcomes = ("injected", "detected", "harmless", "undetected")

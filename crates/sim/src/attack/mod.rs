@@ -61,6 +61,7 @@ struct Campaign<'a, F> {
 
 /// A trial that is left to another campaign: its seed, and its kind among that campaign's.
 type Draw = (u64, usize);
+type Shared = (Vec<Finding>, Vec<Tally>, Vec<Draw>);
 
 /// Forks that wait in memory for a core.
 const BATCH: usize = 64;
@@ -106,7 +107,7 @@ fn share<M: Target>(
     options: AttackOptions,
     others: usize,
     interrupt: &Interrupt,
-) -> Result<(Vec<Finding>, Vec<Tally>, Vec<Draw>), Error> {
+) -> Result<Shared, Error> {
     let campaign = Campaign { start, interrupt };
     let (findings, honest) = campaign.survey(Auditor::snooping(), Survey::default())?;
     let seeds = (0..options.trials).map(|trial| seed.wrapping_add(trial));

@@ -52,6 +52,8 @@ def pmem_machine(workload: Workload) -> str | None:
     path = Path(workload.name)
     if not path.is_file() or not (start := _first_bytes(path)) or path.suffix == ".cu":
         return None
+    if start != _TRACE_MAGIC and accelsim.is_accel_sim(path):
+        return None  # It may be huge, so it is not searched.
     is_pmem = _core.is_pmem_trace(path) if start == _TRACE_MAGIC else pmem.uses_pmdk(path)
     return "dolos" if is_pmem else None
 

@@ -7,7 +7,7 @@ export PYO3_PYTHON := $(abspath $(BIN)/python)
 
 ## Sets up all that it needs, and compares Salus with conventional protection.
 demo: setup
-	$(BIN)/sealsim run nw -m salus
+	$(BIN)/sealsim run btree-search -m salus
 
 ## Installs what is missing, then lints, type-checks and tests.
 test: setup lint

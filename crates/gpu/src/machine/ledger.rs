@@ -127,9 +127,13 @@ impl Ledger {
                     busy,
                     cycles * channels.len() as u64,
                 );
-                let [read, written, security] = ["read", "write", "security"].map(|what| stats.count(&format!("{memory}.{what}_bytes")) as f64);
+                let [read, written, security] = ["read", "write", "security"]
+                    .map(|what| stats.count(&format!("{memory}.{what}_bytes")) as f64);
                 let used = stats.real(&format!("{memory}.utilisation")).unwrap_or(0.0);
-                stats.set(format!("{memory}.security_utilisation"), used * security / (read + written).max(1.0));
+                stats.set(
+                    format!("{memory}.security_utilisation"),
+                    used * security / (read + written).max(1.0),
+                );
             }
             if config.has_uvm_driver() {
                 let active = stats.count("uvm.active_cycles").min(cycles);

@@ -98,9 +98,9 @@ params! {
         /// The per cent of a subtree above which all of it is fetched. With 100, nothing is prefetched.
         threshold: u32 = key("uvm.prefetch_threshold").within("1", "100").or("51", "NVIDIA's UVM driver"),
         /// The driver's time to fetch and preprocess faults, for each 4 KiB page that it then moves.
-        preparation: Time = key("uvm.preparation").within("0ps", "100us").or("1us", FITTED),
+        preparation: Time = key("uvm.preparation").within("0ps", "100us").or("0.4us", FITTED),
         /// The time from a replay, or from the first fault after it, to the next batch.
-        batch_delay: Time = key("uvm.batch_delay").within("0ps", "1s").or("20us", FITTED),
+        batch_delay: Time = key("uvm.batch_delay").within("0ps", "1s").or("188us", FITTED),
         /// The time for the driver to switch threads.
         switch: Time = key("uvm.thread_switch").within("0ps", "1ms").or("2us", "LÆGIS, table II"),
         /// The program's managed memory over what the GPUs have room for. With 1, only dram.capacity limits it.

@@ -149,7 +149,7 @@ impl PadTable {
     ) -> Cycles {
         let fresh = now + self.latency;
         let is_prepared = self.queues[index].skip_to(counter, fresh);
-        self.share_out(index, now);
+        let is_prepared = self.share_out(index, since, now) && is_prepared;
         let is_prepared = is_prepared && !self.queues[index].entries.is_empty();
         let queue = &mut self.queues[index];
         let buffered = queue.entries.pop_front();
@@ -182,40 +182,50 @@ impl PadTable {
         ready
     }
 
-    /// Lets the policy move entries, as a queue is about to use one.
+    /// Lets the policy move entries, as a queue is about to use one. Gives false if the message
+    /// gets an entry that had not been preparing its pad.
     #[inline]
-    fn share_out(&mut self, index: usize, now: Cycles) {
-        let fresh = now + self.latency;
+    fn share_out(&mut self, index: usize, since: Cycles, now: Cycles) -> bool {
         match &mut self.policy {
             Policy::Private | Policy::Shared => {}
-            Policy::Cached => {
-                let own = self.queues[index].entries.front().copied();
-                if own.is_some_and(|entry| entry.ready <= now) {
-                    return;
-                }
-                let oldest =
-                    |(index, queue): (usize, &Queue)| Some((queue.entries.front()?.used, index));
-                let victim = self.queues.iter().enumerate().filter_map(oldest).min();
-                let victim = victim.filter(|&(used, _)| own.is_none_or(|own| used < own.used));
-                if let Some(entry) =
-                    victim.and_then(|(_, from)| self.queues[from].entries.pop_front())
-                {
-                    self.queues[index].adopt(entry, fresh);
-                }
-            }
+            Policy::Cached => return !self.take_oldest(index, since + self.latency, now),
             Policy::Dynamic(allocator) => {
                 let entries = self.queues.iter().map(|queue| queue.entries.len());
                 let total = || entries.sum::<usize>() + self.spare.len();
-                let Some(sizes) = allocator.observe(index, now, total) else { return };
+                let Some(sizes) = allocator.observe(index, now, total) else { return true };
                 for (queue, &size) in self.queues.iter_mut().zip(&sizes) {
                     self.spare.extend(queue.entries.drain(size.min(queue.entries.len())..));
                 }
                 for (queue, size) in self.queues.iter_mut().zip(sizes) {
                     let kept = self.spare.len() - (size - queue.entries.len());
-                    self.spare.drain(kept..).for_each(|entry| queue.adopt(entry, fresh));
+                    self.spare
+                        .drain(kept..)
+                        .for_each(|entry| queue.adopt(entry, now + self.latency));
                 }
             }
         }
+        true
+    }
+
+    /// Under Cached, a message whose pad is not ready takes the least recently used entry, and
+    /// starts its pad there as it comes. Tells whether it is then served from that entry.
+    fn take_oldest(&mut self, index: usize, fresh: Cycles, now: Cycles) -> bool {
+        let own = self.queues[index].entries.front().copied();
+        if own.is_some_and(|entry| entry.ready <= now) {
+            return false;
+        }
+        let oldest = |(index, queue): (usize, &Queue)| Some((queue.entries.front()?.used, index));
+        let victim = self.queues.iter().enumerate().filter_map(oldest).min();
+        let victim = victim.filter(|&(used, _)| own.is_none_or(|own| used < own.used));
+        let Some(mut entry) = victim.and_then(|(_, from)| self.queues[from].entries.pop_front())
+        else {
+            return false;
+        };
+        entry.ready = entry.ready.max(fresh);
+        let entries = &mut self.queues[index].entries;
+        let place = entries.partition_point(|held| held.ready <= entry.ready);
+        entries.insert(place, entry);
+        place == 0
     }
 }
 

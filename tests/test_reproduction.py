@@ -5,7 +5,6 @@ import sys
 from dataclasses import replace
 
 import pytest
-
 from sealsim.cli import main
 from sealsim.reproduction import claims, measures, study
 

@@ -85,7 +85,9 @@ def _print_comparison(output: Output, document: Document) -> None:
     rows = [[name, *(column[name] for column in columns)] for name in columns[0]]
     output.table(["", *(run["scheme"] for run in document["runs"])], rows)
     if first["config"].get("host.computation") == "0ps":
-        output.line("\nThe host's own computation is left out. --set host.computation=TIME adds it.")
+        output.line(
+            "\nThe host's own computation is left out. --set host.computation=TIME adds it."
+        )
     if stats.get("sample.fraction", 1) < 1:
         output.line(f"Only {stats['sample.fraction']:.1%} of the warp instructions were timed.")
 

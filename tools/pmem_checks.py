@@ -18,9 +18,9 @@ TRIALS = 10_000
 SHORT = Workload("ycsb", ["40", "64"])
 #: These write little or nothing in recovery, so they need a longer program to offer enough points.
 LONGER = {
-    "anubis": 80,
-    "anubis-after-wpq": 80,
-    "anubis-strict": 80,
+    "anubis": 200,
+    "anubis-after-wpq": 200,
+    "anubis-strict": 200,
     "epd-lazy": 340,
     "epd-eager": 340,
 }

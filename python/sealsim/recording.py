@@ -111,6 +111,8 @@ def _first_bytes(path: Path) -> bytes:
             raise InputError(f"{path} is firmware; run it with 'sealsim athena run {path}'")
         near = difflib.get_close_matches(str(path), bundled(), n=1)
         advice = f"did you mean '{near[0]}'?" if near else "'sealsim list' names the bundled ones"
+        if near == [str(path)]:
+            advice = "for the bundled workload, leave out the ./"
         raise InputError(f"unknown workload '{path}': there is no such file; {advice}")
     if path.is_dir():
         return b""

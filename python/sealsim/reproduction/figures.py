@@ -28,7 +28,7 @@ def draw(study: Study, figure: Figure, measured: Mapping[str, Series], stem: Pat
     if (sweep := study.measures[figure.measures[0]].sweep) and not figure.per_workload:
         axes.set_xlabel(study.sweeps[sweep].label)
     if len(bars) > 1:
-        columns = max(1, min(len(bars), 90 // (max(map(len, bars)) + 8)))
+        columns = max(1, min(len(bars), 100 // (max(map(len, bars)) + 8)))
         canvas.legend(loc="outside lower center", ncols=columns, frameon=False)
     for suffix, metadata in _METADATA.items():
         with replacing(stem.with_name(f"{stem.name}.{suffix}")) as partial:

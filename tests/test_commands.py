@@ -1,6 +1,7 @@
 """The commands as a user runs them, and what they say to bad input."""
 
 import json
+import os
 
 import pytest
 from conftest import PROGRAMS, sealsim
@@ -80,6 +81,10 @@ def test_list_and_show_explain_what_there_is():
         for key in item["keys"]:
             assert key["source"] and not key["source"].startswith("preset"), key
     assert "cxl.resident_fraction = 0.35" in sealsim("show", "salus").out
+
+
+def test_an_ascii_locale_is_no_obstacle():
+    assert "L\\xc6GIS" in sealsim("list", env=os.environ | {"PYTHONIOENCODING": "ascii"}).out
 
 
 def test_a_machine_file_extends_a_preset_however_it_was_saved(trace, tmp_path):

@@ -1,5 +1,6 @@
 """The command line. Each group of commands is a module that adds itself to `app`."""
 
+import io
 import os
 import sys
 from typing import NoReturn
@@ -11,6 +12,9 @@ _EXIT_INTERRUPTED = 130
 
 
 def main() -> NoReturn:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # An ASCII locale cannot show the name LÆGIS, nor some users' paths.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         if sys.argv[1:2] == ["cc"]:
             _become_nvcc(sys.argv[2:])

@@ -24,7 +24,8 @@ def test_each_program_passes_its_own_check(name):
     recording, printed = trace(name, size="small")
     assert printed.endswith("PASS\n")
     assert recording.exit_code == 0
-    assert recording.summary["warp_instructions"] > 0
+    runs_kernels = name != "round-trip"
+    assert (recording.summary["warp_instructions"] > 0) == runs_kernels
 
 
 @pytest.mark.parametrize(

@@ -40,7 +40,13 @@ _SHORTEST_CSMITH = 10_000
 _BATCH = 10
 _OWN_NAMES = re.compile(r"\b(main|far|(g_|func_|loop|S|U)[0-9]+)\b")
 _TYPES = ("uint8_t", "int16_t", "uint32_t", "uint64_t", "loose32")
-_FLAGS = ("-w", "-g0", "-fno-strict-aliasing", "-I/usr/include/csmith")
+_FLAGS = (
+    "-w",
+    "-g0",
+    "-fno-strict-aliasing",
+    "-I/usr/include/csmith",
+    f"-I{Path(__file__).parent}",
+)
 
 
 @dataclass
@@ -86,7 +92,7 @@ def csmith_program(seed: int) -> str | None:
         done = subprocess.run(command, cwd=litter, capture_output=True, text=True, check=True)
     if len(done.stdout) < _SHORTEST_CSMITH:
         return None
-    return done.stdout.replace("csmith.h", str(Path(__file__).with_name("athena_csmith.h")))
+    return done.stdout.replace("csmith.h", "athena_csmith.h")
 
 
 def strided_program(seed: int) -> str:

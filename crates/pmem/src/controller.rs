@@ -113,8 +113,8 @@ impl<S: Suite> Controller<S> {
     pub fn report(&self, stats: &mut Stats) {
         stats.add("write_requests", self.issued);
         self.bus.tally.report(stats);
-        self.bus.wpq.report(stats);
-        self.scheme.report(stats);
+        self.bus.wpq.report(self.bus.now, stats);
+        self.scheme.report(self.bus.now, stats);
     }
 
     /// Finds the next event. It must follow any change to the bus or the scheme from outside.

@@ -171,7 +171,10 @@ impl<S: Suite> Machine<S> {
     #[cold]
     fn ride_out(&mut self) -> Phase {
         if self.phase == Phase::Draining {
-            self.ledger.drain = self.system.drain();
+            match self.ended {
+                true => self.ledger.drain = self.system.drain(),
+                false => _ = self.system.power_down(),
+            }
             return Phase::Recovering;
         }
         if self.phase == Phase::Recovering {
@@ -199,7 +202,7 @@ impl<S: Suite> Machine<S> {
             (Op::Exit, None) => (self.phase, self.ended) = (Phase::Draining, true),
             (Op::Exit, Some(from)) => self.repeat(from, now)?,
             (Op::RoiBegin, None) => self.ledger.begin(self.totals(now)),
-            (_, None) => self.ledger.end(&self.totals(arrived)),
+            (_, None) => self.ledger.end(&self.totals(arrived), now),
             _ => {}
         }
         for core in &mut self.cores {

@@ -3,7 +3,6 @@
 use crate::controller::Controller;
 use crate::cpu::{Cached, Hierarchy, sectors};
 use crate::memory::{PowerCut, Powered};
-use crate::report::since;
 use crate::schemes::Request;
 use crate::{Domain, EnergyParams, MachineParams};
 use audit::{Auditor, Finding};
@@ -66,10 +65,10 @@ impl<S: Suite> Outage<S> {
 }
 
 impl<S: Suite> System<S> {
-    /// Loses power, and gives the work of the drain.
+    /// Loses power once the controller has taken every write, and gives the work of the drain.
     pub fn drain(&mut self) -> Stats {
         let (before, blocks) = (self.totals(), self.power_down());
-        let mut work = since(&self.totals(), &before);
+        let mut work = self.work_since(&before);
         work.add("blocks", blocks);
         work
     }
@@ -78,7 +77,7 @@ impl<S: Suite> System<S> {
     pub fn boot(&mut self) -> Stats {
         let before = self.totals();
         self.recover().expect("no cut is planned");
-        since(&self.totals(), &before)
+        self.work_since(&before)
     }
 
     /// Reads each block that the program has written, and counts those that are wrong.
@@ -102,7 +101,7 @@ impl<S: Suite> System<S> {
     }
 
     /// Flushes the persistence domain, and gives the number of blocks drained from the caches.
-    fn power_down(&mut self) -> u64 {
+    pub fn power_down(&mut self) -> u64 {
         let controller = &mut self.controller;
         let (start, policy) = (controller.bus.now, controller.bus.wpq.clone());
         controller.bus.power.cut_at(None);
@@ -154,6 +153,12 @@ impl<S: Suite> System<S> {
             bus.power.interrupt()?;
         }
         scheme.resume(bus)
+    }
+
+    fn work_since(&self, before: &Stats) -> Stats {
+        let mut work = Stats::default();
+        work.add_growth(before, &self.totals());
+        work
     }
 
     fn totals(&self) -> Stats {

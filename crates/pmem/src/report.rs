@@ -1,5 +1,7 @@
 //! The statistics of a run: its regions of interest, and the power failure that ends it.
 
+use crate::MachineParams;
+use crate::memory::report_security_bytes;
 use crate::outage::System;
 use engine::Stats;
 use secure::Suite;
@@ -10,7 +12,9 @@ pub struct Ledger {
     measured: Stats,
     /// The running totals at the start of the region in progress.
     start: Stats,
-    /// The work of the last drain.
+    /// The time of the regions, each until the controller has finished its writes.
+    window: Cycles,
+    /// The work of the drain that ends the run.
     pub drain: Stats,
 }
 
@@ -23,8 +27,9 @@ impl Ledger {
         self.start = totals;
     }
 
-    pub fn end(&mut self, totals: &Stats) {
-        since(totals, &self.start).counts().for_each(|(name, n)| self.measured.add(name, n));
+    pub fn end(&mut self, totals: &Stats, quiet_at: Cycles) {
+        self.measured.add_growth(&self.start, totals);
+        self.window += quiet_at - Cycles(self.start.count("cycles"));
     }
 
     /// With `drain_is_measured`, there was no program, and the drain stands in for it.
@@ -40,13 +45,14 @@ impl Ledger {
             let counts = drain.counts().filter(|&(name, _)| name != "blocks");
             counts.for_each(|(name, count)| stats.add(name, count));
             ["instructions", "flushes", "fences"].into_iter().for_each(|name| stats.add(name, 0));
+            self.window += Cycles(drain.count("cycles"));
         }
         let [cycles, writes] = ["cycles", "write_requests"].map(|name| stats.count(name));
         stats.set("seconds", params.clock.seconds(Cycles(cycles)));
         stats.set("ipc", stats.count("instructions") as f64 / cycles.max(1) as f64);
         stats.set_ratio("wpq.retries_per_1000", 1000 * stats.count("wpq.retries"), writes);
-        let data = stats.count("nvm.data_reads") + stats.count("nvm.data_writes");
-        stats.add("security.bytes", (stats.count("nvm.requests") - data) * params.block.0);
+        report_security_bytes(params.block.0, stats);
+        share_busy_cycles(params, self.window, stats);
         let ciphertext = stats.count("nvm.data_writes") + stats.count("nvm.reencryption_writes");
         stats.add("nvm.ciphertext_writes", ciphertext);
         stats.add("security.on_chip_bytes", 0);
@@ -72,11 +78,16 @@ impl Ledger {
     }
 }
 
-/// The counts of `now`, less those of `then`.
-pub fn since(now: &Stats, then: &Stats) -> Stats {
-    let mut stats = Stats::default();
-    now.counts().for_each(|(name, total)| stats.add(name, total.saturating_sub(then.count(name))));
-    stats
+/// Turns the cycles of each resource, summed over its like units, into their mean share of `window`.
+fn share_busy_cycles(params: &MachineParams, window: Cycles, stats: &mut Stats) {
+    for (name, cycles) in stats.clone().counts().filter(|(name, _)| name.starts_with("busy.")) {
+        let units = match name {
+            "busy.cores" => params.cores,
+            "busy.nvm_banks" => params.banks,
+            _ => 1,
+        };
+        stats.set(name, cycles as f64 / f64::from(units) / window.0.max(1) as f64);
+    }
 }
 
 fn report_drain<S: Suite>(system: &System<S>, drain: &Stats, stats: &mut Stats) {

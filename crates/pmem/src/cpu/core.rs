@@ -152,6 +152,8 @@ impl Core {
     }
 
     pub fn report(&self, stats: &mut Stats) {
+        let issuing = u128::from(self.instructions) * u128::from(self.fraction_per_instruction);
+        stats.add("busy.cores", (issuing >> FRACTION_BITS) as u64);
         stats.add("instructions", self.instructions);
         stats.add("flushes", self.flushes);
         stats.add("fences", self.fences);

@@ -3,13 +3,15 @@
 mod block;
 mod bus;
 mod power;
+mod server;
 mod tally;
 mod wpq;
 
 pub use block::Block;
 pub use bus::{Bus, Write};
 pub use power::{PowerCut, Powered};
-pub use tally::{Class, Hashing};
+pub use server::Server;
+pub use tally::{Class, Hashing, report_security_bytes};
 
 /// The part of a counter block that is used, whatever the size of a block.
 pub const COUNTER_BYTES: usize = 64;

@@ -83,6 +83,18 @@ impl Class {
     }
 }
 
+/// Gives the traffic of each class but data in bytes, from the counts of blocks in `stats`.
+pub fn report_security_bytes(block_bytes: u64, stats: &mut Stats) {
+    let mut kinds = CLASSES[Class::Data as usize + 1..].to_vec();
+    kinds.dedup();
+    for kind in kinds {
+        let [reads, writes] =
+            ["reads", "writes"].map(|to| stats.count(&format!("nvm.{kind}_{to}")));
+        stats.add(format!("security.{kind}_bytes"), (reads + writes) * block_bytes);
+        stats.add("security.bytes", (reads + writes) * block_bytes);
+    }
+}
+
 impl Tally {
     #[inline]
     pub fn hash(&mut self, why: Hashing, macs: u64) {

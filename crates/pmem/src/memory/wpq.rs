@@ -4,8 +4,8 @@
 //! bank takes it, the oldest first. A read goes ahead of all entries, but not of a write that has
 //! begun.
 
-use super::Class;
 use super::tally::Tally;
+use super::{Class, Server};
 use crate::MachineParams;
 use engine::Stats;
 use std::collections::VecDeque;
@@ -33,11 +33,14 @@ pub struct Wpq {
     next: Option<(Cycles, Move)>,
     coalesced: u64,
     retries: u64,
+    /// When an entry was last added, and the time for which the queue has been full.
+    last_added: Cycles,
+    full: Cycles,
 }
 
 #[derive(Clone, Debug, Default)]
 struct Bank {
-    free: Cycles,
+    server: Server,
     /// Each entry's number and block.
     entries: VecDeque<(u64, NvmAddr)>,
 }
@@ -78,6 +81,8 @@ impl Wpq {
             next: None,
             coalesced: 0,
             retries: 0,
+            last_added: Cycles(0),
+            full: Cycles(0),
         };
         wpq.resize(params.wpq_entries as usize);
         wpq
@@ -109,8 +114,7 @@ impl Wpq {
         }
         tally.reads[class as usize] += 1;
         let index = self.bank(addr);
-        let done = self.banks[index].free.max(now) + self.read_latency;
-        self.banks[index].free = done;
+        let done = self.banks[index].server.hold(now, self.read_latency) + self.read_latency;
         if matches!(self.next, Some((_, Move::Issue(planned))) if planned == index) {
             self.plan();
         }
@@ -150,7 +154,7 @@ impl Wpq {
 
     /// When the last bank ends what it has begun.
     pub fn quiet_at(&self) -> Cycles {
-        self.banks.iter().map(|bank| bank.free).fold(self.clock, Cycles::max)
+        self.banks.iter().map(|bank| bank.server.free_at()).fold(self.clock, Cycles::max)
     }
 
     #[inline]
@@ -167,7 +171,10 @@ impl Wpq {
             Move::Enter => self.enter(tally),
             Move::Issue(bank) => {
                 self.banks[bank].entries.pop_front();
-                self.banks[bank].free = at + self.write_latency;
+                self.banks[bank].server.hold(at, self.write_latency);
+                if self.held == self.capacity {
+                    self.full += at - self.last_added;
+                }
                 self.held -= 1;
             }
         }
@@ -180,7 +187,10 @@ impl Wpq {
         self.resize(self.capacity);
     }
 
-    pub fn report(&self, stats: &mut Stats) {
+    pub fn report(&self, now: Cycles, stats: &mut Stats) {
+        let held = self.banks.iter().map(|bank| bank.server.busy_until(now));
+        stats.add("busy.nvm_banks", held.sum());
+        stats.add("busy.wpq", self.full.0);
         stats.add("wpq.coalesced", self.coalesced);
         stats.add("wpq.retries", self.retries);
     }
@@ -199,7 +209,7 @@ impl Wpq {
         } else if self.held < self.capacity {
             let bank = self.bank(write.addr);
             self.banks[bank].entries.push_back((self.entered, write.addr));
-            self.held += 1;
+            (self.held, self.last_added) = (self.held + 1, self.clock);
             tally.writes[write.class as usize] += 1;
         } else {
             self.blocked = true;
@@ -223,7 +233,7 @@ impl Wpq {
         let mut best = (Cycles(u64::MAX), 0, 0);
         for (index, bank) in self.banks.iter().enumerate() {
             if let Some(&(number, _)) = bank.entries.front() {
-                best = best.min((bank.free.max(self.clock), number, index));
+                best = best.min((bank.server.free_at().max(self.clock), number, index));
             }
         }
         if self.next.is_none_or(|(enter, _)| best.0 <= enter) {

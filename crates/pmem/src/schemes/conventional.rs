@@ -35,8 +35,8 @@ impl<S: Suite, J: Journal<S>> Scheme<S> for Secured<S, J> {
         self.unit.costs()
     }
 
-    fn report(&self, stats: &mut Stats) {
-        self.unit.report(stats);
+    fn report(&self, now: Cycles, stats: &mut Stats) {
+        self.unit.report(now, stats);
         self.journal.report(stats);
     }
 

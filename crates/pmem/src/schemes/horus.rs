@@ -5,7 +5,7 @@ use super::epd::with_battery;
 use super::{Built, Costs, Parts, Persisted, Request, Scheme};
 use crate::MachineParams;
 use crate::crypto::{Crypto, Keys, Line, Nonce, Purpose};
-use crate::memory::{Block, Bus, Class, Hashing, Powered, Write};
+use crate::memory::{Block, Bus, Class, Hashing, Powered, Server, Write};
 use crate::unit::{MetadataFlush, Secured, TreeKind};
 use engine::config::key;
 use engine::{Stats, choice, params};
@@ -52,7 +52,8 @@ struct Horus<S: Suite> {
     addresses: Vec<u64>,
     first_level: Vec<u64>,
     stored_macs: Vec<u64>,
-    next_start: Cycles,
+    /// The unit's engines, as the drain uses them.
+    pipeline: Server,
 }
 
 const BLOCKS: usize = 0;
@@ -78,14 +79,14 @@ impl<S: Suite> Horus<S> {
             addresses: Vec::new(),
             first_level: Vec::new(),
             stored_macs: Vec::new(),
-            next_start: Cycles(0),
+            pipeline: Server::default(),
         }))
     }
 
     fn drain(&mut self, bus: &mut Bus, write: &Request<S>) -> Powered<()> {
         let (nonce, params) = (Nonce::count(self.drain_counter), &self.run_time.unit.params);
         let ready = bus.now + params.aes_latency + params.mac_latency;
-        self.next_start = bus.now + params.interval(1);
+        self.pipeline.hold(bus.now, params.interval(1));
         let cipher = self.crypto.encrypt(nonce, &write.line);
         bus.tally.pads += 1;
         self.first_level.push(self.block_mac(bus, self.drain_counter, write.addr.0, &cipher));
@@ -184,7 +185,7 @@ impl<S: Suite> Scheme<S> for Horus<S> {
     }
 
     fn accepts_at(&self, bus: &Bus, addr: NvmAddr) -> Option<Cycles> {
-        Some(self.run_time.accepts_at(bus, addr)?.max(self.next_start))
+        Some(self.run_time.accepts_at(bus, addr)?.max(self.pipeline.free_at()))
     }
 
     fn write(&mut self, bus: &mut Bus, write: &Request<S>) -> Powered<Persisted> {
@@ -233,8 +234,9 @@ impl<S: Suite> Scheme<S> for Horus<S> {
         self.run_time.costs()
     }
 
-    fn report(&self, stats: &mut Stats) {
-        self.run_time.report(stats);
+    fn report(&self, now: Cycles, stats: &mut Stats) {
+        self.run_time.report(now, stats);
+        stats.add("busy.mac_engines", self.pipeline.busy_until(now));
     }
 
     fn conclude(&self, machine: &MachineParams, stats: &mut Stats) {

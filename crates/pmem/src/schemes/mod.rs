@@ -79,8 +79,8 @@ pub trait Scheme<S: Suite>: DynClone + Send + Sync {
         Costs::default()
     }
 
-    /// Adds its running counts.
-    fn report(&self, _: &mut Stats) {}
+    /// Adds its running counts. One named `busy.NAME` is the cycles for which that has been in use.
+    fn report(&self, _now: Cycles, _: &mut Stats) {}
 
     /// Adds its sizes, and what follows from a run's counts.
     fn conclude(&self, _: &MachineParams, _: &mut Stats) {}

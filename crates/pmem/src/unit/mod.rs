@@ -23,7 +23,7 @@ pub use rebuild::Lost;
 pub use tree::TreeKind;
 
 use crate::crypto::{Crypto, Keys, Line};
-use crate::memory::{Block, Bus, Class, Hashing, Powered};
+use crate::memory::{Block, Bus, Class, Hashing, Powered, Server};
 use crate::schemes::{Costs, Parts};
 use cache::MetadataCache;
 use counters::{Counter, MINORS};
@@ -55,7 +55,7 @@ pub struct Unit<S: Suite> {
     /// The time of one write once its metadata is on chip, and the least time between two.
     latency: Cycles,
     interval: Cycles,
-    next_start: Cycles,
+    pipeline: Server,
     last_done: Cycles,
     overflows: u64,
 }
@@ -129,7 +129,7 @@ impl<S: Suite> Unit<S> {
             overflow: None,
             latency: params.aes_latency + Cycles(macs * params.mac_latency.0),
             interval: params.interval(macs),
-            next_start: Cycles(0),
+            pipeline: Server::default(),
             last_done: Cycles(0),
             overflows: 0,
             params,
@@ -139,7 +139,7 @@ impl<S: Suite> Unit<S> {
     #[inline]
     pub fn accepts_at(&self, bus: &Bus) -> Option<Cycles> {
         let has_room = bus.wpq.operations_waiting() < self.params.in_flight as usize;
-        has_room.then_some(self.next_start)
+        has_room.then_some(self.pipeline.free_at())
     }
 
     pub fn read(&mut self, bus: &mut Bus, addr: NvmAddr) -> Powered<(Line<S>, Cycles)> {
@@ -176,7 +176,8 @@ impl<S: Suite> Unit<S> {
         Costs { pad: self.params.aes_latency, mac: self.params.mac_latency, ..Costs::default() }
     }
 
-    pub fn report(&self, stats: &mut Stats) {
+    pub fn report(&self, now: Cycles, stats: &mut Stats) {
+        stats.add("busy.mac_engines", self.pipeline.busy_until(now));
         let names = ["counter_cache", "tree_cache", "mac_cache"];
         self.caches().zip(names).for_each(|(cache, name)| cache.report(name, stats));
         stats.add("security.overflows", self.overflows);
@@ -208,8 +209,7 @@ impl<S: Suite> Unit<S> {
             bus.tally.hash(Hashing::CacheTree, self.params.cache_tree_levels.into());
         }
         if bus.timed {
-            let start = self.next_start.max(bus.now);
-            self.next_start = start + self.interval;
+            let start = self.pipeline.hold(bus.now, self.interval);
             self.last_done = (start.max(ready) + self.latency).max(self.last_done + self.interval);
         }
         self.last_done

@@ -72,6 +72,49 @@ fn a_full_wpq_waits_for_its_bank_and_coalesces() {
 }
 
 #[test]
+fn a_resource_is_busy_for_the_time_that_it_is_held() {
+    let busy = |stats: &engine::Stats, name| stats.real(&format!("busy.{name}")).unwrap();
+    let stats = measure("none", &[], &[], &[(Load, 0), (Load, 1)]);
+    let cycles = stats.count("cycles") as f64;
+    assert_eq!(busy(&stats, "nvm_banks"), 2.0 * 600.0 / 16.0 / cycles);
+    assert_eq!([busy(&stats, "cores"), busy(&stats, "wpq")], [3.0 / cycles, 0.0]);
+
+    // The first write's bank is still held when the region ends, and the rest is not counted.
+    let events: Vec<_> = (0..2).flat_map(|at| [(StreamLine, at), (Fence, 0)]).collect();
+    let stats = measure("none", &[("nvm.banks", "1"), ("wpq.entries", "1")], &[], &events);
+    let (first, second) = (2.0 + 54.0, 2.0 * (2.0 + 54.0));
+    assert_eq!(busy(&stats, "nvm_banks"), 2000.0 / (first + 2000.0));
+    assert_eq!(busy(&stats, "wpq"), (first + 2000.0 - second) / (first + 2000.0));
+
+    // The controller is done when the bank has ended the warming write, and takes this one.
+    for (pipelined, macs) in [("true", 1.0), ("false", 10.0)] {
+        let stats =
+            measure("anubis", &[("security.pipelined", pipelined)], &persist(0), &persist(0));
+        assert_eq!(busy(&stats, "mac_engines"), macs * 160.0 / 2000.0);
+    }
+}
+
+#[test]
+fn shares_lie_within_the_run_and_the_kinds_of_traffic_add_up() {
+    let cases = VARIANTS.iter().map(|&(scheme, own)| (scheme, own, random_trace(1, 300)));
+    for (scheme, own, trace) in cases.chain([("horus-dlm", &[][..], dirty_caches())]) {
+        let stats = stats(&plan(scheme, &[TINY, own]), &trace);
+        for name in ["busy.nvm_banks", "busy.mac_engines", "busy.wpq"] {
+            assert!((0.0..=1.0).contains(&stats.real(name).unwrap()), "{scheme} {name}");
+        }
+        let is_kind = |name: &str| {
+            name.starts_with("security.") && name.ends_with("_bytes") && !name.contains("_chip_")
+        };
+        let kinds = stats.counts().filter(|(name, _)| is_kind(name)).map(|(_, bytes)| bytes);
+        assert_eq!(kinds.sum::<u64>(), stats.count("security.bytes"), "{scheme}");
+        let block = own.iter().find(|(key, _)| *key == "nvm.block").map_or("64B", |set| set.1);
+        let data = stats.count("nvm.data_reads") + stats.count("nvm.data_writes");
+        let block: u64 = block.trim_end_matches('B').parse().unwrap();
+        assert_eq!(stats.count("security.bytes"), (stats.count("nvm.requests") - data) * block);
+    }
+}
+
+#[test]
 fn thoth_packs_what_strict_persistence_writes_whole() {
     let events: Vec<_> = (0..900).flat_map(|page| persist(page % 90 * 128)).collect();
     let (warm, measured) = events.split_at(3 * 90);

@@ -7,7 +7,7 @@ use super::anubis::{Osiris, with_osiris};
 use super::{Built, Costs, Parts, Persisted, Request, Scheme};
 use crate::MachineParams;
 use crate::crypto::{Crypto, Keys, Line};
-use crate::memory::{Bus, Hashing, Powered};
+use crate::memory::{Bus, Hashing, Powered, Server};
 use crate::unit::Secured;
 use engine::Stats;
 use minor::{ADDRESS_BYTES, MAC_BYTES, MinorUnit};
@@ -53,9 +53,11 @@ struct Dolos<S: Suite> {
     /// The volatile tags of the occupied slots, oldest first. The major unit has the first few.
     tags: VecDeque<Tag>,
     fetched: usize,
-    next_start: Cycles,
-    /// When the ring last stopped being full.
+    minor_pipeline: Server,
+    /// When an entry was last added, when the ring last stopped being full, and how long it has been.
+    last_added: Cycles,
     unblocked: Cycles,
+    full: Cycles,
     last_arrival: Cycles,
     busy_arrivals: u64,
     busy_gaps: Cycles,
@@ -105,8 +107,10 @@ impl<S: Suite> Dolos<S> {
             armed: true,
             tags: VecDeque::new(),
             fetched: 0,
-            next_start: Cycles(0),
+            minor_pipeline: Server::default(),
+            last_added: Cycles(0),
             unblocked: Cycles(0),
+            full: Cycles(0),
             last_arrival: Cycles(0),
             busy_arrivals: 0,
             busy_gaps: Cycles(0),
@@ -156,16 +160,16 @@ impl<S: Suite> Scheme<S> for Dolos<S> {
 
     fn accepts_at(&self, _: &Bus, addr: NvmAddr) -> Option<Cycles> {
         let has_room = self.occupied < self.minor.slots() || self.coalesces_with(addr).is_some();
-        has_room.then_some(self.next_start)
+        has_room.then_some(self.minor_pipeline.free_at())
     }
 
     fn write(&mut self, bus: &mut Bus, write: &Request<S>) -> Powered<Persisted> {
         bus.power.persist()?;
         let (params, coalesced) = (&self.major.unit.params, self.coalesces_with(write.addr));
-        let retried = self.unblocked > write.arrival.max(self.next_start);
+        let retried = self.unblocked > write.arrival.max(self.minor_pipeline.free_at());
         bus.wpq.count_ahead(retried, coalesced.is_some());
         bus.tally.hash(Hashing::Wpq, self.macs());
-        self.next_start = bus.now + params.interval(self.macs());
+        self.minor_pipeline.hold(bus.now, params.interval(self.macs()));
         let gap = write.arrival.max(self.last_arrival) - self.last_arrival;
         self.last_arrival += gap;
         if self.occupied > 0 {
@@ -176,7 +180,7 @@ impl<S: Suite> Scheme<S> for Dolos<S> {
         let secured = bus.now + Cycles(self.macs() * params.mac_latency.0);
         let age = coalesced.unwrap_or_else(|| {
             self.tags.push_back(Tag { addr: write.addr, secured, leaves_after: 0 });
-            self.occupied += 1;
+            (self.occupied, self.last_added) = (self.occupied + 1, bus.now);
             self.occupied - 1
         });
         self.tags[age].secured = secured;
@@ -201,6 +205,7 @@ impl<S: Suite> Scheme<S> for Dolos<S> {
         bus.power.persist()?;
         if self.occupied == self.minor.slots() {
             self.unblocked = bus.now;
+            self.full += bus.now - self.last_added;
         }
         self.minor.clear(self.head);
         self.tags.pop_front();
@@ -254,8 +259,10 @@ impl<S: Suite> Scheme<S> for Dolos<S> {
         self.major.costs()
     }
 
-    fn report(&self, stats: &mut Stats) {
-        self.major.report(stats);
+    fn report(&self, now: Cycles, stats: &mut Stats) {
+        self.major.report(now, stats);
+        stats.add("busy.minor_unit", self.minor_pipeline.busy_until(now));
+        stats.add("busy.wpq", self.full.0);
         stats.add("dolos.busy_arrivals", self.busy_arrivals);
         stats.add("dolos.busy_gap_cycles", self.busy_gaps.0);
     }

@@ -72,6 +72,12 @@ struct Wire<'a> {
     serve: Serve<'a>,
 }
 
+impl Host {
+    fn wire<'a>(&'a mut self, serve: Serve<'a>) -> Wire<'a> {
+        Wire { host: self, serve }
+    }
+}
+
 impl Driver for Wire<'_> {
     fn serve(&mut self, request: Request) -> Result<Response, Fault> {
         let Host { driver, oracle } = &mut *self.host;
@@ -98,7 +104,7 @@ impl Context {
         let driver = Honest::boot(device, authority, Platform::PRODUCTION);
         let mut host = Host { driver, oracle: verify.then(|| Oracle::new(geometry)) };
         let mut runtime = Runtime::new(trust, Random::from_rng(random));
-        let main = runtime.create_channel(&mut Wire { host: &mut host, serve })?;
+        let main = runtime.create_channel(&mut host.wire(serve))?;
         let (calls, modules, streams, code, window, secrets) = Default::default();
         let mut context =
             Self { calls, modules, runtime, host, main, streams, code, window, secrets };
@@ -109,10 +115,10 @@ impl Context {
     pub fn destroy(&mut self, serve: Serve<'_>) -> Result<(), Alarm> {
         self.synchronize(serve)?;
         self.check_memory();
-        self.runtime.destroy_channel(&mut Wire { host: &mut self.host, serve }, self.main)?;
+        self.runtime.destroy_channel(&mut self.host.wire(serve), self.main)?;
         self.note(Api::DestroyContext);
         for chid in self.runtime.channels() {
-            self.runtime.destroy_channel(&mut Wire { host: &mut self.host, serve }, chid)?;
+            self.runtime.destroy_channel(&mut self.host.wire(serve), chid)?;
             self.note(Api::Stream);
         }
         Ok(())
@@ -120,7 +126,7 @@ impl Context {
 
     /// Streams beyond the GPU's channels share the first.
     pub fn create_stream(&mut self, stream: u64, serve: Serve<'_>) -> Result<(), Alarm> {
-        match self.runtime.create_channel(&mut Wire { host: &mut self.host, serve }) {
+        match self.runtime.create_channel(&mut self.host.wire(serve)) {
             Err(Alarm::Driver(Fault::OutOfChannels)) => {}
             chid => drop(self.streams.insert(stream, chid?)),
         }
@@ -130,14 +136,14 @@ impl Context {
 
     pub fn destroy_stream(&mut self, stream: u64, serve: Serve<'_>) -> Result<(), Alarm> {
         if let Some(chid) = self.streams.remove(&stream) {
-            self.runtime.destroy_channel(&mut Wire { host: &mut self.host, serve }, chid)?;
+            self.runtime.destroy_channel(&mut self.host.wire(serve), chid)?;
             self.note(Api::Stream);
         }
         Ok(())
     }
 
     pub fn load_module(&mut self, bytes: u64, serve: Serve<'_>) -> Result<(), Alarm> {
-        self.runtime.load_copy_kernels(&mut Wire { host: &mut self.host, serve }, self.main)?;
+        self.runtime.load_copy_kernels(&mut self.host.wire(serve), self.main)?;
         self.code = self.map(bytes, serve)?.start;
         self.upload(self.main, self.code, bytes, serve)?;
         self.modules += 1;
@@ -150,7 +156,7 @@ impl Context {
     }
 
     pub fn free(&mut self, pages: Pages, serve: Serve<'_>) -> Result<(), Alarm> {
-        self.runtime.free(&mut Wire { host: &mut self.host, serve }, pages.start)?;
+        self.runtime.free(&mut self.host.wire(serve), pages.start)?;
         self.host.oracle.iter_mut().for_each(|oracle| oracle.free(pages.start));
         self.note(Api::Free(pages.size));
         Ok(())
@@ -185,7 +191,7 @@ impl Context {
         serve: Serve<'_>,
     ) -> Result<(), Alarm> {
         let (chid, elided) = (self.channel(stream), self.host.oracle.is_none());
-        let wire = &mut Wire { host: &mut self.host, serve };
+        let wire = &mut self.host.wire(serve);
         let data = self.runtime.copy_out(wire, chid, (from, bytes), elided)?;
         self.host.oracle.iter_mut().for_each(|oracle| oracle.check_read(from, bytes, &data));
         self.note(Api::Copy { bytes });
@@ -217,7 +223,7 @@ impl Context {
     }
 
     pub fn synchronize(&mut self, serve: Serve<'_>) -> Result<(), Alarm> {
-        self.runtime.synchronize(&mut Wire { host: &mut self.host, serve })?;
+        self.runtime.synchronize(&mut self.host.wire(serve))?;
         self.check_history();
         Ok(())
     }
@@ -249,7 +255,7 @@ impl Context {
     }
 
     fn map(&mut self, bytes: u64, serve: Serve<'_>) -> Result<Pages, Alarm> {
-        let pages = self.runtime.allocate(&mut Wire { host: &mut self.host, serve }, bytes)?;
+        let pages = self.runtime.allocate(&mut self.host.wire(serve), bytes)?;
         if let Some(oracle) = &mut self.host.oracle {
             oracle.allocate(&self.host.driver.device, self.main, pages);
         }
@@ -268,12 +274,12 @@ impl Context {
             oracle.write(to, plain);
         }
         let data = plain.map_or(Data::Elided, Data::Bytes);
-        self.runtime.copy_in(&mut Wire { host: &mut self.host, serve }, chid, (to, bytes), data)
+        self.runtime.copy_in(&mut self.host.wire(serve), chid, (to, bytes), data)
     }
 
     fn command(&mut self, stream: u64, command: &Command, serve: Serve<'_>) -> Result<(), Alarm> {
         let chid = self.channel(stream);
-        self.runtime.submit(&mut Wire { host: &mut self.host, serve }, chid, command)?;
+        self.runtime.submit(&mut self.host.wire(serve), chid, command)?;
         self.note(Api::Command);
         Ok(())
     }

@@ -9,8 +9,18 @@ pub enum Protection {
     Repaired,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Rule {
+macro_rules! rules {
+    ($($(#[$doc:meta])* $name:ident,)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Rule { $($(#[$doc])* $name,)* }
+
+        /// The command processor's ownership checks: all that come before `Encryption`.
+        #[cfg(test)]
+        pub const OWNERSHIP: &[Rule] = [$(Rule::$name),*].split_at(Rule::Encryption as usize).0;
+    };
+}
+
+rules! {
     /// MMIO reaches only the unprotected region.
     MmioRange,
     /// MMIO cannot give a live channel another descriptor.

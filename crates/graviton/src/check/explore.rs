@@ -9,12 +9,11 @@
 //! every pair, and if it takes from the pool the result is checked but not searched further, being
 //! a device with a smaller pool.
 
-use super::OWNERSHIP;
 use super::invariants::{Licence, View};
 use crate::device::spaces::{Context, Spaces};
 use crate::geometry::{Chid, Frame, Geometry, PageSize, Pages};
 use crate::messages::Fault;
-use crate::rules::{Protection, Rules};
+use crate::rules::{OWNERSHIP, Protection, Rules};
 use rustc_hash::FxHashSet;
 use std::collections::VecDeque;
 use std::hash::{Hash, Hasher};
@@ -164,7 +163,7 @@ fn the_invariants_hold_in_every_state_with_a_pool_of_four() {
 #[test]
 #[ignore = "long"]
 fn the_search_catches_the_removal_of_any_check() {
-    for rule in OWNERSHIP {
+    for &rule in OWNERSHIP {
         let rules = Rules::of(Protection::Repaired).without(rule);
         let violation = (2..=4).find_map(|pool| explore(pool, &CONTEXTS, rules).err());
         println!("{rule:?}: {}", violation.unwrap_or_else(|| panic!("{rule:?} was not missed")));

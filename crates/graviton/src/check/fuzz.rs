@@ -3,7 +3,6 @@
 //! Two users hold secure contexts, and now and then authorise an unmapping. The driver also sends
 //! their old MACs, MACs meant for other commands, random MACs, and groups with a byte changed.
 
-use super::OWNERSHIP;
 use super::invariants::{Licence, View};
 use crate::crypto::Random;
 use crate::crypto::attestation::{Authority, Platform, UserKeyPair};
@@ -12,7 +11,7 @@ use crate::device::Device;
 use crate::driver::{BOOTSTRAP, Honest};
 use crate::geometry::{Chid, Frame, Geometry, PageSize, Pages};
 use crate::messages::{Command, Fault, Reply};
-use crate::rules::{Protection, Rules};
+use crate::rules::{OWNERSHIP, Protection, Rules};
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 use std::collections::BTreeMap;
@@ -202,7 +201,7 @@ fn the_invariants_hold_under_a_million_random_commands() {
 
 #[test]
 fn random_commands_catch_the_removal_of_any_check() {
-    for rule in OWNERSHIP {
+    for &rule in OWNERSHIP {
         let violation = fuzz(200_000, Rules::of(Protection::Repaired).without(rule)).err();
         println!("{rule:?}: {}", violation.unwrap_or_else(|| panic!("{rule:?} was not missed")));
     }

@@ -2,23 +2,26 @@
 //!
 //! Its one boundary is the memory controller, where a [`schemes::Scheme`] plugs in. An operation
 //! takes effect at once, and the WPQ and the banks then time it. Power can fail at any persistent
-//! write, which unwinds the operation in progress with a [`PowerCut`].
+//! write, which unwinds the operation in progress with a `PowerCut`.
 
 mod controller;
+mod costs;
 mod cpu;
 mod crypto;
 mod machine;
 mod memory;
 mod outage;
 mod params;
+mod parts;
 mod report;
 pub mod schemes;
 mod script;
+mod system;
 mod unit;
 
-pub use machine::{Machine, Setup};
-pub use memory::PowerCut;
+pub use machine::Machine;
 pub use outage::{Aftermath, Outage};
 pub use params::{Domain, EnergyParams, KEYS, MachineParams};
 pub use script::Script;
+pub use system::Setup;
 pub use unit::UnitParams;

@@ -1,28 +1,19 @@
 //! The whole machine, one event at a time.
 
-use crate::controller::Controller;
-use crate::cpu::{Cached, Core, Hierarchy, Op, Program};
-use crate::memory::{Bus, PowerCut};
-use crate::outage::{Outage, System};
+use crate::Domain;
+use crate::cpu::{Cached, Core, Op, Program};
+use crate::memory::PowerCut;
+use crate::outage::Outage;
 use crate::report::Ledger;
-use crate::schemes::{Builder, Parts};
-use crate::{Domain, EnergyParams, MachineParams};
+use crate::system::{Setup, System};
 use audit::Auditor;
 use engine::Stats;
-use engine::config::{Config, ConfigError};
-use secure::{Suite, Weakness};
+use engine::config::ConfigError;
+use secure::Suite;
 use std::sync::Arc;
 use trace::TraceError;
 use trace::pmem::PmemTrace;
 use units::Cycles;
-
-pub struct Setup<'a, S: Suite> {
-    pub config: &'a Config,
-    pub scheme: Builder<S>,
-    pub seed: u64,
-    pub auditor: Auditor,
-    pub weakness: Option<Weakness>,
-}
 
 /// A run ends with a power failure and a recovery, so that their cost is known too.
 #[derive(Clone)]
@@ -46,21 +37,6 @@ enum Phase {
     Recovering,
     ReadingBack,
     Finished,
-}
-
-impl<S: Suite> Setup<'_, S> {
-    pub(crate) fn build(self) -> Result<System<S>, ConfigError> {
-        let params = MachineParams::checked(self.config)?;
-        let mut bus = Bus::new(&params, self.auditor, self.weakness, S::HAS_BYTES);
-        let parts = Parts { config: self.config, machine: &params, seed: self.seed, bus: &mut bus };
-        let scheme = (self.scheme)(parts)?;
-        Ok(System {
-            caches: Hierarchy::new(&params),
-            controller: Controller::new(bus, scheme),
-            energy: self.config.read::<EnergyParams>()?,
-            params,
-        })
-    }
 }
 
 impl<S: Suite> Machine<S> {

@@ -2,7 +2,7 @@
 
 use crate::MachineParams;
 use crate::memory::report_security_bytes;
-use crate::outage::System;
+use crate::system::System;
 use engine::Stats;
 use secure::Suite;
 use units::Cycles;

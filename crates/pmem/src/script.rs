@@ -1,6 +1,7 @@
 use crate::cpu::{Cached, sectors};
 use crate::crypto::Line;
-use crate::outage::{Outage, System};
+use crate::outage::Outage;
+use crate::system::System;
 use crate::{Domain, Setup};
 use engine::config::ConfigError;
 use secure::Suite;

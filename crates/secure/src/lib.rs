@@ -21,3 +21,4 @@ pub use macs::mac_sector_bytes;
 pub use params::{Repairs, SecurityParams};
 pub use partition::{ChannelShape, Partition};
 pub use suite::{Ciphertext, Iv, Mac, Plaintext, Real, Suite, Tags, Timing};
+pub use tree::{Node, TreeFormat, TreeShape};

@@ -127,7 +127,12 @@ impl<S: Suite> Hierarchy<S> {
     #[inline]
     fn locate(&self, core: usize, addr: NvmAddr, from: usize) -> Option<(usize, Way)> {
         let tag = addr.0 >> self.block_shift;
-        (from..3).find_map(|depth| Some((depth, self.caches[path(core)[depth]].lines.peek(tag)?)))
+        for depth in from..3 {
+            if let Some(way) = self.caches[path(core)[depth]].lines.peek(tag) {
+                return Some((depth, way));
+            }
+        }
+        None
     }
 }
 

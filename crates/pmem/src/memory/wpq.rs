@@ -22,6 +22,8 @@ pub struct Wpq {
     write_latency: Cycles,
     banks: Vec<Bank>,
     held: usize,
+    /// The banks that have entries, each with the number of its oldest.
+    fronts: Vec<(usize, u64)>,
     /// Writes that are not in the queue yet, and how many operations they belong to.
     waiting: VecDeque<Waiting>,
     operations_waiting: usize,
@@ -56,11 +58,14 @@ struct Waiting {
 #[derive(Clone, Copy, Debug)]
 enum Move {
     Enter,
+    /// A bank takes its oldest entry. This is its index in `fronts`.
     Issue(usize),
 }
 
 /// How far back a read looks among the waiting writes. Only a flush of a whole cache has more.
 const FORWARDING_DEPTH: usize = 256;
+/// Enough for the most that `nvm.banks` allows.
+const BANK_BITS: u32 = 8;
 
 impl Wpq {
     pub fn new(params: &MachineParams) -> Self {
@@ -73,6 +78,7 @@ impl Wpq {
             write_latency: params.clock.cycles(params.write_latency),
             banks: vec![Bank::default(); params.banks as usize],
             held: 0,
+            fronts: Vec::new(),
             waiting: VecDeque::new(),
             operations_waiting: 0,
             entered: 0,
@@ -115,7 +121,7 @@ impl Wpq {
         tally.reads[class as usize] += 1;
         let index = self.bank(addr);
         let done = self.banks[index].server.hold(now, self.read_latency) + self.read_latency;
-        if matches!(self.next, Some((_, Move::Issue(planned))) if planned == index) {
+        if matches!(self.next, Some((_, Move::Issue(planned))) if self.fronts[planned].0 == index) {
             self.plan();
         }
         done
@@ -142,9 +148,9 @@ impl Wpq {
     }
 
     /// The number of the oldest write that no bank has taken.
+    #[inline]
     pub fn oldest_unissued(&self) -> u64 {
-        let oldest = self.banks.iter().filter_map(|bank| Some(bank.entries.front()?.0));
-        oldest.min().unwrap_or(self.entered)
+        self.fronts.iter().fold(self.entered, |oldest, &(_, number)| oldest.min(number))
     }
 
     #[inline]
@@ -169,14 +175,7 @@ impl Wpq {
         self.clock = at;
         match action {
             Move::Enter => self.enter(tally),
-            Move::Issue(bank) => {
-                self.banks[bank].entries.pop_front();
-                self.banks[bank].server.hold(at, self.write_latency);
-                if self.held == self.capacity {
-                    self.full += at - self.last_added;
-                }
-                self.held -= 1;
-            }
+            Move::Issue(front) => self.issue(front),
         }
         self.plan();
     }
@@ -208,6 +207,9 @@ impl Wpq {
             self.coalesced += 1;
         } else if self.held < self.capacity {
             let bank = self.bank(write.addr);
+            if self.banks[bank].entries.is_empty() {
+                self.fronts.push((bank, self.entered));
+            }
             self.banks[bank].entries.push_back((self.entered, write.addr));
             (self.held, self.last_added) = (self.held + 1, self.clock);
             tally.writes[write.class as usize] += 1;
@@ -223,6 +225,21 @@ impl Wpq {
     }
 
     #[inline]
+    fn issue(&mut self, front: usize) {
+        let bank = &mut self.banks[self.fronts[front].0];
+        bank.server.hold(self.clock, self.write_latency);
+        bank.entries.pop_front();
+        match bank.entries.front() {
+            Some(&(number, _)) => self.fronts[front].1 = number,
+            None => _ = self.fronts.swap_remove(front),
+        }
+        if self.held == self.capacity {
+            self.full += self.clock - self.last_added;
+        }
+        self.held -= 1;
+    }
+
+    #[inline]
     fn plan(&mut self) {
         let may_try = !self.blocked || self.held < self.capacity;
         let first = self.waiting.front().filter(|_| may_try);
@@ -230,14 +247,15 @@ impl Wpq {
         if self.held == 0 || self.held < self.threshold {
             return;
         }
-        let mut best = (Cycles(u64::MAX), 0, 0);
-        for (index, bank) in self.banks.iter().enumerate() {
-            if let Some(&(number, _)) = bank.entries.front() {
-                best = best.min((bank.server.free_at().max(self.clock), number, index));
-            }
-        }
-        if self.next.is_none_or(|(enter, _)| best.0 <= enter) {
-            self.next = Some((best.0, Move::Issue(best.2)));
+        // The time, the entry's number and its index are one integer, to be compared with no branch.
+        let turns = self.fronts.iter().enumerate().map(|(index, &(bank, number))| {
+            let at = self.banks[bank].server.free_at().max(self.clock);
+            u128::from(at.0) << 64 | u128::from(number << BANK_BITS | index as u64)
+        });
+        let first = turns.fold(u128::MAX, u128::min);
+        let at = Cycles((first >> 64) as u64);
+        if self.next.is_none_or(|(enter, _)| at <= enter) {
+            self.next = Some((at, Move::Issue(first as usize % (1 << BANK_BITS))));
         }
     }
 

@@ -3,8 +3,8 @@
 use super::{Built, Parts};
 use crate::memory::{Bus, Class, Hashing, Powered};
 use crate::params::TABLE_3_1;
-use crate::unit::counters::{self, Counter, MINORS};
-use crate::unit::{Design, Journal, Lost, Node, Secured, TreeKind, Unit, Update};
+use crate::unit::counters::{self, Counter, MINORS, leaf_of};
+use crate::unit::{Design, Journal, Lost, Secured, TreeKind, Unit, Update};
 use engine::config::{ConfigError, key};
 use engine::{choice, params};
 use secure::Suite;
@@ -63,7 +63,7 @@ impl<S: Suite> Journal<S> for Osiris {
     #[inline]
     fn record(&mut self, unit: &mut Unit<S>, bus: &mut Bus, update: Update) -> Cycles {
         match self.stop_loss.is_some_and(|every| update.minor.is_multiple_of(every)) {
-            true => unit.tree.persist(bus, Node::leaf_of(update.block)),
+            true => unit.tree.persist(bus, leaf_of(update.block)),
             false => bus.now,
         }
     }
@@ -92,6 +92,6 @@ impl<S: Suite> Journal<S> for Strict {
     #[inline]
     fn record(&mut self, unit: &mut Unit<S>, bus: &mut Bus, update: Update) -> Cycles {
         unit.persist_macs(bus, update.block);
-        unit.tree.persist(bus, Node::leaf_of(update.block))
+        unit.tree.persist(bus, leaf_of(update.block))
     }
 }

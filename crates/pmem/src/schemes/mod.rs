@@ -16,24 +16,18 @@ pub use none::unprotected;
 pub use thoth::{ThothParams, thoth_wtbc, thoth_wtsc};
 
 use crate::MachineParams;
+use crate::costs::Costs;
 use crate::crypto::Line;
 use crate::memory::{Bus, Powered};
+use crate::parts::Parts;
 use dyn_clone::DynClone;
 use engine::Stats;
-use engine::config::{Config, ConfigError};
+use engine::config::ConfigError;
 use secure::Suite;
 use units::{Cycles, NvmAddr};
 
 pub type Builder<S> = fn(Parts<'_>) -> Built<S>;
 pub type Built<S> = Result<Box<dyn Scheme<S>>, ConfigError>;
-
-/// What a scheme is built from.
-pub struct Parts<'a> {
-    pub(crate) config: &'a Config,
-    pub(crate) machine: &'a MachineParams,
-    pub(crate) seed: u64,
-    pub(crate) bus: &'a mut Bus,
-}
 
 /// Every call happens at `bus.now`.
 pub trait Scheme<S: Suite>: DynClone + Send + Sync {
@@ -104,15 +98,6 @@ pub enum Persisted {
     WhenEntered(u64),
 }
 
-/// The time of each kind of step. Recovery takes them one at a time, as the papers assume.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Costs {
-    pub(crate) read: Cycles,
-    pub(crate) write: Cycles,
-    pub(crate) pad: Cycles,
-    pub(crate) mac: Cycles,
-}
-
 impl Persisted {
     /// When all that has been sent to the WPQ is in it.
     pub(crate) fn with_wpq(bus: &Bus) -> Self {
@@ -124,16 +109,5 @@ impl Persisted {
             Self::At(at) => at <= bus.now,
             Self::WhenEntered(count) => count <= bus.wpq.entered(),
         }
-    }
-}
-
-impl Costs {
-    pub(crate) fn with_memory(self, machine: &MachineParams) -> Self {
-        let cycles = |time| machine.clock.cycles(time);
-        Self { read: cycles(machine.read_latency), write: cycles(machine.write_latency), ..self }
-    }
-
-    pub(crate) fn serial(self, reads: u64, writes: u64, pads: u64, macs: u64) -> Cycles {
-        Cycles(reads * self.read.0 + writes * self.write.0 + pads * self.pad.0 + macs * self.mac.0)
     }
 }

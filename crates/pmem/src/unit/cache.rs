@@ -7,7 +7,9 @@ use units::{Bytes, Cycles};
 
 #[derive(Clone)]
 pub struct MetadataCache {
-    lines: Cache<Entry>,
+    /// The entries lie apart, by way, so that a look-up goes through little of the host's memory.
+    lines: Cache<()>,
+    entries: Vec<Entry>,
     ways: u32,
     /// For each set, its places that are taken.
     taken: Vec<u64>,
@@ -48,7 +50,8 @@ impl Entry {
 impl MetadataCache {
     pub fn new(size: Bytes, ways: u32, block: Bytes) -> Self {
         let sets = (size.0 / block.0 / u64::from(ways)) as usize;
-        Self { lines: Cache::new(sets, ways), ways, taken: vec![0; sets], accesses: 0, misses: 0 }
+        let (lines, entries) = (Cache::new(sets, ways), Vec::new());
+        Self { lines, entries, ways, taken: vec![0; sets], accesses: 0, misses: 0 }
     }
 
     pub fn sets(&self) -> usize {
@@ -88,18 +91,20 @@ impl MetadataCache {
     }
 
     /// Gives the block's way, and the dirty block that it replaced.
+    #[inline]
     pub fn install(&mut self, block: u64, entry: Entry) -> (Way, Option<(u64, Entry)>) {
         let set = self.set_of(block);
         let vacant = set as u32 * self.ways + self.taken[set].trailing_ones();
-        let (way, evicted) = self.lines.replace_oldest(set, block, entry);
-        self.assign(way, evicted.as_ref().map_or(vacant, |(_, old)| old.place));
-        (way, evicted.filter(|(_, old)| old.dirty))
+        let (way, evicted) = self.lines.replace_oldest(set, block, ());
+        let dirty = evicted.filter(|_| self[way].dirty).map(|(old, ())| (old, self[way].clone()));
+        self.put(way, evicted.map_or(vacant, |_| self[way].place), entry);
+        (way, dirty)
     }
 
     /// Puts a block back in the vacant place where it was before a crash.
     pub fn restore(&mut self, block: u64, place: usize, entry: Entry) -> Way {
-        let (way, _) = self.lines.replace_oldest(self.set_of(block), block, entry);
-        self.assign(way, place as u32);
+        let (way, _) = self.lines.replace_oldest(self.set_of(block), block, ());
+        self.put(way, place as u32, entry);
         way
     }
 
@@ -109,6 +114,7 @@ impl MetadataCache {
         let dirty = all.filter(|&way| self[way].dirty);
         let dirty = dirty.map(|way| (self.block(way), self[way].bytes)).collect();
         self.lines.reset(self.ways);
+        self.entries.clear();
         self.taken.fill(0);
         dirty
     }
@@ -118,8 +124,13 @@ impl MetadataCache {
         stats.add(format!("security.{name}.misses"), self.misses);
     }
 
-    fn assign(&mut self, way: Way, place: u32) {
-        self.lines[way].place = place;
+    #[inline]
+    fn put(&mut self, way: Way, place: u32, entry: Entry) {
+        match self.entries.get_mut(way.0 as usize) {
+            Some(old) => *old = entry,
+            None => self.entries.push(entry),
+        }
+        self[way].place = place;
         self.taken[(place / self.ways) as usize] |= 1 << (place % self.ways);
     }
 }
@@ -128,13 +139,13 @@ impl Index<Way> for MetadataCache {
     type Output = Entry;
     #[inline]
     fn index(&self, way: Way) -> &Entry {
-        &self.lines[way]
+        &self.entries[way.0 as usize]
     }
 }
 
 impl IndexMut<Way> for MetadataCache {
     #[inline]
     fn index_mut(&mut self, way: Way) -> &mut Entry {
-        &mut self.lines[way]
+        &mut self.entries[way.0 as usize]
     }
 }

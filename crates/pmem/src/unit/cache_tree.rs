@@ -3,7 +3,7 @@
 //! A leaf covers the blocks of one cache set that differ from memory, in the order of their
 //! addresses. So the root depends on what is in the caches, and not on how it came there.
 
-use super::layout::ARITY;
+use super::layout::{ARITY, TREE};
 use crate::crypto::{Crypto, Nonce, Purpose};
 use crate::memory::Block;
 use secure::Suite;
@@ -26,9 +26,8 @@ impl CacheTree {
         if !S::HAS_BYTES || sets == 0 {
             return Self::default();
         }
-        let widths =
-            std::iter::successors(Some(sets), |&n| (n > 1).then(|| n.div_ceil(ARITY as _)));
-        Self { sets: vec![Vec::new(); sets], levels: widths.map(|n| vec![EMPTY; n]).collect() }
+        let levels = TREE.widths(sets as u64).map(|width| vec![EMPTY; width as usize]).collect();
+        Self { sets: vec![Vec::new(); sets], levels }
     }
 
     pub fn root(&self) -> Digest {

@@ -1,6 +1,7 @@
 //! A block of split counters: one 64-bit major, and 64 minors of 7 bits (section 2.1.1).
 
 use crate::memory::Block;
+use secure::Node;
 use units::bits;
 
 pub const MINORS: u64 = 64;
@@ -11,6 +12,12 @@ pub const MINOR_FIELD: u32 = 7;
 pub struct Counter {
     pub major: u64,
     pub minor: u8,
+}
+
+/// The counter block of a data block.
+#[inline]
+pub fn leaf_of(data: u64) -> Node {
+    Node { level: 0, index: data / MINORS }
 }
 
 /// `data` is the number of a data block that `counters` covers.

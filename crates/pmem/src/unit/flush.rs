@@ -5,6 +5,7 @@
 
 use super::cache::{Entry, MetadataCache};
 use super::cache_tree::{CacheTree, Digest};
+use super::layout::TREE;
 use super::{TreeKind, Unit};
 use crate::memory::{Block, Bus, Class, Hashing, Powered, Write};
 use secure::Suite;
@@ -41,7 +42,8 @@ impl MetadataFlush {
         let (layout, size) = (&unit.tree.layout, bus.block_bytes as u64);
         if unit.tree.kind == TreeKind::Eager {
             return dirty.into_iter().try_for_each(|(block, bytes)| {
-                let class = layout.node_at(block).map_or(Class::Mac, |node| unit.tree.class(node));
+                let class =
+                    layout.shape.node_at(block).map_or(Class::Mac, |node| unit.tree.class(node));
                 bus.write(&Write::new(layout.addr(block), class, bytes), bus.now)
             });
         }
@@ -75,7 +77,7 @@ impl MetadataFlush {
         let genuine = root_over(unit, bus, &dirty) == self.root;
         bus.check(genuine, "check of the flushed metadata", self.blocks);
         for (block, bytes) in dirty.into_iter().filter(|_| genuine) {
-            let cache = match unit.tree.layout.node_at(block) {
+            let cache = match unit.tree.layout.shape.node_at(block) {
                 Some(node) => &mut unit.tree.caches[node.level.min(1)],
                 None => &mut unit.macs,
             };
@@ -91,7 +93,6 @@ fn root_over<S: Suite>(unit: &Unit<S>, bus: &mut Bus, dirty: &[(u64, Block)]) ->
         let digest = CacheTree::digest(crypto, *block, bytes, bus.block_bytes);
         tree.set(crypto, index / 8, index as u64, Some(digest));
     }
-    let widths = std::iter::successors(Some(dirty.len()), |&n| (n > 1).then(|| n.div_ceil(8)));
-    bus.tally.hash(Hashing::CacheTree, widths.sum::<usize>() as u64);
+    bus.tally.hash(Hashing::CacheTree, TREE.widths(dirty.len() as u64).sum());
     tree.root()
 }

@@ -12,25 +12,28 @@ mod flush;
 mod layout;
 mod params;
 mod rebuild;
+mod secured;
 mod shadow;
 mod tree;
 
 pub use data::mac_slot;
 pub use flush::MetadataFlush;
-pub use layout::{ARITY, Node};
+pub use layout::ARITY;
 pub use params::UnitParams;
 pub use rebuild::Lost;
+pub use secured::{Journal, Secured, Update};
 pub use tree::TreeKind;
 
+use crate::costs::Costs;
 use crate::crypto::{Crypto, Keys, Line};
 use crate::memory::{Block, Bus, Class, Hashing, Powered, Server};
-use crate::schemes::{Costs, Parts};
+use crate::parts::Parts;
 use cache::MetadataCache;
-use counters::{Counter, MINORS};
+use counters::{Counter, MINORS, leaf_of};
 use engine::Stats;
 use engine::config::ConfigError;
 use layout::Layout;
-use secure::{Suite, Weakness};
+use secure::Suite;
 use tree::Tree;
 use units::{Cycles, NvmAddr};
 
@@ -68,47 +71,6 @@ pub struct Overflow {
     pub old: Block,
 }
 
-/// A new counter and MAC, which are now in the caches.
-#[derive(Clone, Copy)]
-pub struct Update {
-    pub block: u64,
-    pub minor: u8,
-    pub counters_were_clean: bool,
-    pub macs_were_clean: bool,
-}
-
-pub trait Journal<S: Suite>: Clone + Send + Sync + 'static {
-    /// Is part of each write's atomic group. Gives the time when what it needs is on chip.
-    fn record(&mut self, _: &mut Unit<S>, bus: &mut Bus, _: Update) -> Cycles {
-        bus.now
-    }
-
-    fn power_down(&mut self, _: &mut Unit<S>, _: &mut Bus) -> Powered<()> {
-        Ok(())
-    }
-
-    /// Brings the lost counter blocks up to date, and the MACs in memory. None of it is trusted.
-    fn recover(&mut self, _: &mut Unit<S>, _: &mut Bus, _: &mut Lost) -> Powered<()> {
-        Ok(())
-    }
-
-    /// These counter blocks have been verified, and are dirty in the cache.
-    fn recovered(&mut self, _: &mut Unit<S>, _: &mut Bus, _: &[Node]) -> Powered<()> {
-        Ok(())
-    }
-
-    fn report(&self, _: &mut Stats) {}
-
-    fn conclude(&self, _block_bytes: u64, _: Costs, _: &mut Stats) {}
-}
-
-/// A unit and its journal.
-#[derive(Clone)]
-pub struct Secured<S: Suite, J> {
-    pub unit: Unit<S>,
-    pub journal: J,
-}
-
 impl<S: Suite> Unit<S> {
     pub fn new(parts: &Parts<'_>, design: Design) -> Result<Self, ConfigError> {
         let (block, size) = (parts.machine.block, parts.machine.size);
@@ -119,7 +81,7 @@ impl<S: Suite> Unit<S> {
         // The data's MAC comes first under an eager tree, and beside the small tree under a lazy one.
         let macs = design.extra_macs
             + match design.tree {
-                TreeKind::Eager => 1 + tree.layout.levels() as u64,
+                TreeKind::Eager => 1 + tree.layout.shape.levels() as u64,
                 _ if design.shadowed => params.cache_tree_levels.into(),
                 _ => 1,
             };
@@ -146,7 +108,7 @@ impl<S: Suite> Unit<S> {
         let block = self.tree.layout.block(addr);
         bus.begin()?;
         let sealed = self.load(bus, block, Class::Data);
-        let held = self.tree.fetch(bus, Node::leaf_of(block));
+        let held = self.tree.fetch(bus, leaf_of(block));
         let (counter, known) =
             (counters::get(&self.tree[held].bytes, block), self.tree[held].ready);
         let line = self.open(bus, block, counter, &sealed);
@@ -213,90 +175,5 @@ impl<S: Suite> Unit<S> {
             self.last_done = (start.max(ready) + self.latency).max(self.last_done + self.interval);
         }
         self.last_done
-    }
-}
-
-impl<S: Suite, J: Journal<S>> Secured<S, J> {
-    /// The block is persistent once all that this sends to the WPQ has entered it.
-    #[inline]
-    pub fn secure(&mut self, bus: &mut Bus, addr: NvmAddr, line: &Line<S>) -> Powered<()> {
-        let block = self.unit.tree.layout.block(addr);
-        let leaf = Node::leaf_of(block);
-        bus.auditor.begin("a write");
-        bus.begin()?;
-        let mut held = self.unit.tree.fetch(bus, leaf);
-        if counters::get(&self.unit.tree[held].bytes, block).minor >= self.unit.max_minor() {
-            self.overflow(bus, leaf, held)?;
-            bus.begin()?;
-            held = self.unit.tree.fetch(bus, leaf);
-        }
-        let entry = &mut self.unit.tree[held];
-        let (mut counter, counters_were_clean) = (counters::get(&entry.bytes, block), !entry.dirty);
-        counter.minor += u8::from(!bus.has(Weakness::SkippedIncrement));
-        counters::set_minor(&mut entry.bytes, block, counter.minor);
-        entry.changed |= 1 << (block % MINORS);
-        let path_ready = self.unit.tree.update(bus, leaf, held);
-        let (macs_were_clean, macs_ready) = self.unit.seal(bus, block, counter, line, Class::Data);
-        let update = Update { block, minor: counter.minor, counters_were_clean, macs_were_clean };
-        self.finish(bus, update, path_ready.max(macs_ready))
-    }
-
-    /// Ends what a cut has interrupted, on a machine that has lost nothing.
-    pub fn carry_on(&mut self, bus: &mut Bus) -> Powered<()> {
-        bus.redo(bus.now)?;
-        self.reencrypt(bus)
-    }
-
-    pub fn lose_power(&mut self, bus: &mut Bus) -> Powered<()> {
-        self.journal.power_down(&mut self.unit, bus)?;
-        self.unit.empty_caches();
-        Ok(())
-    }
-
-    pub fn recover_metadata(&mut self, bus: &mut Bus) -> Powered<()> {
-        bus.redo(bus.now)?;
-        let mut lost = self.unit.tree.find_lost(bus);
-        self.journal.recover(&mut self.unit, bus, &mut lost)?;
-        let leaves: Vec<_> = lost.keys().copied().filter(|node| node.level == 0).collect();
-        self.unit.tree.rebuild(bus, lost);
-        self.journal.recovered(&mut self.unit, bus, &leaves)?;
-        self.reencrypt(bus)
-    }
-
-    #[inline]
-    fn finish(&mut self, bus: &mut Bus, update: Update, ready: Cycles) -> Powered<()> {
-        let recorded = self.journal.record(&mut self.unit, bus, update);
-        let done = self.unit.pace(bus, ready.max(recorded));
-        self.unit.commit(bus, done)
-    }
-
-    /// Moves a page to its next major. The counter block is persisted at once (section 5.2.1).
-    #[cold]
-    fn overflow(&mut self, bus: &mut Bus, leaf: Node, held: tree::Held) -> Powered<()> {
-        let (unit, next) = (&mut self.unit, leaf.index * MINORS);
-        let old = unit.tree[held].bytes;
-        unit.overflow = Some(Overflow { next, end: next + MINORS, old });
-        unit.overflows += 1;
-        unit.tree[held].bytes = counters::overflowed(&old);
-        let ready = unit.tree.update(bus, leaf, held).max(unit.tree.persist(bus, leaf));
-        let done = unit.pace(bus, ready);
-        unit.commit(bus, done)?;
-        self.reencrypt(bus)
-    }
-
-    fn reencrypt(&mut self, bus: &mut Bus) -> Powered<()> {
-        while let Some(left @ Overflow { next: block, .. }) = self.unit.overflow {
-            bus.auditor.begin("an overflow");
-            bus.begin()?;
-            let (unit, old) = (&mut self.unit, counters::get(&left.old, block));
-            let sealed = unit.load(bus, block, Class::Reencryption);
-            let line = unit.open(bus, block, old, &sealed);
-            let new = counters::get(&counters::overflowed(&left.old), block);
-            let (macs_were_clean, _) = unit.seal(bus, block, new, &line, Class::Reencryption);
-            unit.overflow = Some(Overflow { next: block + 1, ..left }).filter(|o| o.next < o.end);
-            let update = Update { block, minor: 0, counters_were_clean: false, macs_were_clean };
-            self.finish(bus, update, sealed.arrived)?;
-        }
-        Ok(())
     }
 }

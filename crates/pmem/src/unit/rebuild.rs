@@ -6,10 +6,9 @@
 
 use super::cache::{Entry, MetadataCache};
 use super::cache_tree::CacheTree;
-use super::layout::Node;
 use super::tree::{Stored, Tree, TreeKind};
 use crate::memory::{Block, Bus, Hashing};
-use secure::Suite;
+use secure::{Node, Suite};
 use std::collections::BTreeMap;
 
 /// Blocks in the shadow table, the lowest level first.
@@ -27,7 +26,8 @@ impl<S: Suite> Tree<S> {
         let mut lost = Lost::new();
         let listed = self.shadow.as_mut().map(|shadow| shadow.recover(bus));
         for (place, block) in listed.unwrap_or_default() {
-            let Some(node) = self.layout.node_at(block).filter(|&node| self.fits(node, place))
+            let Some(node) =
+                self.layout.shape.node_at(block).filter(|&node| self.fits(node, place))
             else {
                 bus.check(false, "shadow table's check", self.layout.addr(0));
                 continue;
@@ -82,26 +82,26 @@ impl<S: Suite> Tree<S> {
     fn fits(&self, node: Node, place: usize) -> bool {
         let cache = node.level.min(1);
         let own = place.checked_sub(cache * self.caches[0].places());
-        own.is_some_and(|place| self.caches[cache].fits(self.layout.block_of(node), place))
+        own.is_some_and(|place| self.caches[cache].fits(self.layout.shape.place(node), place))
     }
 
     fn recompute(&self, bus: &mut Bus, node: Node, lost: &Lost) -> Block {
         let mut bytes = lost[&node].bytes;
-        for child in self.layout.children(node) {
-            let known = lost.get(&child);
+        for child in self.layout.shape.children(node) {
+            let (known, slot) = (lost.get(&child), self.layout.shape.slot(child));
             let mut stored = known.map_or_else(|| self.load(bus, child).0, |known| known.stored);
             if let TreeKind::Counters { stop_loss } = self.kind {
-                let last = bytes.word(child.slot());
+                let last = bytes.word(slot);
                 let mut versions = (0..stop_loss).map(|ahead| last.wrapping_add(ahead));
                 let found = versions.find(|&version| self.has_version(child, &stored, version));
-                bytes.set_word(child.slot(), found.unwrap_or(last));
+                bytes.set_word(slot, found.unwrap_or(last));
                 bus.tally.hash(Hashing::TreeUpdate, stop_loss);
                 continue;
             }
             if let Some(known) = known.filter(|_| self.kind == TreeKind::Eager) {
                 stored.bytes = known.bytes;
             }
-            let field = bytes.field_mut(child.slot(), self.layout.field_bytes());
+            let field = bytes.field_mut(slot, self.layout.field_bytes());
             self.digest(child, &stored.bytes).store(field);
             bus.tally.hash(Hashing::TreeUpdate, 1);
         }
@@ -117,7 +117,7 @@ impl<S: Suite> Tree<S> {
         lost: &Lost,
         verified: &mut BTreeMap<Node, Block>,
     ) {
-        let parent = self.layout.parent(node).map(|parent| {
+        let parent = self.layout.shape.parent(node).map(|parent| {
             let known =
                 lost.get(&parent).map(|block| block.bytes).or(verified.get(&parent).copied());
             known.unwrap_or_else(|| {

@@ -6,13 +6,13 @@
 use super::UnitParams;
 use super::cache::{Entry, MetadataCache};
 use super::cache_tree::{CacheTree, Digest};
-use super::layout::{ARITY, Layout, Node};
+use super::layout::{ARITY, Layout};
 use super::shadow::Shadow;
 use crate::crypto::{Crypto, Nonce, Purpose};
 use crate::memory::{Block, Bus, COUNTER_BYTES, Class, Hashing, Write};
 use audit::Sector;
 use engine::Way;
-use secure::{Mac, Suite, Weakness};
+use secure::{Mac, Node, Suite, Weakness};
 use std::collections::VecDeque;
 use units::{Bytes, Cycles, NvmAddr};
 
@@ -93,15 +93,14 @@ impl<S: Suite> Tree<S> {
             due: Vec::new(),
             modified: Vec::new(),
         };
-        // The root starts as the untouched block of the level above the top.
-        for level in 0..tree.layout.levels() {
-            tree.untouched.push(tree.root);
-            let digest = tree.digest(Node { level, index: 0 }, &tree.root);
-            let slots = if tree.has_versions() { 0 } else { ARITY as usize };
-            for slot in 0..slots {
-                digest.store(tree.root.field_mut(slot, tree.layout.field_bytes()));
+        tree.untouched = tree.layout.shape.untouched(Block::ZERO, |level, child| {
+            let (mut parent, digest) = (Block::ZERO, tree.digest(Node { level, index: 0 }, child));
+            for slot in (0..ARITY as usize).filter(|_| !tree.has_versions()) {
+                digest.store(parent.field_mut(slot, tree.layout.field_bytes()));
             }
-        }
+            parent
+        });
+        tree.root = tree.untouched[tree.layout.shape.levels()];
         tree
     }
 
@@ -109,7 +108,7 @@ impl<S: Suite> Tree<S> {
     #[inline]
     pub fn fetch(&mut self, bus: &mut Bus, node: Node) -> Held {
         let cache = node.level.min(1);
-        match self.caches[cache].find(self.layout.block_of(node)) {
+        match self.caches[cache].find(self.layout.shape.place(node)) {
             Some(way) => Held { cache, way },
             None => self.fill(bus, node),
         }
@@ -119,7 +118,7 @@ impl<S: Suite> Tree<S> {
     #[inline]
     pub fn peek(&self, node: Node) -> Option<Held> {
         let cache = node.level.min(1);
-        self.caches[cache].peek(self.layout.block_of(node)).map(|way| Held { cache, way })
+        self.caches[cache].peek(self.layout.shape.place(node)).map(|way| Held { cache, way })
     }
 
     /// Must follow a change to a counter block. Gives the time when all that it needs is on chip.
@@ -130,12 +129,13 @@ impl<S: Suite> Tree<S> {
         while self.kind == TreeKind::Eager {
             let (digest, width) = (self.digest(node, &self[held].bytes), self.layout.field_bytes());
             bus.tally.hash(Hashing::TreeUpdate, 1);
-            let Some(parent) = self.layout.parent(node) else {
+            let Some(parent) = self.layout.shape.parent(node) else {
                 digest.store(self.root.field_mut(0, width));
                 break;
             };
+            let slot = self.layout.shape.slot(node);
             held = self.fetch(bus, parent);
-            digest.store(self[held].bytes.field_mut(node.slot(), width));
+            digest.store(self[held].bytes.field_mut(slot, width));
             self.modify(held);
             (node, ready) = (parent, ready.max(self[held].ready));
         }
@@ -196,7 +196,7 @@ impl<S: Suite> Tree<S> {
 
     #[inline]
     pub fn addr(&self, node: Node) -> NvmAddr {
-        self.layout.addr(self.layout.block_of(node))
+        self.layout.addr(self.layout.shape.place(node))
     }
 
     #[inline]
@@ -210,11 +210,11 @@ impl<S: Suite> Tree<S> {
 
     /// Raises an alarm unless `parent`, or the root, vouches for a block.
     pub(super) fn check(&self, bus: &mut Bus, node: Node, stored: &Stored, parent: Option<&Block>) {
-        let parent = parent.unwrap_or(&self.root);
+        let (parent, slot) = (parent.unwrap_or(&self.root), self.layout.shape.slot(node));
         let vouches = match self.has_versions() {
-            true => self.has_version(node, stored, parent.word(node.slot())),
+            true => self.has_version(node, stored, parent.word(slot)),
             false => {
-                let field = parent.field(node.slot(), self.layout.field_bytes());
+                let field = parent.field(slot, self.layout.field_bytes());
                 self.digest(node, &stored.bytes).verify(field)
             }
         };
@@ -232,15 +232,16 @@ impl<S: Suite> Tree<S> {
     }
 
     pub(super) fn stored_digest(&self, node: Node, bytes: &Block) -> Digest {
-        let digest =
-            |_| CacheTree::digest(&self.crypto, self.layout.block_of(node), bytes, self.used(node));
+        let digest = |_| {
+            CacheTree::digest(&self.crypto, self.layout.shape.place(node), bytes, self.used(node))
+        };
         self.cache_tree.as_ref().map(digest).unwrap_or_default()
     }
 
     /// Brings the small tree up to date with a cached block.
     pub(super) fn cover(&mut self, held: Held) {
         let block = self.caches[held.cache].block(held.way);
-        if let Some(node) = self.layout.node_at(block).filter(|_| S::HAS_BYTES) {
+        if let Some(node) = self.layout.shape.node_at(block).filter(|_| S::HAS_BYTES) {
             let digest = self.stored_digest(node, &self[held].bytes);
             self.set_cover(node, Some(digest).filter(|digest| *digest != self[held].stored));
         }
@@ -250,7 +251,7 @@ impl<S: Suite> Tree<S> {
     pub(super) fn restore(&mut self, node: Node, place: usize, entry: Entry) -> Held {
         let cache = node.level.min(1);
         let place = place - cache * self.caches[0].places();
-        Held { cache, way: self.caches[cache].restore(self.layout.block_of(node), place, entry) }
+        Held { cache, way: self.caches[cache].restore(self.layout.shape.place(node), place, entry) }
     }
 
     fn fill(&mut self, bus: &mut Bus, node: Node) -> Held {
@@ -259,7 +260,7 @@ impl<S: Suite> Tree<S> {
             Some((_, entry)) => entry,
             None => {
                 let (stored, arrived) = self.load(bus, node);
-                let parent = self.layout.parent(node).map(|parent| self.fetch(bus, parent));
+                let parent = self.layout.shape.parent(node).map(|parent| self.fetch(bus, parent));
                 self.check(bus, node, &stored, parent.map(|parent| &self[parent].bytes));
                 let trusted = parent.map_or(bus.now, |parent| self[parent].ready);
                 let entry = Entry::clean(stored.bytes, trusted.max(arrived + self.mac_latency));
@@ -267,8 +268,9 @@ impl<S: Suite> Tree<S> {
             }
         };
         let cache = node.level.min(1);
-        let (way, victim) = self.caches[cache].install(self.layout.block_of(node), entry);
-        let victim = victim.and_then(|(block, entry)| Some((self.layout.node_at(block)?, entry)));
+        let (way, victim) = self.caches[cache].install(self.layout.shape.place(node), entry);
+        let victim =
+            victim.and_then(|(block, entry)| Some((self.layout.shape.node_at(block)?, entry)));
         self.evicted.extend(victim);
         let held = Held { cache, way };
         if self[held].dirty {
@@ -290,13 +292,13 @@ impl<S: Suite> Tree<S> {
 
     #[inline]
     fn parent_to_update(&mut self, bus: &mut Bus, node: Node) -> Option<Held> {
-        let parent = self.layout.parent(node).filter(|_| self.kind != TreeKind::Eager)?;
+        let parent = self.layout.shape.parent(node).filter(|_| self.kind != TreeKind::Eager)?;
         Some(self.fetch(bus, parent))
     }
 
     fn write_back(&mut self, bus: &mut Bus, node: Node, bytes: Block, parent: Option<Held>) {
         let mut write = Write::new(self.addr(node), self.class(node), bytes);
-        let (slot, width) = (node.slot(), self.layout.field_bytes());
+        let (slot, width) = (self.layout.shape.slot(node), self.layout.field_bytes());
         match self.kind {
             TreeKind::Eager => return bus.stage(write),
             TreeKind::Lazy => {
@@ -306,8 +308,9 @@ impl<S: Suite> Tree<S> {
                 let version = self.fields(parent).word(slot).wrapping_add(1);
                 self.fields(parent).set_word(slot, version);
                 write.sideband = Some(self.sideband(node, &bytes, version));
-                self.due
-                    .extend(self.layout.parent(node).filter(|_| version.is_multiple_of(stop_loss)));
+                self.due.extend(
+                    self.layout.shape.parent(node).filter(|_| version.is_multiple_of(stop_loss)),
+                );
             }
         }
         bus.tally.hash(Hashing::TreeUpdate, 1);
@@ -317,7 +320,7 @@ impl<S: Suite> Tree<S> {
     }
 
     fn set_cover(&mut self, node: Node, digest: Option<Digest>) {
-        let (cache, block) = (node.level.min(1), self.layout.block_of(node));
+        let (cache, block) = (node.level.min(1), self.layout.shape.place(node));
         if let Some(cache_tree) = self.cache_tree.as_mut().filter(|_| S::HAS_BYTES) {
             let set = cache * self.caches[0].sets() + self.caches[cache].set_of(block);
             cache_tree.set(&self.crypto, set, block, digest);
@@ -344,7 +347,7 @@ impl<S: Suite> Tree<S> {
     }
 
     fn version_mac(&self, node: Node, bytes: &Block, version: u64) -> Mac<S> {
-        let nonce = Nonce { high: version, low: self.layout.block_of(node) };
+        let nonce = Nonce { high: version, low: self.layout.shape.place(node) };
         self.crypto.mac(Purpose::Node, nonce, &bytes[..self.used(node)])
     }
 

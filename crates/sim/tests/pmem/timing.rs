@@ -92,6 +92,11 @@ fn a_resource_is_busy_for_the_time_that_it_is_held() {
             measure("anubis", &[("security.pipelined", pipelined)], &persist(0), &persist(0));
         assert_eq!(busy(&stats, "mac_engines"), macs * 160.0 / 2000.0);
     }
+
+    // The ring's one entry is taken from the write's arrival until the major unit is done with it.
+    let stats = measure("dolos-full", &[("wpq.entries", "1")], &persist(0), &persist(0));
+    let ratio = busy(&stats, "wpq") / busy(&stats, "minor_unit");
+    assert!((ratio - (320.0 + 1640.0) / 160.0).abs() < 1e-9, "{ratio}");
 }
 
 #[test]

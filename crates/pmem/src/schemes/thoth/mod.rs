@@ -9,13 +9,13 @@ mod recovery;
 use super::{Built, Costs, Parts};
 use crate::crypto::{Nonce, Purpose};
 use crate::memory::{Bus, Class, Hashing, Powered, Write};
-use crate::unit::counters::{self, MINORS};
-use crate::unit::{Design, Journal, Lost, Node, Secured, TreeKind, Unit, Update, mac_slot};
+use crate::unit::counters::{self, MINORS, leaf_of};
+use crate::unit::{Design, Journal, Lost, Secured, TreeKind, Unit, Update, mac_slot};
 use combining::{Combined, Combiner};
 use engine::config::key;
 use engine::{Stats, choice, params};
 use entry::PartialUpdate;
-use secure::{Repairs, Suite};
+use secure::{Node, Repairs, Suite};
 use units::{Bytes, Cycles, NvmAddr, Ratio};
 
 choice! {
@@ -146,7 +146,7 @@ impl Thoth {
             if block >= unit.tree.layout.data_blocks() {
                 continue;
             }
-            let counters = unit.tree.peek(Node::leaf_of(block)).map(|held| &unit.tree[held]);
+            let counters = unit.tree.peek(leaf_of(block)).map(|held| &unit.tree[held]);
             let fate = counters.map_or(Fate::AlreadyEvicted, |cached| {
                 let changed = cached.changed >> (block % MINORS) & 1 == 1;
                 let is_current = || counters::get(&cached.bytes, block).minor == update.minor;
@@ -154,7 +154,7 @@ impl Thoth {
             });
             self.fates[fate as usize] += 1;
             if fate == Fate::WrittenBack {
-                unit.tree.persist(bus, Node::leaf_of(block));
+                unit.tree.persist(bus, leaf_of(block));
             }
 
             let macs = unit.peek_macs(block).map(|way| &unit.macs[way]);
@@ -212,7 +212,7 @@ impl<S: Suite> Journal<S> for Thoth {
             Combined::Merged => self.merged += 1,
             Combined::Whole(block) => {
                 unit.persist_macs(bus, block.into());
-                unit.tree.persist(bus, Node::leaf_of(block.into()));
+                unit.tree.persist(bus, leaf_of(block.into()));
             }
         }
         while let Some(updates) = self.combiner.overflow(self.per_block) {

@@ -3,8 +3,8 @@
 use super::entry::{self, PartialUpdate};
 use super::{Thoth, second_level};
 use crate::memory::{Bus, Class, Hashing, Powered, Write};
-use crate::unit::counters::{self, Counter};
-use crate::unit::{Lost, Node, Unit, mac_slot};
+use crate::unit::counters::{self, Counter, leaf_of};
+use crate::unit::{Lost, Unit, mac_slot};
 use secure::Suite;
 
 impl Thoth {
@@ -41,7 +41,7 @@ impl Thoth {
             return Ok(());
         };
         bus.auditor.begin("recovery");
-        let (leaf, pending) = (Node::leaf_of(block), unit.counter_before_overflow(block));
+        let (leaf, pending) = (leaf_of(block), unit.counter_before_overflow(block));
         let in_place = counters::get(&unit.tree.load(bus, leaf).0.bytes, block);
         let counter = Counter { minor: update.minor, ..pending.unwrap_or(in_place) };
         let (cipher, _) = unit.load_cipher(bus, block, Class::Data);

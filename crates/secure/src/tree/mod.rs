@@ -3,6 +3,10 @@
 //! What is cached is trusted. A miss is verified against its parent, so a walk stops at the first
 //! cached node, and a parent learns a child's new digest only when the child is written back.
 
+mod shape;
+
+pub use shape::{Node, TreeFormat, TreeShape};
+
 use crate::cache::{Entry, MetadataCache};
 use crate::{Bus, Class, SecurityParams, Span, Suite, Tags, Weakness};
 use audit::{Payload, Sector};
@@ -12,10 +16,9 @@ use units::{ChannelId, LINE, LocalAddr, Location, SECTOR};
 #[derive(Clone)]
 pub struct Tree<S: Suite> {
     channel: ChannelId,
-    /// Where each level starts, leaves first, and then where the last one ends.
-    levels: Vec<LocalAddr>,
-    arity: u64,
-    /// For each level above the leaves, a node under which nothing has been written.
+    shape: TreeShape,
+    digest_bytes: usize,
+    /// For each level, a node under which nothing has been written.
     untouched: Vec<Tags<S>>,
     root: Tags<S>,
     leaves: MetadataCache<Sector>,
@@ -34,35 +37,24 @@ impl<S: Suite> Tree<S> {
         hash: Resource,
     ) -> Self {
         let arity = u64::from(params.arity);
-        let full_of = |digest| {
-            let mut node = Tags::default();
-            (0..arity as usize).for_each(|slot| node.set(slot, (SECTOR / arity) as usize, &digest));
+        let format = TreeFormat { arity, root_slots: arity, nodes_per_line: LINE / SECTOR };
+        let shape = TreeShape::new(format, base.addr.index(SECTOR), leaves);
+        let digest_bytes = (SECTOR / arity) as usize;
+        let untouched = shape.untouched(Tags::default(), |_, child: &Tags<S>| {
+            let (mut node, digest) = (Tags::default(), suite.digest(&child.0));
+            (0..arity as usize).for_each(|slot| node.set(slot, digest_bytes, &digest));
             node
-        };
-        let (mut levels, mut untouched) = (vec![base.addr], Vec::new());
-        let (mut width, mut node) = (leaves, full_of(suite.digest(&Sector::default())));
-        loop {
-            // A line of padding keeps the levels from all starting in the same cache set.
-            levels.push(levels[levels.len() - 1] + (width * SECTOR).next_multiple_of(LINE) + LINE);
-            if width <= arity {
-                break;
-            }
-            untouched.push(node);
-            (width, node) = (width.div_ceil(arity), full_of(suite.digest(&node.0)));
-        }
-        let leaves = MetadataCache::new(params.counter_cache, params);
-        let nodes = MetadataCache::new(params.tree_cache, params);
-        let speculative = params.speculative;
+        });
         Self {
             channel: base.channel,
-            levels,
-            arity,
+            root: untouched[shape.levels()],
+            shape,
+            digest_bytes,
             untouched,
-            root: node,
-            leaves,
-            nodes,
+            leaves: MetadataCache::new(params.counter_cache, params),
+            nodes: MetadataCache::new(params.tree_cache, params),
             hash,
-            speculative,
+            speculative: params.speculative,
         }
     }
 
@@ -95,7 +87,7 @@ impl<S: Suite> Tree<S> {
         self.nodes.retire(bus.plan);
         let (values, read) =
             bus.read(Span::sector(self.at(addr)), class, after, |_, _| Sector::default());
-        (values[0], self.verify(bus, 0, addr, &values[0], read))
+        (values[0], self.verify(bus, self.leaf_at(addr), &values[0], read))
     }
 
     pub fn write_leaf(
@@ -107,7 +99,7 @@ impl<S: Suite> Tree<S> {
         after: Task,
     ) -> Task {
         self.nodes.retire(bus.plan);
-        self.write(bus, 0, addr, value, class, after)
+        self.write(bus, self.leaf_at(addr), value, class, after)
     }
 
     /// Writes what the caches have evicted, which may evict more from the level above.
@@ -115,10 +107,10 @@ impl<S: Suite> Tree<S> {
     pub fn write_back(&mut self, bus: &mut Bus<'_, S>) {
         loop {
             if let Some((addr, leaf)) = self.leaves.next_write_back() {
-                self.write(bus, 0, addr, leaf.value, Class::Counter, leaf.ready);
-            } else if let Some((addr, node)) = self.nodes.next_write_back() {
-                let level = self.levels.partition_point(|&start| start <= addr) - 1;
-                self.write(bus, level, addr, node.value.0, Class::Tree, node.ready);
+                self.write(bus, self.leaf_at(addr), leaf.value, Class::Counter, leaf.ready);
+            } else if let Some((addr, entry)) = self.nodes.next_write_back() {
+                let node = self.shape.node_at(addr.index(SECTOR)).expect("only nodes are cached");
+                self.write(bus, node, entry.value.0, Class::Tree, entry.ready);
             } else {
                 return;
             }
@@ -127,12 +119,12 @@ impl<S: Suite> Tree<S> {
 
     /// The levels of nodes that lie in memory.
     pub fn depth(&self) -> usize {
-        self.untouched.len()
+        self.shape.levels() - 1
     }
 
     /// The first address after the tree.
     pub fn end(&self) -> LocalAddr {
-        self.levels[self.levels.len() - 1]
+        LocalAddr(self.shape.end() * SECTOR)
     }
 
     pub fn report(&self, prefix: &str, stats: &mut Stats) {
@@ -144,28 +136,28 @@ impl<S: Suite> Tree<S> {
     fn verify(
         &mut self,
         bus: &mut Bus<'_, S>,
-        level: usize,
-        addr: LocalAddr,
+        node: Node,
         value: &impl Payload,
         read: Task,
     ) -> Task {
-        let (parent, slot) = self.parent(level, addr);
-        let (node, trusted) = parent.map_or((self.root, Task::DONE), |parent| {
-            let entry = self.node(bus, level + 1, parent);
+        let (tags, trusted) = self.shape.parent(node).map_or((self.root, Task::DONE), |parent| {
+            let entry = self.fetch(bus, parent);
             (entry.value, entry.ready)
         });
-        let matches = node.verify(slot, self.digest_bytes(), &bus.off_chip.suite.digest(value));
-        bus.check(matches || bus.has(Weakness::NoTree), "tree check", self.at(addr));
+        let digest = bus.off_chip.suite.digest(value);
+        let matches = tags.verify(self.shape.slot(node), self.digest_bytes, &digest);
+        bus.check(matches || bus.has(Weakness::NoTree), "tree check", self.at(self.addr(node)));
         let hashed = bus.plan.occupy(self.hash, SECTOR as u32, read);
         if self.speculative { read } else { bus.plan.both(hashed, trusted) }
     }
 
-    fn node(&mut self, bus: &mut Bus<'_, S>, level: usize, addr: LocalAddr) -> Entry<Tags<S>> {
+    fn fetch(&mut self, bus: &mut Bus<'_, S>, node: Node) -> Entry<Tags<S>> {
+        let addr = self.addr(node);
         self.nodes.get(addr).unwrap_or_else(|| {
-            let (after, untouched) = (self.nodes.reserve(), self.untouched[level - 1].0);
+            let (after, untouched) = (self.nodes.reserve(), self.untouched[node.level].0);
             let (values, read) =
                 bus.read(Span::sector(self.at(addr)), Class::Tree, after, |_, _| untouched);
-            let ready = self.verify(bus, level, addr, &values[0], read);
+            let ready = self.verify(bus, node, &values[0], read);
             self.nodes.fill(addr, Tags(values[0]), ready)
         })
     }
@@ -173,37 +165,33 @@ impl<S: Suite> Tree<S> {
     fn write(
         &mut self,
         bus: &mut Bus<'_, S>,
-        level: usize,
-        addr: LocalAddr,
+        node: Node,
         value: impl Payload,
         class: Class,
         after: Task,
     ) -> Task {
-        let ((parent, slot), digest) =
-            (self.parent(level, addr), bus.off_chip.suite.digest(&value));
-        let width = self.digest_bytes();
-        if let Some(parent) = parent {
-            let mut entry = self.node(bus, level + 1, parent);
+        let digest = bus.off_chip.suite.digest(&value);
+        let (slot, width) = (self.shape.slot(node), self.digest_bytes);
+        if let Some(parent) = self.shape.parent(node) {
+            let mut entry = self.fetch(bus, parent);
             entry.value.set(slot, width, &digest);
-            self.nodes.put(parent, entry.value, entry.ready);
+            self.nodes.put(self.addr(parent), entry.value, entry.ready);
         } else {
             self.root.set(slot, width, &digest);
         }
         bus.plan.occupy(self.hash, SECTOR as u32, after);
-        bus.write(self.at(addr), std::iter::once(value), class, after)
+        bus.write(self.at(self.addr(node)), std::iter::once(value), class, after)
     }
 
-    /// The node that holds a sector's digest, or `None` for the root, and the digest's slot.
     #[inline]
-    fn parent(&self, level: usize, addr: LocalAddr) -> (Option<LocalAddr>, usize) {
-        let index = (addr.0 - self.levels[level].0) / SECTOR;
-        let parent = (level < self.depth())
-            .then(|| self.levels[level + 1] + (index >> self.arity.ilog2()) * SECTOR);
-        (parent, (index & (self.arity - 1)) as usize)
+    fn leaf_at(&self, addr: LocalAddr) -> Node {
+        let first = Node { level: 0, index: 0 };
+        Node { index: addr.index(SECTOR) - self.shape.place(first), ..first }
     }
 
-    fn digest_bytes(&self) -> usize {
-        (SECTOR >> self.arity.ilog2()) as usize
+    #[inline]
+    fn addr(&self, node: Node) -> LocalAddr {
+        LocalAddr(self.shape.place(node) * SECTOR)
     }
 
     fn at(&self, addr: LocalAddr) -> Location {

@@ -41,7 +41,9 @@ mod _core {
     fn profile(request: &str) -> PyResult<String> {
         let request = decode(request)?;
         if PmemPlan::is_meant_by(&request) {
-            return encode(PmemPlan::new(&request).map(|plan| json!({"pmem_cores": plan.cores})));
+            return encode(
+                PmemPlan::new(&request).map(|plan| json!({"pmem_cores": plan.params.cores})),
+            );
         }
         encode(Plan::new(&request).map(|plan| plan.profile()))
     }

@@ -1,6 +1,6 @@
 //! What there is to choose from, for `sealsim list` and `sealsim show`.
 
-use crate::pmem::{self, PmemPlan};
+use crate::pmem::PmemPlan;
 use crate::registry::SCHEMES;
 use crate::{Error, Plan, Request};
 use engine::config::{Config, KeyInfo, MachineFile};
@@ -27,7 +27,7 @@ struct SchemeInfo {
     name: &'static str,
     summary: &'static str,
     machine: &'static str,
-    boundary: &'static str,
+    boundary: String,
     keys: Vec<KeyInfo>,
 }
 
@@ -42,12 +42,15 @@ pub struct TraceSummary {
 pub fn catalog(presets: &Path) -> Result<Catalog, Error> {
     let machines =
         MachineFile::preset_names(presets).into_iter().map(|name| describe_machine(&name, presets));
-    let gpu = SCHEMES.iter().map(|it| ([it.name, it.summary, it.machine, it.boundary], it.keys));
-    let pmem = pmem::schemes::SCHEMES.iter();
-    let pmem = pmem.map(|it| ([it.name, it.summary, it.machine, "memory controller"], it.keys));
-    let schemes = gpu.chain(pmem).map(|([name, summary, machine, boundary], keys)| {
-        let keys = keys.iter().copied().flatten().map(|key| key.describe(&Config::default()));
-        Ok(SchemeInfo { name, summary, machine, boundary, keys: keys.collect::<Result<_, _>>()? })
+    let schemes = SCHEMES.iter().map(|scheme| {
+        let keys = scheme.keys.iter().copied().flatten();
+        Ok(SchemeInfo {
+            name: scheme.name,
+            summary: scheme.summary,
+            machine: scheme.machine,
+            boundary: scheme.boundary(),
+            keys: keys.map(|key| key.describe(&Config::default())).collect::<Result<_, _>>()?,
+        })
     });
     Ok(Catalog {
         machines: machines.collect::<Result<_, _>>()?,
@@ -62,8 +65,7 @@ pub fn describe_machine(machine: &str, presets: &Path) -> Result<MachineInfo, Er
     let keys = if PmemPlan::is_meant_by(&request) {
         PmemPlan::new(&request)?.machine_keys()?
     } else {
-        let plan = Plan::new(&request)?;
-        plan.keys(&plan.baseline)?
+        Plan::new(&request)?.machine_keys()?
     };
     Ok(MachineInfo { name, summary: description, schemes, keys })
 }

@@ -3,6 +3,8 @@
 mod attack;
 mod catalog;
 mod flaws;
+mod forks;
+mod gpu_plan;
 mod plan;
 pub mod pmem;
 mod registry;
@@ -11,7 +13,8 @@ mod run;
 pub use attack::{AttackOptions, AttackRun, attack};
 pub use catalog::{Catalog, TraceSummary, catalog, describe_machine, summarise_trace};
 pub use flaws::{Flaw, flaws};
-pub use plan::{Plan, Request};
+pub use gpu_plan::Plan;
+pub use plan::Request;
 pub use run::{Run, run};
 
 use std::sync::atomic::{AtomicBool, Ordering};

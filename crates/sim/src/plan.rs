@@ -1,15 +1,12 @@
 //! Turns what the user asked for into a checked configuration, before anything is compiled or run.
 
 use crate::Error;
-use crate::registry::{self, BASELINE, CXL, Need, Registered, Stack, UVM};
-use audit::Auditor;
+use crate::registry::{self, BASELINE, Scheme, Stack};
 use engine::config::{Config, ConfigError, Json, Key, KeyInfo, MachineFile, suggest};
-use gpu::{GpuConfig, Script, Setup};
-use secure::{Timing, Weakness};
+use secure::Weakness;
 use serde::Deserialize;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use trace::DeviceProfile;
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -28,7 +25,8 @@ pub struct Request {
     pub alone: bool,
 }
 
-pub struct Plan {
+/// A checked request for a machine of one family.
+pub struct PlanOf<F> {
     pub machine: String,
     pub(crate) schemes: Vec<Stack>,
     pub(crate) baseline: Stack,
@@ -36,29 +34,48 @@ pub struct Plan {
     /// A defect for tests to plant.
     pub weakness: Option<Weakness>,
     alone: bool,
-    config: Config,
-    gpu: GpuConfig,
+    pub(crate) config: Config,
+    pub params: F,
 }
 
-const DEFAULT_MACHINE: &str = "v100";
-const FULL_MACHINE: &str = "full-stack";
+/// The parameters of a family of machine, and the rules that are its own.
+pub trait Family: Sized {
+    /// The keys of the machine without a scheme.
+    const KEYS: &[&[Key]];
 
-impl Plan {
+    fn read(config: &Config) -> Result<Self, ConfigError>;
+
+    /// Refuses a scheme of the other family.
+    fn admit(scheme: &Scheme) -> Result<(), ConfigError>;
+
+    /// The preset for these schemes when the user names none.
+    fn natural_machine(schemes: impl Iterator<Item = &'static Scheme>) -> &'static str;
+
+    /// Whether this machine has the part that a key belongs to.
+    fn has_key(&self, _name: &str) -> bool {
+        true
+    }
+
+    /// Refuses a plan whose machines cannot be built.
+    fn check(plan: &PlanOf<Self>) -> Result<(), Error>;
+}
+
+impl<F: Family> PlanOf<F> {
     pub fn new(request: &Request) -> Result<Self, Error> {
         let find_all = |names: &[String]| {
-            names.iter().map(|name| Stack::find(name)).collect::<Result<Vec<_>, _>>()
+            names.iter().map(|name| find::<F>(name)).collect::<Result<Vec<_>, _>>()
         };
-        let baseline = Stack::find(request.baseline.as_deref().unwrap_or(BASELINE))?;
+        let baseline = find::<F>(request.baseline.as_deref().unwrap_or(BASELINE))?;
         let named = find_all(&request.schemes)?;
-        let machine = request.machine.as_deref();
-        let machine = machine.unwrap_or_else(|| natural_machine(named.iter().chain([&baseline])));
+        let parts = named.iter().chain([&baseline]).flat_map(Stack::protections);
+        let machine = request.machine.as_deref().unwrap_or_else(|| F::natural_machine(parts));
         let MachineFile { name, schemes, mut config, .. } =
             MachineFile::load(machine, &request.presets)?;
         request.settings.iter().for_each(|(key, value)| config.set(key, value, "--set"));
-        check_keys(&config, registry::all_keys())?;
+        check_keys::<F>(&config)?;
 
         let schemes = distinct(if named.is_empty() { find_all(&schemes)? } else { named });
-        let gpu = GpuConfig::read(&config)?;
+        let params = F::read(&config)?;
         let plan = Self {
             machine: name,
             schemes,
@@ -67,29 +84,10 @@ impl Plan {
             weakness: None,
             alone: request.alone,
             config,
-            gpu,
+            params,
         };
-        plan.check_parts()?;
-        for scheme in plan.compared() {
-            Script::<Timing>::new(plan.setup(&scheme, Auditor::default()), 0)?;
-        }
+        F::check(&plan)?;
         Ok(plan)
-    }
-
-    pub fn profile(&self) -> DeviceProfile {
-        self.gpu.profile()
-    }
-
-    pub(crate) fn has_hostile_driver(&self) -> bool {
-        self.gpu.has_hostile_driver()
-    }
-
-    /// A way to drive the first scheme's memory by hand.
-    pub fn script<S: Registered>(&self, pages: u32) -> Result<Script<S>, Error> {
-        Ok(Script::new(
-            self.setup(self.schemes.first().unwrap_or(&self.baseline), Auditor::snooping()),
-            pages,
-        )?)
     }
 
     /// The schemes of a `run`: `none`, then the others, then the baseline if it is not among them.
@@ -101,84 +99,56 @@ impl Plan {
         distinct([&none].into_iter().chain(&self.schemes).chain([&self.baseline]).cloned())
     }
 
-    pub(crate) fn setup<S: Registered>(&self, scheme: &Stack, auditor: Auditor) -> Setup<'_, S> {
-        Setup {
-            config: &self.config,
-            schemes: scheme.schemes(),
-            seed: self.seed,
-            auditor,
-            weakness: self.weakness,
-        }
+    /// The schemes of a campaign. There is at least one.
+    pub(crate) fn tried(&self) -> &[Stack] {
+        if self.schemes.is_empty() { std::slice::from_ref(&self.baseline) } else { &self.schemes }
     }
 
-    /// The keys that bear on a scheme on this machine.
-    pub(crate) fn keys(&self, scheme: &Stack) -> Result<Vec<KeyInfo>, ConfigError> {
-        let keys = gpu::KEYS
-            .iter()
-            .chain(scheme.parts.iter().flat_map(|part| part.keys))
-            .copied()
-            .flatten();
-        keys.filter(|key| self.lacks(key.name).is_none())
-            .map(|key| key.describe(&self.config))
-            .collect()
+    /// The machine's own keys, and those of schemes that it sets.
+    pub(crate) fn machine_keys(&self) -> Result<Vec<KeyInfo>, ConfigError> {
+        let own = || F::KEYS.iter().copied().flatten();
+        let others = self.config.origins().filter(|&(name, _)| own().all(|key| key.name != name));
+        let others = others.filter_map(|(name, _)| all_keys::<F>().find(|key| key.name == name));
+        self.describe(own().chain(others))
     }
 
+    /// The keys that bear on a scheme on this machine, with their values.
     pub(crate) fn values(
         &self,
         scheme: &Stack,
     ) -> Result<BTreeMap<&'static str, Json>, ConfigError> {
-        Ok(self.keys(scheme)?.into_iter().map(|key| (key.name, key.value)).collect())
+        let keys = self.describe(keys_with::<F>(scheme.parts.iter().copied()))?;
+        Ok(keys.into_iter().map(|key| (key.name, key.value)).collect())
     }
 
-    /// The part that a key belongs to, if this machine does not have it.
-    fn lacks(&self, key: &str) -> Option<Need> {
-        let need = match key.split_once('.')? {
-            ("cxl", "enabled") | ("uvm", "faults") => return None,
-            ("cxl", _) => CXL,
-            ("uvm", _) => UVM,
-            _ => return None,
-        };
-        (!(need.is_met)(&self.gpu)).then_some(need)
-    }
-
-    fn check_parts(&self) -> Result<(), ConfigError> {
-        let (stacks, machine) = (self.compared(), &self.machine);
-        let parts = stacks.iter().flat_map(|stack| &stack.parts);
-        let schemes = parts.filter_map(|part| {
-            Some((part.name, part.needs.filter(|need| !(need.is_met)(&self.gpu))?))
-        });
-        let keys = self.config.origins().filter(|&(_, origin)| !origin.starts_with("preset "));
-        let mut unmet = schemes.chain(keys.filter_map(|(key, _)| Some((key, self.lacks(key)?))));
-        if let Some((name, Need { what, advice, .. })) = unmet.next() {
-            return Err(ConfigError(format!(
-                "{name} needs {what}, which {machine} lacks; {advice}"
-            )));
-        }
-        let idle = stacks.iter().find_map(|stack| stack.at("host").zip(stack.at("peer")));
-        idle.filter(|_| self.gpu.gpus() == 1).map_or(Ok(()), |(host, peer)| {
-            Err(ConfigError(format!(
-                "{} would protect nothing: {} takes over PCIe, and {machine} has no second GPU; \
-                 use -m full-stack, or --set gpus=4",
-                peer.name, host.name
-            )))
-        })
+    fn describe(
+        &self,
+        keys: impl Iterator<Item = &'static Key>,
+    ) -> Result<Vec<KeyInfo>, ConfigError> {
+        let present = keys.filter(|key| self.params.has_key(key.name));
+        present.map(|key| key.describe(&self.config)).collect()
     }
 }
 
-/// The one preset that the schemes were published on, or else the one that has every part.
-fn natural_machine<'a>(stacks: impl Iterator<Item = &'a Stack>) -> &'static str {
-    let mut machines = stacks.flat_map(|stack| &stack.parts).map(|part| part.machine);
-    let Some(first) = machines.find(|&name| name != DEFAULT_MACHINE) else {
-        return DEFAULT_MACHINE;
-    };
-    if machines.all(|name| name == first || name == DEFAULT_MACHINE) { first } else { FULL_MACHINE }
+fn find<F: Family>(name: &str) -> Result<Stack, ConfigError> {
+    let stack = Stack::find(name)?;
+    stack.protections().try_for_each(F::admit)?;
+    Ok(stack)
 }
 
-pub(crate) fn check_keys(
-    config: &Config,
-    known: impl Iterator<Item = &'static Key>,
-) -> Result<(), ConfigError> {
-    let known: Vec<_> = known.collect();
+/// The keys of the machine and of these schemes. Some come more than once.
+fn keys_with<F: Family>(
+    schemes: impl Iterator<Item = &'static Scheme>,
+) -> impl Iterator<Item = &'static Key> {
+    F::KEYS.iter().chain(schemes.flat_map(|scheme| scheme.keys)).copied().flatten()
+}
+
+fn all_keys<F: Family>() -> impl Iterator<Item = &'static Key> {
+    keys_with::<F>(registry::SCHEMES.iter().filter(|scheme| F::admit(scheme).is_ok()))
+}
+
+fn check_keys<F: Family>(config: &Config) -> Result<(), ConfigError> {
+    let known: Vec<_> = all_keys::<F>().collect();
     for (name, origin) in config.origins() {
         let Some(key) = known.iter().find(|key| key.name == name) else {
             let advice = suggest(name, known.iter().map(|key| key.name));

@@ -1,26 +1,37 @@
-//! Every scheme. A new one needs one entry here, or in `pmem::schemes`.
+//! Every scheme. A new one needs one entry here.
 
-use crate::pmem::schemes as pmem;
 use engine::config::{ConfigError, Key, Params, suggest};
 use gpu::context::{Graviton, GravitonParams};
 use gpu::host::{Cc, CipherParams, Laegis, LaegisParams};
 use gpu::memory::{Pssm, PssmParams, Salus, SalusParams};
 use gpu::peer::{DynamicParams, Otp, OtpParams};
 use gpu::{GpuConfig, Schemes};
-use secure::{Real, SecurityParams, Suite, Timing};
+use pmem::UnitParams;
+use pmem::schemes::{
+    AnubisParams, HorusParams, ThothParams, after_wpq, anubis, anubis_strict, dolos_full,
+    dolos_partial, dolos_post, epd_eager, epd_lazy, horus_dlm, horus_slm, thoth_wtbc, thoth_wtsc,
+};
+use secure::{Real, Repairs, SecurityParams, Suite, Timing};
 
 pub struct Scheme {
     pub name: &'static str,
     pub summary: &'static str,
     /// The preset that it runs on when the user names none.
     pub machine: &'static str,
-    pub boundary: &'static str,
+    /// A field of [`Boundaries`], or of its `gpu`.
+    boundary: &'static str,
     pub needs: Option<Need>,
     pub keys: &'static [&'static [Key]],
     install: (Install<Timing>, Install<Real>),
 }
 
-/// A part that a machine must have.
+/// What fills each boundary, of both families of machine.
+pub struct Boundaries<S: Suite> {
+    pub gpu: Schemes<S>,
+    pub memory_controller: pmem::schemes::Builder<S>,
+}
+
+/// A part that a GPU machine must have.
 #[derive(Clone, Copy)]
 pub struct Need {
     pub what: &'static str,
@@ -28,7 +39,7 @@ pub struct Need {
     pub is_met: fn(&GpuConfig) -> bool,
 }
 
-type Install<S> = fn(&mut Schemes<S>);
+type Install<S> = fn(&mut Boundaries<S>);
 
 macro_rules! scheme {
     ($name:literal, $boundary:ident = $build:expr, $machine:literal, $needs:expr, [$($params:ty),*], $summary:literal) => {
@@ -39,8 +50,17 @@ macro_rules! scheme {
             boundary: stringify!($boundary),
             needs: $needs,
             keys: &[$(<$params>::KEYS),*],
-            install: (|schemes| schemes.$boundary = $build, |schemes| schemes.$boundary = $build),
+            install: (install!($boundary = $build), install!($boundary = $build)),
         }
+    };
+}
+
+macro_rules! install {
+    (memory_controller = $build:expr) => {
+        |all| all.memory_controller = $build
+    };
+    ($boundary:ident = $build:expr) => {
+        |all| all.gpu.$boundary = $build
     };
 }
 
@@ -89,6 +109,30 @@ pub const SCHEMES: &[Scheme] = &[
         "otp-dynamic, with one MAC and acknowledgement for each batch or page"),
     scheme!("graviton", context = Graviton::build, "graviton", None, [GravitonParams],
         "Secure contexts: attested, isolated from the driver, with encrypted commands and copies"),
+    scheme!("anubis", memory_controller = anubis, "dolos", None, [UnitParams, AnubisParams],
+        "Secures each write before the WPQ, with a shadow table and Osiris for recovery"),
+    scheme!("anubis-after-wpq", memory_controller = after_wpq, "dolos", None, [UnitParams, AnubisParams],
+        "Hypothetical: secures writes after the WPQ, as if ADR could power that"),
+    scheme!("dolos-full", memory_controller = dolos_full, "dolos", None, [UnitParams, AnubisParams, Repairs],
+        "A minor unit with a two-level tree protects the whole WPQ"),
+    scheme!("dolos-partial", memory_controller = dolos_partial, "dolos", None, [UnitParams, AnubisParams, Repairs],
+        "One MAC for each WPQ entry, flushed with it in place of some entries"),
+    scheme!("dolos-post", memory_controller = dolos_post, "dolos", None, [UnitParams, AnubisParams, Repairs],
+        "As dolos-partial, but the MAC follows the write, on ADR's power if need be"),
+    scheme!("epd-lazy", memory_controller = epd_lazy, "horus", None, [UnitParams],
+        "Drains persistent caches in place, under a lazy tree"),
+    scheme!("epd-eager", memory_controller = epd_eager, "horus", None, [UnitParams],
+        "Drains persistent caches in place, under an eager tree"),
+    scheme!("horus-slm", memory_controller = horus_slm, "horus", None, [UnitParams, HorusParams, Repairs],
+        "Drains persistent caches into a vault, with a MAC for each block"),
+    scheme!("horus-dlm", memory_controller = horus_dlm, "horus", None, [UnitParams, HorusParams, Repairs],
+        "As horus-slm, but stores one MAC for eight blocks"),
+    scheme!("anubis-strict", memory_controller = anubis_strict, "thoth", None, [UnitParams],
+        "Persists a counter block and a MAC block with each write"),
+    scheme!("thoth-wtsc", memory_controller = thoth_wtsc, "thoth", None, [UnitParams, ThothParams, Repairs],
+        "Logs partial updates in a ring, and evicts them by their status bits"),
+    scheme!("thoth-wtbc", memory_controller = thoth_wtbc, "thoth", None, [UnitParams, ThothParams, Repairs],
+        "As thoth-wtsc, but evicts by a dirty bit for each counter and MAC"),
 ];
 
 /// Schemes for different boundaries, which run as one machine.
@@ -115,6 +159,16 @@ impl Registered for Real {
     }
 }
 
+impl Scheme {
+    pub fn boundary(&self) -> String {
+        self.boundary.replace('_', " ")
+    }
+
+    pub fn is_for_pmem(&self) -> bool {
+        self.boundary == "memory_controller"
+    }
+}
+
 impl Stack {
     /// Reads names that are joined with `+`.
     pub fn find(name: &str) -> Result<Self, ConfigError> {
@@ -128,7 +182,7 @@ impl Stack {
             if let Some(first) =
                 parts[..index].iter().find(|first| first.boundary == second.boundary)
             {
-                let (first, boundary, second) = (first.name, second.boundary, second.name);
+                let (first, boundary, second) = (first.name, second.boundary(), second.name);
                 return Err(ConfigError(format!(
                     "{first} and {second} both protect the {boundary} boundary, so they cannot be joined; \
                      compare them with -s {first} -s {second}"
@@ -138,11 +192,18 @@ impl Stack {
         Ok(Self { name: parts.iter().map(|part| part.name).collect::<Vec<_>>().join("+"), parts })
     }
 
-    pub fn schemes<S: Registered>(&self) -> Schemes<S> {
-        let mut schemes = Schemes::default();
-        self.parts.iter().for_each(|part| S::installer(part)(&mut schemes));
-        schemes.protect_pcie = self.at("host").or(self.at("peer")).is_some();
-        schemes
+    /// A boundary for which it has no scheme is left unprotected.
+    pub fn boundaries<S: Registered>(&self) -> Boundaries<S> {
+        let mut all =
+            Boundaries { gpu: Schemes::default(), memory_controller: pmem::schemes::unprotected };
+        self.parts.iter().for_each(|part| S::installer(part)(&mut all));
+        all.gpu.protect_pcie = self.at("host").or(self.at("peer")).is_some();
+        all
+    }
+
+    /// Its parts, unless it is `none`, which belongs to no family and no preset.
+    pub fn protections(&self) -> impl Iterator<Item = &'static Scheme> {
+        self.parts.iter().copied().filter(|part| part.name != BASELINE)
     }
 
     pub fn at(&self, boundary: &str) -> Option<&'static Scheme> {
@@ -150,20 +211,10 @@ impl Stack {
     }
 }
 
-fn find(name: &str) -> Result<&'static Scheme, ConfigError> {
-    if let Some(other) = pmem::SCHEMES.iter().find(|scheme| scheme.name == name) {
-        let machine = other.machine;
-        return Err(ConfigError(format!("{name} needs persistent memory, such as -m {machine}")));
-    }
+pub fn find(name: &str) -> Result<&'static Scheme, ConfigError> {
     SCHEMES.iter().find(|scheme| scheme.name == name).ok_or_else(|| {
-        let names = SCHEMES.iter().map(|scheme| scheme.name);
-        let advice = suggest(name, names.chain(pmem::SCHEMES.iter().map(|scheme| scheme.name)));
+        let advice = suggest(name, SCHEMES.iter().map(|scheme| scheme.name));
         let advice = if advice.is_empty() { "; 'sealsim list' names them" } else { &advice };
         ConfigError(format!("unknown scheme '{name}'{advice}"))
     })
-}
-
-/// The keys of the machine and of all schemes. Some come more than once.
-pub fn all_keys() -> impl Iterator<Item = &'static Key> {
-    gpu::KEYS.iter().chain(SCHEMES.iter().flat_map(|scheme| scheme.keys)).copied().flatten()
 }

@@ -40,8 +40,17 @@ pub fn run(
             replay::<Timing>(plan, scheme, trace, Auditor::default(), interrupt).map(|(run, _)| run)
         }
     };
-    let mut runs = compared.par_iter().map(one).collect::<Result<Vec<_>, _>>()?;
-    if let Some(baseline) = runs.iter().find(|run| run.scheme == plan.baseline.name).cloned() {
+    compare(&compared, &plan.baseline, one)
+}
+
+/// Runs the schemes in parallel. If the baseline is among them, each gets its slowdown.
+pub(crate) fn compare<'a>(
+    schemes: &'a [Stack],
+    baseline: &Stack,
+    one: impl Fn(&'a Stack) -> Result<Run, Error> + Send + Sync,
+) -> Result<Vec<Run>, Error> {
+    let mut runs = schemes.par_iter().map(one).collect::<Result<Vec<_>, _>>()?;
+    if let Some(baseline) = runs.iter().find(|run| run.scheme == baseline.name).cloned() {
         runs.iter_mut().for_each(|run| run.compare_with(&baseline));
     }
     Ok(runs)

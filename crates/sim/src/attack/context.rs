@@ -1,6 +1,7 @@
 //! The hostile driver's trials. They need only the host's calls, so they fork no machine.
 
-use super::{Draw, Example, Tally};
+use super::Draw;
+use super::tally::{Example, Tally};
 use crate::registry::Stack;
 use crate::{Error, Interrupt, Plan};
 use audit::Auditor;
@@ -17,7 +18,7 @@ pub(super) fn survey<'a>(
     trace: &'a Trace,
 ) -> Result<Option<Campaign<'a>>, Error> {
     let is_protected = scheme.at("context").is_some();
-    if !is_protected && !plan.has_hostile_driver() {
+    if !is_protected && !plan.params.has_hostile_driver() {
         return Ok(None);
     }
     let setup = plan.setup::<Real>(scheme, Auditor::default());

@@ -2,16 +2,18 @@
 //! goes on until an alarm, wrong data or the end of the program.
 
 mod context;
+mod tally;
 
+use crate::forks::{Target, try_each};
 use crate::run::replay;
 use crate::{Error, Interrupt, Plan, Run};
-use audit::{Attack, Auditor, Finding, Opportunities, Outcome, Strike, Survey, Trial};
+use audit::{Auditor, Finding, Outcome, Strike, Survey, Trial};
 use gpu::Machine;
 use rayon::prelude::*;
 use secure::{Real, Timing};
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
 use std::sync::Arc;
+use tally::{Tally, tally};
 use trace::Trace;
 
 #[derive(Clone, Copy, Debug, Deserialize)]
@@ -27,32 +29,6 @@ pub struct AttackRun {
     pub attacks: Vec<Tally>,
 }
 
-/// What came of the trials of one kind.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
-pub struct Tally {
-    pub kind: String,
-    pub injected: u64,
-    pub detected: u64,
-    pub harmless: u64,
-    pub undetected: u64,
-    /// The first undetected trial.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub example: Option<Example>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Example {
-    pub seed: u64,
-    pub description: String,
-}
-
-/// A machine that can be attacked.
-pub(crate) trait Target: Clone + Send {
-    /// Gives false when there is nothing left to do.
-    fn step(&mut self) -> Result<bool, Error>;
-    fn auditor(&mut self) -> &mut Auditor;
-}
-
 /// A way to start a machine under attack again.
 struct Campaign<'a, F> {
     start: F,
@@ -63,9 +39,6 @@ struct Campaign<'a, F> {
 type Draw = (u64, usize);
 type Shared = (Vec<Finding>, Vec<Tally>, Vec<Draw>);
 
-/// Forks that wait in memory for a core.
-const BATCH: usize = 64;
-
 pub fn attack(
     plan: &Plan,
     trace: &Arc<Trace>,
@@ -74,11 +47,10 @@ pub fn attack(
 ) -> Result<Vec<AttackRun>, Error> {
     let (baseline, _) =
         replay::<Timing>(plan, &plan.baseline, trace, Auditor::default(), interrupt)?;
-    let schemes = if plan.schemes.is_empty() { plan.compared() } else { plan.schemes.clone() };
     let one = |scheme| {
         let (mut run, _) = replay::<Timing>(plan, scheme, trace, Auditor::default(), interrupt)?;
         run.compare_with(&baseline);
-        let start = |auditor| Ok(Machine::new(plan.setup(scheme, auditor), trace.clone())?);
+        let start = |auditor| Ok(Machine::<Real>::new(plan.setup(scheme, auditor), trace.clone())?);
         let driver = context::survey(plan, scheme, trace)?;
         let kinds = driver.as_ref().map_or(0, |driver| driver.kinds().len());
         let (findings, mut attacks, draws) = share(start, plan.seed, options, kinds, interrupt)?;
@@ -87,7 +59,7 @@ pub fn attack(
         }
         Ok(AttackRun { run: Run { findings: Some(findings), ..run }, attacks })
     };
-    schemes.par_iter().map(one).collect()
+    plan.tried().par_iter().map(one).collect()
 }
 
 /// Gives what the oracle found in the honest run, and what came of the trials.
@@ -127,16 +99,6 @@ fn share<M: Target>(
     Ok((findings, tally(&honest.opportunities, trials.into_iter().zip(outcomes)), draws))
 }
 
-impl Target for Machine<Real> {
-    fn step(&mut self) -> Result<bool, Error> {
-        Ok(self.step()?)
-    }
-
-    fn auditor(&mut self) -> &mut Auditor {
-        self.auditor()
-    }
-}
-
 impl<M: Target, F: Fn(Auditor) -> Result<M, Error> + Sync> Campaign<'_, F> {
     fn survey(&self, auditor: Auditor, survey: Survey) -> Result<(Vec<Finding>, Survey), Error> {
         let mut machine = (self.start)(auditor.surveying(survey))?;
@@ -149,20 +111,10 @@ impl<M: Target, F: Fn(Auditor) -> Result<M, Error> + Sync> Campaign<'_, F> {
     }
 
     fn try_all(&self, trials: &[Trial]) -> Result<Vec<Outcome>, Error> {
-        let (mut machine, mut steps, mut outcomes) =
-            ((self.start)(Auditor::default())?, 0, Vec::new());
-        for batch in trials.chunks(BATCH) {
-            let mut forks = Vec::new();
-            for trial in batch {
-                for _ in std::mem::replace(&mut steps, trial.fork_at)..trial.fork_at {
-                    machine.step()?;
-                    self.interrupt.check()?;
-                }
-                forks.push((machine.clone(), &trial.strike));
-            }
-            let results = forks.into_par_iter().map(|(fork, strike)| self.try_one(fork, strike));
-            outcomes.extend(results.collect::<Result<Vec<_>, _>>()?);
-        }
+        let (honest, mut outcomes) = ((self.start)(Auditor::default())?, Vec::new());
+        let strikes = trials.iter().map(|trial| (trial.fork_at, &trial.strike));
+        let try_one = |fork, strike| self.try_one(fork, strike);
+        try_each(honest, strikes, try_one, |outcome| outcomes.push(outcome), self.interrupt)?;
         Ok(outcomes)
     }
 
@@ -174,31 +126,4 @@ impl<M: Target, F: Fn(Auditor) -> Result<M, Error> + Sync> Campaign<'_, F> {
         assert!(fork.auditor().has_struck(), "a fork must repeat the honest run up to its strike");
         Ok(fork.auditor().outcome())
     }
-}
-
-impl Tally {
-    fn add(&mut self, outcome: Outcome, example: Example) {
-        self.injected += 1;
-        match outcome {
-            Outcome::Detected => self.detected += 1,
-            Outcome::Harmless => self.harmless += 1,
-            Outcome::Undetected => {
-                self.undetected += 1;
-                self.example.get_or_insert(example);
-            }
-        }
-    }
-}
-
-fn tally(
-    opportunities: &Opportunities,
-    results: impl Iterator<Item = (Trial, Outcome)>,
-) -> Vec<Tally> {
-    let empty = |attack: Attack| (attack, Tally { kind: attack.to_string(), ..Tally::default() });
-    let mut tallies: BTreeMap<_, _> = opportunities.attacks().map(empty).collect();
-    for (Trial { seed, attack, strike, .. }, outcome) in results {
-        let example = Example { seed, description: strike.description };
-        tallies.entry(attack).or_default().add(outcome, example);
-    }
-    tallies.into_values().filter(|tally| tally.injected > 0).collect()
 }

@@ -1,5 +1,4 @@
-use super::thoth::judge;
-use super::{About, Bench, Case, Verdict};
+use super::{About, Bench, Case, Verdict, judge_recovery};
 use crate::Error;
 
 pub(super) const CASES: &[Case] = &[Case {
@@ -23,5 +22,5 @@ fn second_crash(bench: &Bench<'_>) -> Result<(Verdict, String), Error> {
     (0..BLOCKS).for_each(|block| script.persist(block));
     let mut outage = script.crash();
     outage.interrupt_recovery(BLOCKS / 2 - 1);
-    Ok(judge(&outage.recover()))
+    Ok(judge_recovery(&outage.recover()))
 }

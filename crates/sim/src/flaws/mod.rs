@@ -10,7 +10,9 @@ mod thoth;
 
 use crate::pmem::PmemPlan;
 use crate::{AttackOptions, AttackRun, Error, Interrupt, Plan, Request};
+use audit::FindingKind;
 use engine::config::{ConfigError, suggest};
+use pmem::Aftermath;
 use serde::Serialize;
 use std::path::Path;
 
@@ -112,4 +114,12 @@ impl Bench<'_> {
             ..Request::default()
         }
     }
+}
+
+/// The verdict on a recovery with no adversary.
+fn judge_recovery(aftermath: &Aftermath) -> (Verdict, String) {
+    let alarm = aftermath.findings.iter().any(|finding| finding.kind == FindingKind::FalseAlarm);
+    let alarm = if alarm { "a false alarm" } else { "no alarm" };
+    let verdict = if aftermath.findings.is_empty() { Verdict::Holds } else { Verdict::Fails };
+    (verdict, format!("There was {alarm}, and {} writes were lost.", aftermath.lost_writes))
 }

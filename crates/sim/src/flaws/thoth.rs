@@ -1,7 +1,5 @@
-use super::{About, Bench, Case, Verdict};
+use super::{About, Bench, Case, Verdict, judge_recovery};
 use crate::Error;
-use audit::FindingKind;
-use pmem::Aftermath;
 
 pub(super) const CASES: &[Case] = &[
     Case {
@@ -41,19 +39,11 @@ fn wtbc_reversed(bench: &Bench<'_>) -> Result<(Verdict, String), Error> {
     let settings = [("pcb.entries", "1"), ("pub.size", "384B")];
     let mut script = bench.pmem_plan("thoth-wtbc", &settings)?.script()?;
     (0..=OTHERS).for_each(|block| script.persist(block));
-    Ok(judge(&script.crash().recover()))
+    Ok(judge_recovery(&script.crash().recover()))
 }
 
 fn stale_update(bench: &Bench<'_>) -> Result<(Verdict, String), Error> {
     let mut script = bench.pmem_plan("thoth-wtsc", &[("pcb.entries", "1")])?.script()?;
     (0..=OTHERS).chain([0]).for_each(|block| script.persist(block));
-    Ok(judge(&script.crash().recover()))
-}
-
-/// The verdict on a recovery with no adversary.
-pub(super) fn judge(aftermath: &Aftermath) -> (Verdict, String) {
-    let alarm = aftermath.findings.iter().any(|finding| finding.kind == FindingKind::FalseAlarm);
-    let alarm = if alarm { "a false alarm" } else { "no alarm" };
-    let verdict = if aftermath.findings.is_empty() { Verdict::Holds } else { Verdict::Fails };
-    (verdict, format!("There was {alarm}, and {} writes were lost.", aftermath.lost_writes))
+    Ok(judge_recovery(&script.crash().recover()))
 }

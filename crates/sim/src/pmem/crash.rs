@@ -1,12 +1,12 @@
 //! Crash campaigns. Each trial forks from the honest run, loses power at one persistent write,
 //! runs the scheme's recovery, and reads back all that the program has written.
 
+use crate::forks::try_each;
 use crate::{Error, Interrupt};
 use audit::{Finding, FindingKind};
 use pmem::{Aftermath, Machine};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
-use rayon::prelude::*;
 use secure::{Real, Timing};
 use serde::{Deserialize, Serialize};
 
@@ -50,15 +50,13 @@ struct Trial {
     aftermath: Aftermath,
 }
 
-/// Forks that wait in memory for a core.
-const BATCH: usize = 16;
 /// While points are scarce, one in this many cuts recovery too.
 const DISTURBED_EVERY: u32 = 4;
 
 /// `timed` is the same machine as `machine`, and only finds where the writes are. Leaks that the
 /// oracle sees only after a crash are added to `findings`.
 pub(super) fn campaign(
-    (timed, mut machine): (Machine<Timing>, Machine<Real>),
+    (timed, machine): (Machine<Timing>, Machine<Real>),
     options: CrashOptions,
     seed: u64,
     findings: &mut Vec<Finding>,
@@ -67,18 +65,9 @@ pub(super) fn campaign(
     let writes = persistent_writes(timed.clone(), interrupt)?;
     let points = draw(writes + 1, options.points, seed);
     let (forks, _) = forks_for(timed, &points, interrupt)?;
-    let (mut crashes, mut steps) = (Crashes { possible: writes + 1, ..Crashes::default() }, 0);
-    for (points, forks) in points.chunks(BATCH).zip(forks.chunks(BATCH)) {
-        let mut batch = Vec::new();
-        for (point, &fork_at) in points.iter().zip(forks) {
-            for _ in std::mem::replace(&mut steps, fork_at)..fork_at {
-                machine.step()?;
-                interrupt.check()?;
-            }
-            batch.push((machine.clone(), point));
-        }
-        let trials = batch.into_par_iter().map(|(fork, point)| try_point(fork, point, interrupt));
-        for trial in trials.collect::<Result<Vec<_>, _>>()?.into_iter().flatten() {
+    let mut crashes = Crashes { possible: writes + 1, ..Crashes::default() };
+    let count = |trials: Vec<Trial>| {
+        for trial in trials {
             crashes.count(&trial);
             let is_new = |found: &Finding| findings.iter().all(|known| known.kind != found.kind);
             let leaks = [FindingKind::Plaintext, FindingKind::PadReuse];
@@ -86,7 +75,9 @@ pub(super) fn campaign(
             found.retain(|found| leaks.contains(&found.kind) && is_new(found));
             findings.extend(found);
         }
-    }
+    };
+    let try_one = |fork, point| try_point(fork, point, interrupt);
+    try_each(machine, forks.into_iter().zip(&points), try_one, count, interrupt)?;
     Ok(crashes)
 }
 

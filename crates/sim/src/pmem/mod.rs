@@ -2,18 +2,17 @@
 
 mod crash;
 mod plan;
-pub(crate) mod schemes;
 
 pub use crash::{CrashOptions, Crashes};
 pub use plan::PmemPlan;
 
-use crate::attack::{Target, campaign};
+use crate::attack::campaign;
+use crate::registry::{Registered, Stack};
+use crate::run::compare;
 use crate::{AttackOptions, AttackRun, Error, Interrupt, Run};
 use audit::Auditor;
 use pmem::Machine;
-use rayon::prelude::*;
-use schemes::Scheme;
-use secure::{Real, Suite};
+use secure::{Real, Suite, Timing};
 use serde::Serialize;
 use std::path::Path;
 use std::sync::Arc;
@@ -53,11 +52,7 @@ pub fn run(
 ) -> Result<Vec<Run>, Error> {
     let experiment = Experiment { plan, trace, interrupt };
     let one = |scheme| if verify { experiment.verified(scheme) } else { experiment.timed(scheme) };
-    let mut runs = plan.compared().into_par_iter().map(one).collect::<Result<Vec<_>, _>>()?;
-    if let Some(baseline) = runs.iter().find(|run| run.scheme == plan.baseline.name).cloned() {
-        runs.iter_mut().for_each(|run| run.compare_with(&baseline));
-    }
-    Ok(runs)
+    compare(&plan.compared(), &plan.baseline, one)
 }
 
 /// The run is cut short by power failures and goes on after each, so the adversary also tampers
@@ -69,13 +64,15 @@ pub fn attack(
     interrupt: &Interrupt,
 ) -> Result<Vec<AttackRun>, Error> {
     let experiment = Experiment { plan, trace, interrupt };
-    let baseline = experiment.timed(plan.baseline)?;
-    let one = |&scheme| {
+    let baseline = experiment.timed(&plan.baseline)?;
+    let one = |scheme| {
         let mut run = experiment.timed(scheme)?;
         run.compare_with(&baseline);
-        let writes = crash::persistent_writes(plan.timed(scheme, trace)?, interrupt)?;
+        let writes =
+            crash::persistent_writes(experiment.start(scheme, Auditor::default())?, interrupt)?;
         let outages: Vec<_> = (1..=OUTAGES).map(|n| writes * n / (OUTAGES + 1)).collect();
-        let machine = |auditor| Ok(plan.real(scheme, trace, auditor)?.with_outages(&outages));
+        let machine =
+            |auditor| Ok(experiment.start::<Real>(scheme, auditor)?.with_outages(&outages));
         let (findings, attacks) = campaign(machine, plan.seed, options, interrupt)?;
         Ok(AttackRun { run: Run { findings: Some(findings), ..run }, attacks })
     };
@@ -89,11 +86,14 @@ pub fn crash(
     interrupt: &Interrupt,
 ) -> Result<Vec<CrashRun>, Error> {
     let experiment = Experiment { plan, trace, interrupt };
-    let baseline = experiment.timed(plan.baseline)?;
-    let one = |&scheme| {
+    let baseline = experiment.timed(&plan.baseline)?;
+    let one = |scheme| {
         let mut run = experiment.verified(scheme)?;
         run.compare_with(&baseline);
-        let machines = (plan.timed(scheme, trace)?, plan.real(scheme, trace, Auditor::snooping())?);
+        let machines = (
+            experiment.start(scheme, Auditor::default())?,
+            experiment.start(scheme, Auditor::snooping())?,
+        );
         let findings = run.findings.get_or_insert_default();
         let crashes = crash::campaign(machines, options, plan.seed, findings, interrupt)?;
         Ok(CrashRun { run, crashes })
@@ -116,34 +116,28 @@ pub fn summarise_trace(path: &Path) -> Result<TraceSummary, Error> {
     })
 }
 
-impl Target for Machine<Real> {
-    fn step(&mut self) -> Result<bool, Error> {
-        Ok(self.step()?)
-    }
-
-    fn auditor(&mut self) -> &mut Auditor {
-        self.auditor()
-    }
-}
-
 impl Experiment<'_> {
-    fn timed(&self, scheme: &Scheme) -> Result<Run, Error> {
-        self.replay(scheme, &mut self.plan.timed(scheme, self.trace)?)
+    fn start<S: Registered>(&self, scheme: &Stack, auditor: Auditor) -> Result<Machine<S>, Error> {
+        Machine::new(self.plan.setup(scheme, auditor), self.trace.clone())
     }
 
-    fn verified(&self, scheme: &Scheme) -> Result<Run, Error> {
-        let mut machine = self.plan.real(scheme, self.trace, Auditor::snooping())?;
+    fn timed(&self, scheme: &Stack) -> Result<Run, Error> {
+        self.replay(scheme, &mut self.start::<Timing>(scheme, Auditor::default())?)
+    }
+
+    fn verified(&self, scheme: &Stack) -> Result<Run, Error> {
+        let mut machine = self.start::<Real>(scheme, Auditor::snooping())?;
         let run = self.replay(scheme, &mut machine)?;
         Ok(Run { findings: Some(machine.auditor().findings().to_vec()), ..run })
     }
 
-    fn replay<S: Suite>(&self, scheme: &Scheme, machine: &mut Machine<S>) -> Result<Run, Error> {
+    fn replay<S: Suite>(&self, scheme: &Stack, machine: &mut Machine<S>) -> Result<Run, Error> {
         while machine.step()? {
             self.interrupt.check()?;
         }
         Ok(Run {
             machine: self.plan.machine.clone(),
-            scheme: scheme.name.into(),
+            scheme: scheme.name.clone(),
             config: self.plan.values(scheme)?,
             stats: machine.report(),
             kernels: Vec::new(),

@@ -3,11 +3,14 @@
 //! `syntax` reads the text, `lower` turns one kernel into a [`Program`] of pre-decoded
 //! instructions, and `exec` runs that over a grid.
 
+mod compute;
 mod exec;
 mod lower;
 mod module;
 mod program;
 mod registers;
+#[allow(unsafe_code)] // Calls code for the features that the CPU was seen to have.
+mod simd;
 mod syntax;
 mod texture;
 mod types;

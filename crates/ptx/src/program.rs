@@ -1,7 +1,8 @@
 //! A kernel and its callees, decoded once and ready to run.
 
 use crate::Texture;
-use crate::registers::{Compute, Mask, Reg, Registers};
+use crate::compute::Compute;
+use crate::registers::{Extent, Mask, Reg, Registers};
 use crate::types::{StateSpace, Type};
 use std::ops::Range;
 use trace::AccessKind;
@@ -20,7 +21,9 @@ pub struct Program {
     pub(crate) code: Vec<Inst>,
     /// The kernel comes first.
     pub(crate) routines: Vec<Routine>,
-    pub(crate) planes: u32,
+    pub(crate) registers: Extent,
+    /// The registers that the scoreboard knows. Several of them may share storage.
+    pub(crate) numbers: u32,
     pub(crate) constants: Vec<(Reg, u64)>,
     pub(crate) specials: Vec<(Reg, Special)>,
     /// For each instruction, where it was written.
@@ -48,6 +51,7 @@ pub(crate) struct Inst {
     pub timing: trace::Instruction,
 }
 
+#[repr(u8)] // A plain tag is the quickest to test.
 pub(crate) enum Action {
     Compute(Compute),
     Memory(Box<MemoryOp>),
@@ -88,6 +92,10 @@ pub(crate) struct MemoryOp {
     pub space: StateSpace,
     pub base: Reg,
     pub offset: i64,
+    /// Whether it loads one value from a kernel's parameter, at `offset`.
+    pub parameter: bool,
+    /// What one lane touches, which is a power of two.
+    pub bytes: u32,
     pub ty: Type,
     /// One register for each element: what a store writes, or where a result goes.
     pub values: Vec<Reg>,
@@ -187,7 +195,7 @@ pub(crate) struct Routine {
     pub allocated: Option<Reg>,
     pub arguments: Vec<Parameter>,
     pub results: Vec<Parameter>,
-    pub planes: Range<u32>,
+    pub registers: Range<Extent>,
     /// A routine that may call itself saves its registers on entry.
     pub recursive: bool,
 }
@@ -210,6 +218,18 @@ pub(crate) enum Special {
     TotalShared,
     /// The half of the grid barrier's address that starts at this bit.
     GridBarrier(u32),
+}
+
+impl MemoryOp {
+    /// The true space that a lane with this `base` reaches, and its address there.
+    #[inline(always)]
+    pub fn locate(&self, base: u64) -> (StateSpace, u64) {
+        let addr = base.wrapping_add_signed(self.offset);
+        match self.space {
+            StateSpace::Shared if !self.base.wide => (self.space, addr & u64::from(u32::MAX)),
+            space => space.resolve(addr),
+        }
+    }
 }
 
 impl Gather {

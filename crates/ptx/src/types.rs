@@ -46,6 +46,7 @@ impl Type {
     pub const PRED: Self = Self { kind: Kind::Predicate, bits: 32 };
     pub const U32: Self = Self { kind: Kind::Unsigned, bits: 32 };
     pub const F16: Self = Self { kind: Kind::Float, bits: 16 };
+    pub const F32: Self = Self { kind: Kind::Float, bits: 32 };
     pub const U64: Self = Self { kind: Kind::Unsigned, bits: 64 };
 
     pub fn parse(name: &str) -> Option<Self> {
@@ -95,14 +96,10 @@ impl Type {
     }
 
     /// The low `bits` of a value, extended to 64 bits as the type's sign demands.
-    #[inline]
+    #[inline(always)]
     pub fn extend(self, value: u64) -> u64 {
-        let spare = 64 - self.bits;
-        if self.is_signed() {
-            ((value << spare) as i64 >> spare) as u64
-        } else {
-            value << spare >> spare
-        }
+        let sign = u64::from(self.is_signed()) << (self.bits - 1);
+        (value & u64::MAX >> (64 - self.bits) ^ sign).wrapping_sub(sign)
     }
 
     /// The number that an integer of this type stands for.
@@ -135,6 +132,7 @@ impl StateSpace {
     }
 
     /// What turns an address in this space into a generic one.
+    #[inline]
     pub fn window(self) -> u64 {
         match self {
             Self::Generic | Self::Global | Self::Constant => 0,
@@ -145,9 +143,13 @@ impl StateSpace {
     }
 
     /// The true space of an address in this one, and the address there.
+    #[inline]
     pub fn resolve(self, addr: u64) -> (Self, u64) {
+        if self != Self::Generic {
+            return (self, addr);
+        }
         let found = Self::of(addr);
-        if self == Self::Generic { (found, addr - found.window()) } else { (self, addr) }
+        (found, addr - found.window())
     }
 
     /// The space in which a generic address lies.

@@ -3,24 +3,43 @@
 use crate::WARP_SIZE;
 use units::set_bits;
 
-pub const SHARED_BANKS: usize = 32;
+const BANKS: usize = 32;
 
-/// The most distinct words that the lanes ask of one shared-memory bank.
-#[inline]
-pub fn bank_passes(addrs: &[u64; WARP_SIZE], lanes: u32) -> u32 {
-    let word = |lane: usize| (addrs[lane] / 4) as u32;
-    let bank = |lane: usize| word(lane) as usize % SHARED_BANKS;
-    let mut latest = [0; SHARED_BANKS];
-    set_bits(lanes).for_each(|lane| latest[bank(lane)] = word(lane));
-    if set_bits(lanes).all(|lane| latest[bank(lane)] == word(lane)) {
+/// The most distinct words that are asked of one bank. It may reorder them.
+#[inline(always)]
+pub fn word_passes(words: &mut [u32]) -> u32 {
+    let mut bits = 0;
+    for word in &*words {
+        bits |= word;
+    }
+    if bits < BANKS as u32 {
         return 1;
     }
-    // For each bank, the lanes that were first to ask for one of its words.
-    let mut firsts = [0u32; SHARED_BANKS];
-    for lane in set_bits(lanes) {
-        if set_bits(firsts[bank(lane)]).all(|earlier| word(earlier) != word(lane)) {
-            firsts[bank(lane)] |= 1 << lane;
-        }
+    if bits >= BANKS as u32 * u64::BITS {
+        return sorted_passes(words);
     }
-    firsts.iter().map(|lanes| lanes.count_ones()).max().unwrap_or(1)
+    // Each bank has a bit for each of its words.
+    let (mut asked, mut most) = ([0u64; BANKS], 0);
+    for &word in &*words {
+        asked[word as usize % BANKS] |= 1 << (word / BANKS as u32);
+    }
+    for bank in asked {
+        most = most.max(bank.count_ones());
+    }
+    most
+}
+
+/// The same, given the lanes' addresses.
+pub(crate) fn bank_passes(addrs: &[u64; WARP_SIZE], lanes: u32) -> u32 {
+    let lowest = set_bits(lanes).map(|lane| addrs[lane] / 4).min().unwrap_or(0);
+    let mut words = [0; WARP_SIZE];
+    set_bits(lanes).for_each(|lane| words[lane] = (addrs[lane] / 4 - lowest) as u32);
+    word_passes(&mut words)
+}
+
+fn sorted_passes(words: &mut [u32]) -> u32 {
+    let mut passes = [0; BANKS];
+    words.sort_unstable();
+    words.chunk_by(u32::eq).for_each(|same| passes[same[0] as usize % BANKS] += 1);
+    passes.into_iter().fold(1, u32::max)
 }

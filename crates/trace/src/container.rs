@@ -1,5 +1,6 @@
 //! The file around the frames: a preamble before them, and after them a seal over them all.
 
+use crate::compressor::Compressor;
 use crate::frame::{Frame, Kind, MAX_PLAIN_BYTES};
 use crate::{MAGIC, TraceError, VERSION};
 use std::fs::File;
@@ -11,7 +12,6 @@ use xxhash_rust::xxh3::Xxh3;
 /// A writer starts a new frame at about this size.
 pub const FRAME_BYTES: usize = 256 << 10;
 const PREAMBLE: u64 = 12;
-const COMPRESSION_LEVEL: i32 = 1;
 
 #[derive(Debug)]
 pub struct FrameFile {
@@ -27,7 +27,7 @@ pub struct Placed {
 
 pub struct FrameWriter {
     file: BufWriter<File>,
-    compressor: zstd::bulk::Compressor<'static>,
+    compressor: Compressor,
     digest: Xxh3,
 }
 
@@ -130,7 +130,7 @@ impl FrameWriter {
         let mut file = BufWriter::new(File::create(path)?);
         file.write_all(MAGIC)?;
         file.write_all(&VERSION.to_le_bytes())?;
-        let compressor = zstd::bulk::Compressor::new(COMPRESSION_LEVEL)?;
+        let compressor = Compressor::new()?;
         Ok(Self { file, compressor, digest: Xxh3::new() })
     }
 
@@ -141,10 +141,10 @@ impl FrameWriter {
         let stored = self.compressor.compress(plain)?;
         let (plain_bytes, stored_bytes) = (plain.len() as u32, stored.len() as u32);
         let mut frame = Frame { kind, launch, blocks, plain_bytes, stored_bytes, checksum: 0 };
-        frame.checksum = frame.checksum_of(&stored);
+        frame.checksum = frame.checksum_of(stored);
         self.digest.update(&frame.encode());
         self.file.write_all(&frame.encode())?;
-        self.file.write_all(&stored)
+        self.file.write_all(stored)
     }
 
     /// Without this, readers refuse the trace as truncated.

@@ -5,7 +5,10 @@
 pub mod accelsim;
 mod banks;
 mod barriers;
+mod coalescer;
+mod compressor;
 mod container;
+mod encoder;
 mod frame;
 mod host;
 mod pipeline;
@@ -13,20 +16,24 @@ pub mod pmem;
 mod reader;
 mod recorder;
 mod sketch;
+#[allow(dead_code)] // Only `sketch` still writes with its encoder.
 mod step;
 mod varint;
 mod writer;
 
-pub use banks::{SHARED_BANKS, bank_passes};
+pub use banks::word_passes;
 pub use barriers::Barriers;
+pub use coalescer::Coalescer;
+pub use encoder::EncodedLines;
 pub use host::{AllocKind, CopyEnd, DeviceProfile, Header, HostEvent, Launch, kernel_name};
-pub use pipeline::{Instruction, OpClass};
+pub use pipeline::{Instruction, OpClass, Operands};
 pub use reader::{BlockReader, Trace};
-pub use recorder::{Coalescer, WarpRecorder};
+pub use recorder::WarpRecorder;
 pub use sketch::{Sketch, Touch};
 pub use step::{Access, AccessKind, Barrier, LOAD_SLOTS, LineAccess, Op, Space, WarpCursor, Work};
 pub use writer::TraceWriter;
 
+use banks::bank_passes;
 use std::path::{Path, PathBuf};
 
 /// The first bytes of every trace.

@@ -6,10 +6,19 @@
 #[derive(Clone, Debug, Default)]
 pub struct Instruction {
     pub class: OpClass,
-    /// Registers, by any dense numbering.
-    pub reads: Box<[u32]>,
-    pub writes: Box<[u32]>,
+    pub reads: Operands<3>,
+    pub writes: Operands<1>,
 }
+
+/// Registers, by any dense numbering. The recorder looks at `N` without counting them.
+#[derive(Clone, Debug)]
+pub struct Operands<const N: usize> {
+    /// Each is one more than its number, or else [`NO_REGISTER`].
+    pub(crate) usual: [u32; N],
+    pub(crate) further: Option<Box<[u32]>>,
+}
+
+pub(crate) const NO_REGISTER: u32 = 0;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum OpClass {
@@ -52,8 +61,51 @@ pub(crate) struct Timing {
 /// Operand read and write-back: an L1 hit of 20 cycles is measured as 24 from load to use.
 const REGISTER_STAGES: u32 = 4;
 
+impl Instruction {
+    #[inline(always)]
+    pub(crate) fn for_each_operand(&self, mut visit: impl FnMut(usize)) {
+        let ([a, b, c], [result]) = (self.reads.usual, self.writes.usual);
+        for operand in [a, b, c, result] {
+            visit(operand as usize);
+        }
+        if self.reads.further.is_some() | self.writes.further.is_some() {
+            for &operand in self.reads.further.iter().chain(&self.writes.further).flatten() {
+                visit(operand as usize);
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn for_each_result(&self, mut visit: impl FnMut(usize)) {
+        visit(self.writes.usual[0] as usize);
+        if let Some(further) = &self.writes.further {
+            further.iter().for_each(|&result| visit(result as usize));
+        }
+    }
+}
+
+impl<const N: usize> Default for Operands<N> {
+    fn default() -> Self {
+        Self { usual: [NO_REGISTER; N], further: None }
+    }
+}
+
+impl<const N: usize> FromIterator<u32> for Operands<N> {
+    fn from_iter<I: IntoIterator<Item = u32>>(registers: I) -> Self {
+        let mut operands = registers.into_iter().map(|register| register + 1).fuse();
+        let usual = std::array::from_fn(|_| operands.next().unwrap_or(NO_REGISTER));
+        Self { usual, further: Some(operands.collect::<Box<_>>()).filter(|all| !all.is_empty()) }
+    }
+}
+
+impl<const N: usize, R: AsRef<[u32]>> From<R> for Operands<N> {
+    fn from(registers: R) -> Self {
+        registers.as_ref().iter().copied().collect()
+    }
+}
+
 impl OpClass {
-    #[inline]
+    #[inline(always)]
     pub(crate) const fn timing(self) -> Timing {
         const INT: usize = 0;
         const F32: usize = 1;

@@ -44,7 +44,10 @@ def execute(program: Path, how: Execution, trace: Path, output: IO[Any] | None) 
     libraries = [str(runtime_folder()), os.environ.get("LD_LIBRARY_PATH", "")]
     # By its bare name, since this variable cannot hold a path with a space.
     preloaded = [os.environ.get("LD_PRELOAD", ""), managed_io_library().name]
+    # Huge pages spare a program with large arrays most of its page faults. A later value wins.
+    tunables = ["glibc.malloc.hugetlb=1", os.environ.get("GLIBC_TUNABLES", "")]
     environment = os.environ | {
+        "GLIBC_TUNABLES": ":".join(filter(None, tunables)),
         "LD_LIBRARY_PATH": os.pathsep.join(filter(None, libraries)),
         "LD_PRELOAD": os.pathsep.join(filter(None, preloaded)),
         "SEALSIM_TRACE": str(trace.absolute()),

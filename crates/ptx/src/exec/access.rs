@@ -1,37 +1,101 @@
 //! Executes a warp's load, store or atomic, and records what it touched.
 
-use super::memory::{Spaces, read, write};
+use super::memory::{Spaces, read};
+use super::shape::Shapes;
+use super::transfer::Transfer;
 use crate::program::{LaneFault, MemoryOp};
-use crate::registers::{Lanes, Mask, Registers, each};
+use crate::registers::{Lanes, Mask, Registers, lanes_where};
+use crate::simd;
 use crate::types::StateSpace;
-use trace::{AccessKind, Coalescer, OpClass, Space, WarpRecorder, bank_passes};
-use units::{VirtAddr, set_bits};
+use trace::{AccessKind, OpClass, Space, WarpRecorder};
+use units::set_bits;
 
 pub(super) struct Access<'a> {
     pub op: &'a MemoryOp,
     pub timing: &'a trace::Instruction,
     pub registers: &'a mut Registers,
     pub recorder: &'a mut WarpRecorder,
-    pub coalescer: &'a mut Coalescer,
+    pub shapes: &'a mut Shapes,
 }
 
 impl Access<'_> {
+    #[inline(always)]
     pub fn run(&mut self, spaces: &mut Spaces<'_, '_, '_>, lanes: Mask) -> Result<(), LaneFault> {
-        let (base, offset) = (self.registers.read::<u64>(self.op.base), self.op.offset);
-        let addrs = match self.op.base.wide || self.op.space != StateSpace::Shared {
-            true => each(|lane| base[lane].wrapping_add_signed(offset)),
-            false => each(|lane| (base[lane] as u32).wrapping_add(offset as u32).into()),
-        };
-        if self.op.space != StateSpace::Generic {
-            return self.in_space(spaces, self.op.space, &addrs, lanes);
+        if self.op.parameter && self.parameter(&spaces.launch.parameters, lanes).is_some() {
+            return Ok(());
         }
-        let mut rest = lanes;
+        self.together(spaces, lanes).map_or_else(|| self.apart(spaces, lanes), Ok)
+    }
+
+    /// Loads a parameter once for all lanes, or else does nothing.
+    #[inline(always)]
+    fn parameter(&mut self, parameters: &[u8], lanes: Mask) -> Option<()> {
+        let (op, size) = (self.op, self.op.bytes as usize);
+        let bytes = parameters
+            .get(op.offset as usize..)
+            .filter(|_| op.offset as usize & (size - 1) == 0)?;
+        let value = match (size, bytes.len()) {
+            (8, 8..) => read(bytes, 0, 8),
+            (4, 4..) => op.ty.extend(read(bytes, 0, 4)),
+            _ => return None,
+        };
+        self.registers.fill(op.values[0], lanes, value);
+        self.recorder.execute_on_chip(self.timing, OpClass::Constant, 1);
+        Some(())
+    }
+
+    /// Serves lanes that are aligned and within one space and one allocation, or else does nothing.
+    #[inline(always)]
+    fn together(&mut self, spaces: &mut Spaces<'_, '_, '_>, lanes: Mask) -> Option<()> {
+        simd::run(
+            #[inline(always)]
+            move || {
+                let Self { op, timing, registers, recorder, shapes } = self;
+                let (shape, space, lowest) = shapes.find(op, registers, lanes)?;
+                let (bytes, stride) = spaces.span(space, lowest, shape.reach + op.bytes)?;
+                Transfer { op, lanes, shape, stride }.run(registers, bytes);
+                match on_chip(space) {
+                    Some(OpClass::Shared) => {
+                        recorder.execute_on_chip(timing, OpClass::Shared, shape.passes(lowest));
+                    }
+                    Some(class) => recorder.execute_on_chip(timing, class, 1),
+                    None => {
+                        let (lines, origin) = shape.lines(lowest, &mut spaces.launch.coalescer);
+                        let space =
+                            if space == StateSpace::Local { Space::Local } else { Space::Global };
+                        recorder.access_at(timing, (op.kind, space), lines, origin);
+                    }
+                }
+                Some(())
+            },
+        )
+    }
+
+    /// Serves lanes that have passed their checks, but lie in several allocations.
+    fn one_by_one(&mut self, spaces: &mut Spaces<'_, '_, '_>, space: StateSpace, lanes: Mask) {
+        let Self { op, timing, registers, recorder, shapes } = self;
+        for lanes in set_bits(lanes).map(|lane| 1 << lane) {
+            let (shape, _, addr) = shapes.find(op, registers, lanes).expect("it is aligned");
+            let (bytes, stride) = spaces.span(space, addr, op.bytes).expect("it is in bounds");
+            Transfer { op, lanes, shape, stride }.run(registers, bytes);
+            shape.coalesce(addr, &mut spaces.launch.coalescer);
+        }
+        match on_chip(space) {
+            Some(class) => recorder.execute_on_chip(timing, class, 1),
+            None => recorder.access(timing, op.kind, Space::Global, &spaces.launch.coalescer),
+        }
+        spaces.launch.coalescer.clear();
+    }
+
+    /// Serves the lanes of each space in turn.
+    #[cold]
+    fn apart(&mut self, spaces: &mut Spaces<'_, '_, '_>, mut rest: Mask) -> Result<(), LaneFault> {
+        let place = |lane| self.op.locate(self.registers.lane(self.op.base, lane));
+        let places: Lanes<_> = std::array::from_fn(place);
         while let Some(first) = set_bits(rest).next() {
-            let space = StateSpace::of(addrs[first]);
-            let alike = set_bits(rest).filter(|&lane| StateSpace::of(addrs[lane]) == space);
-            let group = alike.fold(0, |mask, lane| mask | 1 << lane);
-            let within = each(|lane| addrs[lane].wrapping_sub(space.window()));
-            self.in_space(spaces, space, &within, group)?;
+            let space = places[first].0;
+            let group = rest & lanes_where(|lane| places[lane].0 == space);
+            self.in_space(spaces, space, &places.map(|(_, addr)| addr), group)?;
             rest &= !group;
         }
         Ok(())
@@ -44,26 +108,19 @@ impl Access<'_> {
         addrs: &Lanes<u64>,
         lanes: Mask,
     ) -> Result<(), LaneFault> {
-        let size = u64::from(self.op.ty.bytes()) * self.op.values.len().max(1) as u64;
-        let (bytes, indices) = match spaces.resolve(space, addrs, lanes, size) {
-            Ok(found) => found,
-            Err(fault) => {
-                let strays = spaces.strays(space, addrs, lanes, size);
-                return self.without_strays(spaces, space, addrs, [lanes, strays], fault);
-            }
-        };
-        match self.op.ty.bytes() {
-            1 => self.transfer::<1>(bytes, &indices, lanes),
-            2 => self.transfer::<2>(bytes, &indices, lanes),
-            4 => self.transfer::<4>(bytes, &indices, lanes),
-            _ => self.transfer::<8>(bytes, &indices, lanes),
+        let size = self.op.bytes.into();
+        let check = |lane| spaces.check(space, lane, addrs[lane], size);
+        if let Err(fault) = set_bits(lanes).try_for_each(check) {
+            let strays = spaces.strays(space, addrs, lanes, size);
+            return self.without_strays(spaces, space, addrs, [lanes, strays], fault);
         }
-        self.record(space, addrs, lanes, size);
+        if self.together(spaces, lanes).is_none() {
+            self.one_by_one(spaces, space, lanes);
+        }
         Ok(())
     }
 
     /// Many programs load a halo from beyond an array and then discard it, which a GPU lets pass.
-    #[cold]
     fn without_strays(
         &mut self,
         spaces: &mut Spaces<'_, '_, '_>,
@@ -87,79 +144,15 @@ impl Access<'_> {
         }
         self.in_space(spaces, space, addrs, lanes & !strays)
     }
+}
 
-    fn transfer<const SIZE: usize>(
-        &mut self,
-        bytes: &mut [u8],
-        indices: &Lanes<usize>,
-        lanes: Mask,
-    ) {
-        let Self { op, registers, .. } = self;
-        if let Some(atomic) = &op.atomic {
-            for lane in set_bits(lanes) {
-                let old = read(bytes, indices[lane], SIZE);
-                let [b, c] = atomic.operands.map(|reg| registers.lane(reg, lane));
-                write(bytes, indices[lane], SIZE, (atomic.update)(old, b, c));
-                op.values.iter().for_each(|&reg| registers.set_lane(reg, lane, old));
-            }
-            return;
-        }
-        for (element, &reg) in op.values.iter().enumerate() {
-            let index = |lane: usize| indices[lane] + element * SIZE;
-            if op.kind == AccessKind::Store {
-                let values = registers.read::<u64>(reg);
-                set_bits(lanes).for_each(|lane| write(bytes, index(lane), SIZE, values[lane]));
-                continue;
-            }
-            let mut values = [0; 32];
-            if lanes == Mask::MAX {
-                values = each(|lane| read(bytes, index(lane), SIZE));
-            } else {
-                set_bits(lanes).for_each(|lane| values[lane] = read(bytes, index(lane), SIZE));
-            }
-            if op.ty.is_signed() {
-                values = each(|lane| op.ty.extend(values[lane]));
-            }
-            registers.write(reg, lanes, values);
-        }
-    }
-
-    fn record(&mut self, space: StateSpace, addrs: &Lanes<u64>, lanes: Mask, size: u64) {
-        let Self { op, timing, recorder, coalescer, .. } = self;
-        let active = || set_bits(lanes).map(|lane| addrs[lane]);
-        coalescer.clear();
-        match space {
-            StateSpace::Frame => return recorder.execute_on_chip(timing, OpClass::Simple, 1),
-            StateSpace::Param | StateSpace::Constant => {
-                return recorder.execute_on_chip(timing, OpClass::Constant, 1);
-            }
-            StateSpace::Shared => {
-                return recorder.execute_on_chip(
-                    timing,
-                    OpClass::Shared,
-                    bank_passes(addrs, lanes),
-                );
-            }
-            StateSpace::Local => {
-                set_bits(lanes).for_each(|lane| coalescer.add_local(lane, addrs[lane], size));
-                return recorder.access(timing, op.kind, Space::Local, coalescer);
-            }
-            _ if op.atomic.is_some() => {
-                active().for_each(|addr| coalescer.add_atomic(VirtAddr(addr), size))
-            }
-            _ => {
-                let mut run = 0..0;
-                for addr in active() {
-                    if addr == run.end {
-                        run.end += size;
-                    } else if !run.contains(&addr) {
-                        coalescer.add(VirtAddr(run.start), run.end - run.start);
-                        run = addr..addr + size;
-                    }
-                }
-                coalescer.add(VirtAddr(run.start), run.end - run.start);
-            }
-        }
-        recorder.access(timing, op.kind, Space::Global, coalescer);
+/// How an access counts, if it does not leave the core.
+#[inline(always)]
+fn on_chip(space: StateSpace) -> Option<OpClass> {
+    match space {
+        StateSpace::Frame => Some(OpClass::Simple),
+        StateSpace::Param | StateSpace::Constant => Some(OpClass::Constant),
+        StateSpace::Shared => Some(OpClass::Shared),
+        StateSpace::Generic | StateSpace::Global | StateSpace::Local => None,
     }
 }

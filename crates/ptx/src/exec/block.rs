@@ -1,5 +1,6 @@
 //! One thread block: its warps, shared memory and barriers.
 
+use super::shape::Shapes;
 use super::warp::{Pause, Warp};
 use super::{Fault, Launch, coordinates};
 use crate::program::Special;
@@ -66,12 +67,16 @@ impl Block {
         }
     }
 
-    pub fn run(&mut self, launch: &mut Launch<'_, '_>) -> Result<Progress, Fault> {
+    pub fn run(
+        &mut self,
+        launch: &mut Launch<'_, '_>,
+        shapes: &mut Shapes,
+    ) -> Result<Progress, Fault> {
         let mut spins = 0;
         while self.barriers.running() != 0 {
             let mut advanced = false;
             for index in set_bits(self.barriers.ready()) {
-                let useful = self.give_turn(index, launch)?;
+                let useful = self.give_turn(index, launch, shapes)?;
                 (advanced, spins) = (advanced | useful, spins + u32::from(!useful));
             }
             if self.barriers.running() != 0 && self.barriers.ready() == 0 {
@@ -92,9 +97,14 @@ impl Block {
     }
 
     /// Runs one warp for a while, and tells whether it did more than spin.
-    fn give_turn(&mut self, index: usize, launch: &mut Launch<'_, '_>) -> Result<bool, Fault> {
+    fn give_turn(
+        &mut self,
+        index: usize,
+        launch: &mut Launch<'_, '_>,
+        shapes: &mut Shapes,
+    ) -> Result<bool, Fault> {
         let (program, grid, warp) = (launch.program, launch.grid, &mut self.warps[index]);
-        let pause = warp.run(launch, &mut self.shared).map_err(|fault| Fault::Thread {
+        let pause = warp.run(launch, &mut self.shared, shapes).map_err(|fault| Fault::Thread {
             block: coordinates(self.number, grid.blocks).into(),
             thread: coordinates((index * WARP_SIZE + fault.lane) as u64, grid.threads).into(),
             problem: fault.problem,

@@ -43,8 +43,11 @@ pub(super) fn call(
         }
     };
     let callee = &program.routines[routine];
-    let planes = if callee.recursive { callee.planes.clone() } else { 0..0 };
-    let saved = registers.planes[planes.start as usize..planes.end as usize].to_vec();
+    let saved = if callee.recursive {
+        registers.save(callee.registers.clone())
+    } else {
+        Registers::default()
+    };
     for lane in set_bits(path.lanes) {
         let outer = registers.lane(caller.frame, lane) as u32;
         let inner = reserve(program, caller, registers, lane, callee.frame_bytes.into())?;
@@ -70,7 +73,7 @@ pub(super) fn finish(
     let Action::Call(call) = &program.code[activation.call as usize].action else { return };
     let callee = &program.routines[activation.routine];
     let inner = registers.read::<u32>(callee.frame);
-    registers.restore(callee.planes.start, &activation.saved, lanes);
+    registers.restore(callee.registers.start, &activation.saved, lanes);
     for lane in set_bits(lanes) {
         let outer = registers.lane(program.routines[call.caller].frame, lane) as u32;
         copy(stack(program, local, lane), (inner[lane], &callee.results), (outer, &call.results));

@@ -5,13 +5,12 @@ use crate::Texture;
 use crate::program::{Gather, LaneFault, Port};
 use crate::registers::{Mask, Registers};
 use crate::types::StateSpace;
-use trace::{Coalescer, OpClass, SHARED_BANKS, Space, WarpRecorder};
+use trace::{OpClass, Space, WarpRecorder, word_passes};
 use units::VirtAddr;
 
 struct Recorded<'a, 's, 'l, 'm> {
     spaces: &'a mut Spaces<'s, 'l, 'm>,
-    global: Coalescer,
-    shared_words: Vec<u64>,
+    shared_words: Vec<u32>,
 }
 
 #[inline(never)]
@@ -22,16 +21,14 @@ pub(super) fn run(
     recorder: &mut WarpRecorder,
     spaces: &mut Spaces<'_, '_, '_>,
 ) -> Result<(), LaneFault> {
-    let mut port = Recorded { spaces, global: Coalescer::default(), shared_words: Vec::new() };
+    let mut port = Recorded { spaces, shared_words: Vec::new() };
     (gather.run)(registers, lanes, &mut port)?;
-    if port.global.is_empty() {
-        port.shared_words.sort_unstable();
-        port.shared_words.dedup();
-        let mut passes = [0; SHARED_BANKS];
-        port.shared_words.iter().for_each(|&word| passes[word as usize % SHARED_BANKS] += 1);
-        recorder.execute_on_chip(timing, OpClass::Shared, passes.into_iter().fold(1, u32::max));
+    let coalescer = &mut port.spaces.launch.coalescer;
+    if coalescer.is_empty() {
+        recorder.execute_on_chip(timing, OpClass::Shared, word_passes(&mut port.shared_words));
     } else {
-        recorder.access(timing, gather.kind, Space::Global, &port.global);
+        recorder.access(timing, gather.kind, Space::Global, coalescer);
+        coalescer.clear();
     }
     Ok(())
 }
@@ -45,13 +42,13 @@ impl Recorded<'_, '_, '_, '_> {
         size: u64,
     ) -> Result<&mut [u8], LaneFault> {
         let (space, addr) = space.resolve(addr);
-        let bytes = self.spaces.bytes(space, lane, addr, size)?;
+        self.spaces.check(space, lane, addr, size)?;
         match space {
-            StateSpace::Shared => self.shared_words.push(addr / 4),
-            StateSpace::Global => self.global.add(VirtAddr(addr), size),
+            StateSpace::Shared => self.shared_words.push(addr as u32 / 4),
+            StateSpace::Global => self.spaces.launch.coalescer.add(VirtAddr(addr), size),
             _ => {}
         }
-        Ok(bytes)
+        Ok(self.spaces.checked(space, lane, addr, size))
     }
 }
 

@@ -14,7 +14,7 @@ pub struct GlobalMemory<'a> {
     bytes: &'a mut [u8],
     allocations: &'a BTreeMap<u64, u64>,
     /// The last allocations that were hit.
-    recent: [Range<u64>; 4],
+    recent: [Range<u64>; 8],
     turn: usize,
 }
 
@@ -33,13 +33,15 @@ impl<'a> GlobalMemory<'a> {
     }
 
     /// Whether the bytes from `first` to `last` lie in one allocation.
-    #[inline]
+    #[inline(always)]
     fn holds(&mut self, first: u64, last: u64) -> bool {
         let covers = |range: &Range<u64>| range.start <= first && last < range.end;
-        if self.recent.iter().any(covers) {
-            return true;
-        }
-        let found = self.before(first).filter(covers);
+        self.recent.iter().any(covers) || self.look_up(first, last)
+    }
+
+    #[cold]
+    fn look_up(&mut self, first: u64, last: u64) -> bool {
+        let found = self.before(first).filter(|range| last < range.end);
         self.turn = (self.turn + 1) % self.recent.len();
         found.map(|range| self.recent[self.turn] = range).is_some()
     }
@@ -63,32 +65,18 @@ impl<'a> GlobalMemory<'a> {
 }
 
 impl Spaces<'_, '_, '_> {
-    /// Checks an access of `size` bytes by each lane, and gives the bytes and each lane's index.
-    #[inline]
-    pub fn resolve(
+    /// If `length` bytes are there from `addr`: all the bytes from it on, and the distance between
+    /// the lanes' own parts of them.
+    #[inline(always)]
+    pub fn span(
         &mut self,
         space: StateSpace,
-        addrs: &Lanes<u64>,
-        lanes: Mask,
-        size: u64,
-    ) -> Result<(&mut [u8], Lanes<usize>), LaneFault> {
-        let (mut lowest, mut highest, mut stray_bits) = (u64::MAX, 0, 0);
-        let mut include = |addr: u64| {
-            (lowest, highest) = (lowest.min(addr), highest.max(addr));
-            stray_bits |= addr & (size - 1);
-        };
-        if lanes == Mask::MAX {
-            addrs.iter().for_each(|&addr| include(addr));
-        } else {
-            set_bits(lanes).for_each(|lane| include(addrs[lane]));
-        }
-        if stray_bits != 0 || !self.holds(space, lowest, highest.saturating_add(size - 1)) {
-            set_bits(lanes).try_for_each(|lane| self.check(space, lane, addrs[lane], size))?;
-        }
+        addr: u64,
+        length: u32,
+    ) -> Option<(&mut [u8], usize)> {
+        self.holds(space, addr, addr.checked_add((length - 1).into())?).then_some(())?;
         let (bytes, base, stride) = self.storage(space);
-        let index =
-            |lane: usize| (addrs[lane].wrapping_sub(base) as usize).wrapping_add(lane * stride);
-        Ok((bytes, std::array::from_fn(index)))
+        Some((&mut bytes[(addr - base) as usize..], stride))
     }
 
     /// The lanes whose access is out of bounds.
@@ -104,27 +92,21 @@ impl Spaces<'_, '_, '_> {
         set_bits(lanes).filter(outside).fold(0, |mask, lane| mask | 1 << lane)
     }
 
-    /// Checks one lane's access, and gives its bytes.
-    pub fn bytes(
-        &mut self,
-        space: StateSpace,
-        lane: usize,
-        addr: u64,
-        size: u64,
-    ) -> Result<&mut [u8], LaneFault> {
-        self.check(space, lane, addr, size)?;
+    /// The bytes of an access that has passed [`Self::check`].
+    pub fn checked(&mut self, space: StateSpace, lane: usize, addr: u64, size: u64) -> &mut [u8] {
         let (bytes, base, stride) = self.storage(space);
-        Ok(&mut bytes[(addr - base) as usize + lane * stride..][..size as usize])
+        &mut bytes[(addr - base) as usize + lane * stride..][..size as usize]
     }
 
     /// Reads one value of up to eight bytes through a generic address.
     pub fn peek(&mut self, lane: usize, addr: u64, size: u64) -> Result<u64, LaneFault> {
         let (space, addr) = StateSpace::Generic.resolve(addr);
-        Ok(read(self.bytes(space, lane, addr, size)?, 0, size as usize))
+        self.check(space, lane, addr, size)?;
+        Ok(read(self.checked(space, lane, addr, size), 0, size as usize))
     }
 
     /// A space's bytes, the address of the first, and the distance between the lanes' own parts.
-    #[inline]
+    #[inline(always)]
     fn storage(&mut self, space: StateSpace) -> (&mut [u8], u64, usize) {
         let stack = self.launch.program.local_bytes as usize;
         match space {
@@ -135,7 +117,8 @@ impl Spaces<'_, '_, '_> {
         }
     }
 
-    #[inline]
+    /// Whether the bytes from `first` to `last` are all there, and in one allocation.
+    #[inline(always)]
     fn holds(&mut self, space: StateSpace, first: u64, last: u64) -> bool {
         match self.capacity(space) {
             Some(bytes) => last < bytes,
@@ -153,7 +136,7 @@ impl Spaces<'_, '_, '_> {
         }
     }
 
-    fn check(
+    pub fn check(
         &mut self,
         space: StateSpace,
         lane: usize,

@@ -9,13 +9,17 @@ mod calls;
 mod gather;
 mod memory;
 mod paths;
+mod shape;
+mod transfer;
 mod warp;
 
 pub use memory::GlobalMemory;
 
 use crate::{Program, Texture};
 use block::{Block, Progress};
+use shape::Shapes;
 use std::collections::{BTreeMap, VecDeque};
+use trace::Coalescer;
 
 /// One launch.
 pub struct Grid<'a> {
@@ -82,6 +86,8 @@ struct Launch<'l, 'm> {
     global: &'l mut GlobalMemory<'m>,
     services: &'l mut dyn Services,
     parameters: Vec<u8>,
+    /// Empty between instructions.
+    coalescer: Coalescer,
     counts: Counts,
     /// The count of warp instructions at which the kernel is given up.
     deadline: u64,
@@ -94,8 +100,10 @@ pub fn execute(
     services: &mut dyn Services,
 ) -> Result<Counts, Fault> {
     let (parameters, deadline) = (grid.parameters.to_vec(), grid.instruction_limit);
+    let (coalescer, counts) = Default::default();
+    let mut shapes = Shapes::default();
     let mut launch =
-        Launch { program, grid, global, services, parameters, counts: Counts::default(), deadline };
+        Launch { program, grid, global, services, parameters, coalescer, counts, deadline };
     let total = grid.blocks.iter().map(|&side| u64::from(side)).product::<u64>();
     let (mut started, mut written) = (0, 0);
     let (mut waiting, mut spare) = (VecDeque::new(), Vec::new());
@@ -111,7 +119,7 @@ pub fn execute(
         } else {
             return Ok(launch.counts);
         };
-        if block.run(&mut launch)? == Progress::Waiting {
+        if block.run(&mut launch, &mut shapes)? == Progress::Waiting {
             waiting.push_back(block);
             continue;
         }

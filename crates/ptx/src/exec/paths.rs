@@ -4,7 +4,7 @@
 //! That gives Volta's guarantee that no thread is starved by its own warp.
 
 use crate::program::Pc;
-use crate::registers::{Mask, Plane};
+use crate::registers::{Mask, Registers};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Path {
@@ -30,7 +30,7 @@ pub(super) struct Activation {
     pub call: Pc,
     pub routine: usize,
     /// The callee's registers as they were, if it is recursive.
-    pub saved: Vec<Plane>,
+    pub saved: Registers,
 }
 
 struct Join {

@@ -3,12 +3,14 @@
 use super::access::Access;
 use super::memory::Spaces;
 use super::paths::{Path, Paths, group_by};
+use super::shape::Shapes;
 use super::{Launch, calls, gather};
-use crate::program::{Action, BarrierOp, LaneFault, MemoryOp, Pc, Program, Reduction};
-use crate::registers::{Mask, Plane, Registers};
+use crate::program::{Action, BarrierOp, Inst, LaneFault, MemoryOp, Pc, Program, Reduction};
+use crate::registers::{Mask, Registers};
+use crate::simd;
 use rustc_hash::FxBuildHasher;
 use std::hash::BuildHasher;
-use trace::{Barrier, Coalescer, WARP_SIZE, WarpRecorder};
+use trace::{Barrier, WARP_SIZE, WarpRecorder};
 use units::set_bits;
 
 pub(super) struct Warp {
@@ -18,7 +20,6 @@ pub(super) struct Warp {
     /// The last instruction reached, for messages.
     pub pc: Pc,
     local: Vec<u8>,
-    coalescer: Coalescer,
     /// What recent polls saw. A poll that sees the same again shows that its lanes are waiting.
     polls: [u64; POLLS],
     spinning: bool,
@@ -52,17 +53,16 @@ const POLLS: usize = 32;
 
 impl Warp {
     pub fn new(program: &Program) -> Self {
-        let mut registers = Registers { planes: vec![Plane::default(); program.planes as usize] };
+        let mut registers = Registers::new(program.registers);
         program.constants.iter().for_each(|&(reg, value)| registers.fill(reg, Mask::MAX, value));
         let local = vec![0; program.local_bytes as usize * WARP_SIZE];
-        let (recorder, paths, coalescer, polls) = Default::default();
+        let (recorder, paths, polls) = Default::default();
         Self {
             registers,
             recorder,
             paths,
             pc: 0,
             local,
-            coalescer,
             polls,
             spinning: false,
             pollers: 0,
@@ -71,19 +71,27 @@ impl Warp {
     }
 
     pub fn start(&mut self, program: &Program, lanes: Mask) {
-        self.recorder.reset(program.planes as usize);
+        self.recorder.reset(program.numbers as usize);
         self.paths.start(lanes);
         program.routines[0].allocated.inspect(|&reg| self.registers.fill(reg, Mask::MAX, 0));
         (self.polls, self.spinning, self.pollers, self.spins) = ([0; POLLS], false, 0, 0);
     }
 
-    pub fn run(&mut self, launch: &mut Launch<'_, '_>, shared: &mut [u8]) -> Outcome<Pause> {
+    pub fn run(
+        &mut self,
+        launch: &mut Launch<'_, '_>,
+        shared: &mut [u8],
+        shapes: &mut Shapes,
+    ) -> Outcome<Pause> {
         let (program, end) = (launch.program, launch.counts.warp_instructions + TURN);
         let mut local = std::mem::take(&mut self.local);
         let spaces = &mut Spaces { launch, shared, local: &mut local };
         let pause = loop {
             if let Some(path) = self.paths.ready.pop() {
-                if let Some(pause) = self.follow(path, spaces, end)? {
+                if let Some(pause) = simd::run(
+                    #[inline(always)]
+                    || self.follow(path, spaces, shapes, end),
+                )? {
                     break pause;
                 }
                 // A loop made of jump tables or calls never reaches a plain backward branch.
@@ -119,44 +127,27 @@ impl Warp {
     }
 
     /// Runs one path until it splits, joins, blocks or ends.
+    #[inline(always)]
     fn follow(
         &mut self,
         mut path: Path,
         spaces: &mut Spaces<'_, '_, '_>,
+        shapes: &mut Shapes,
         end: u64,
     ) -> Outcome<Option<Pause>> {
         let (program, stop) = (spaces.launch.program, self.paths.stop(&path));
         while path.pc != stop {
-            self.pc = path.pc;
-            let inst = &program.code[path.pc as usize];
-            let lanes = inst.guard.map_or(path.lanes, |(predicate, sense)| {
-                path.lanes & (self.registers.holding(predicate) ^ u32::from(!sense).wrapping_neg())
-            });
+            let (start, limit) = (path.pc, if stop > path.pc { stop as usize } else { usize::MAX });
+            let code = &program.code[start as usize..limit.min(program.code.len())];
+            let (passed, lanes) = self.run_straight(code, path, spaces, shapes)?;
+            let executed = (passed + 1).min(code.len());
             let counts = &mut spaces.launch.counts;
-            counts.warp_instructions += 1;
-            counts.thread_instructions += u64::from(lanes.count_ones());
-            if let (Action::Memory(op), 1..) = (&inst.action, lanes) {
-                let Self { registers, recorder, coalescer, .. } = self;
-                Access { op, timing: &inst.timing, registers, recorder, coalescer }
-                    .run(spaces, lanes)?;
-                if let Some(poll) = op.poll {
-                    self.note_poll(op, poll, lanes);
-                }
-                path.pc += 1;
-                continue;
-            }
-            if let (Action::Gather(op), 1..) = (&inst.action, lanes) {
-                let registers = (&mut self.registers, lanes);
-                gather::run(op, &inst.timing, registers, &mut self.recorder, spaces)?;
-                path.pc += 1;
-                continue;
-            }
-            self.recorder.execute(&inst.timing);
+            counts.warp_instructions += executed as u64;
+            let threads = executed as u64 * u64::from(path.lanes.count_ones());
+            counts.thread_instructions = counts.thread_instructions.wrapping_add(threads);
+            (self.pc, path.pc) = (start + executed as Pc - 1, start + passed as Pc);
+            let Some(inst) = code.get(passed) else { break };
             match inst.action {
-                _ if lanes == 0 => {}
-                Action::Compute(ref compute) => compute(&mut self.registers, lanes),
-                Action::Fence => self.recorder.fence(),
-                Action::Clock(to) => self.registers.fill(to, lanes, counts.warp_instructions),
                 Action::Branch { target, .. } if lanes == path.lanes => {
                     let backward = target <= path.pc;
                     path.pc = target;
@@ -165,12 +156,67 @@ impl Warp {
                     }
                     continue;
                 }
+                // With the whole warp here, it has nobody to wait for.
+                Action::Collective { ref compute, .. }
+                    if lanes == self.paths.live && counts.warp_instructions < end + TURN =>
+                {
+                    compute.iter().for_each(|compute| compute(&mut self.registers, lanes));
+                }
+                Action::Fence => self.recorder.fence(),
+                Action::Clock(to) => self.registers.fill(to, lanes, counts.warp_instructions),
                 _ => return self.redirect(path, lanes, spaces).map(|()| None),
             }
             path.pc += 1;
         }
         self.paths.arrive(path);
         Ok(None)
+    }
+
+    /// Runs arithmetic and accesses, and records the first other instruction that has any lanes.
+    /// Gives how many came before that one, and its lanes.
+    ///
+    /// The caller counts them all as if every lane ran, so this takes off the lanes that did not.
+    #[inline(always)]
+    fn run_straight(
+        &mut self,
+        code: &[Inst],
+        path: Path,
+        spaces: &mut Spaces<'_, '_, '_>,
+        shapes: &mut Shapes,
+    ) -> Outcome<(usize, Mask)> {
+        for (index, Inst { action, guard, timing }) in code.iter().enumerate() {
+            let (registers, recorder) = (&mut self.registers, &mut self.recorder);
+            let mut lanes = path.lanes;
+            if let &Some((predicate, sense)) = guard {
+                lanes &= registers.holding(predicate) ^ u32::from(!sense).wrapping_neg();
+                let threads = &mut spaces.launch.counts.thread_instructions;
+                *threads = threads.wrapping_sub((path.lanes ^ lanes).count_ones().into());
+                if lanes == 0 {
+                    recorder.execute(timing);
+                    continue;
+                }
+            }
+            if let Action::Compute(compute) = action {
+                recorder.execute(timing);
+                compute(registers, lanes);
+                continue;
+            }
+            self.pc = path.pc + index as Pc;
+            match action {
+                Action::Memory(op) => {
+                    Access { op, timing, registers, recorder, shapes }.run(spaces, lanes)?;
+                    op.poll.inspect(|&poll| self.note_poll(op, poll, lanes));
+                }
+                Action::Gather(op) => {
+                    gather::run(op, timing, (registers, lanes), recorder, spaces)?
+                }
+                _ => {
+                    recorder.execute(timing);
+                    return Ok((index, lanes));
+                }
+            }
+        }
+        Ok((code.len(), 0))
     }
 
     /// Executes an instruction after which the path does not simply go on.
@@ -229,8 +275,9 @@ impl Warp {
     fn note_poll(&mut self, op: &MemoryOp, poll: u8, lanes: Mask) {
         let mut seen = u64::from(self.pc) << 32 | u64::from(lanes);
         for lane in set_bits(lanes) {
-            let value = op.values.first().map(|&reg| self.registers.lane(reg, lane));
-            seen = FxBuildHasher.hash_one((seen, self.registers.lane(op.base, lane), value));
+            let value = op.values.first().map_or(0, |&reg| self.registers.lane(reg, lane));
+            let sight = FxBuildHasher.hash_one((self.registers.lane(op.base, lane), value));
+            seen = FxBuildHasher.hash_one(seen ^ sight);
         }
         self.pollers |= lanes;
         let slot = &mut self.polls[usize::from(poll) % POLLS];

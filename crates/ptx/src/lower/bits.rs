@@ -1,7 +1,7 @@
 //! Logic, shifts and bit fields.
 
 use super::decoder::{Decoder, with_integer, with_word};
-use crate::registers::{Compute, map1, map2, map3, per_lane};
+use crate::compute::{Compute, map1, map2, map3, per_lane};
 use crate::types::{Kind, Type};
 
 pub fn decode(d: &mut Decoder<'_, '_>) -> Option<Compute> {
@@ -51,6 +51,12 @@ pub fn decode(d: &mut Decoder<'_, '_>) -> Option<Compute> {
                 [permute(b << 32 | a, table.map_or(c, |table| table[c as usize % 4]))]
             })
         }
+        "bfe" if ty == Type::U32 => {
+            let (to, [a, start, length]) = d.registers(ty)?;
+            map3(to, a, start, length, |a: u32, start: u32, length: u32| {
+                a.unbounded_shr(start % 256) & !u32::MAX.unbounded_shl(length % 256)
+            })
+        }
         "bfe" => {
             let (to, inputs) = d.typed_registers([ty, Type::U32, Type::U32])?;
             per_lane([to], inputs, move |[a, start, length]| {
@@ -91,7 +97,7 @@ fn unary(d: &mut Decoder<'_, '_>, ty: Type) -> Option<Compute> {
     Some(match d.name {
         "not" => with_word!(ty, T => map1(to, a, |a: T| !a)),
         "cnot" => per_lane([to], [a], move |[a]| [u64::from(word.extend(a) == 0)]),
-        "popc" => map1(to, a, u64::count_ones),
+        "popc" => with_word!(ty, T => map1(to, a, T::count_ones)),
         "clz" => per_lane([to], [a], move |[a]| [(word.extend(a).leading_zeros() - spare).into()]),
         "brev" => per_lane([to], [a], move |[a]| [a.reverse_bits() >> spare]),
         "bfind" => {

@@ -1,10 +1,12 @@
 //! Instructions in which threads act together: barriers, shuffles, votes and matches.
 
 use super::decoder::Decoder;
+use crate::compute::Compute;
 use crate::program::{Action, BarrierOp, Reduction};
-use crate::registers::{Compute, Mask, Reg, each};
+use crate::registers::{Mask, Reg, each};
+use crate::simd;
 use crate::types::Type;
-use trace::OpClass;
+use trace::{OpClass, WARP_SIZE};
 use units::set_bits;
 
 pub fn decode(d: &mut Decoder<'_, '_>) -> Option<Action> {
@@ -58,20 +60,37 @@ fn shuffle(d: &mut Decoder<'_, '_>) -> Option<Compute> {
     let (to, in_range) = d.destinations(to)?;
     let mode =
         d.take(|word| ["up", "down", "bfly", "idx"].iter().position(|mode| *mode == word))?;
-    Some(Box::new(move |registers, lanes| {
-        let (values, b, c) =
-            (registers.read::<u32>(a), registers.read::<i32>(b), registers.read::<i32>(c));
-        let sources: [Option<usize>; 32] = std::array::from_fn(|lane| {
-            let (own, step, segment) = (lane as i32, b[lane] & 31, c[lane] >> 8 & 31);
-            let bound = own & segment | c[lane] & 31 & !segment;
-            let from = [own - step, own + step, own ^ step, own & segment | step & !segment][mode];
-            (if mode == 0 { from >= bound } else { from <= bound }).then_some(from as usize)
-        });
-        registers.write(to, lanes, each(|lane| values[sources[lane].unwrap_or(lane)]));
-        if let Some(in_range) = in_range {
-            registers.write(in_range, lanes, each(|lane| sources[lane].is_some()));
-        }
-    }))
+    Some(simd::boxed(
+        #[inline(always)]
+        move |registers, lanes| {
+            let (values, b, c) =
+                (registers.read::<u32>(a), registers.read::<i32>(b), registers.read::<i32>(c));
+            // Negative where it is out of range.
+            let sources = each(
+                #[inline(always)]
+                |lane| {
+                    let (own, step, segment) = (lane as i32, b[lane] & 31, c[lane] >> 8 & 31);
+                    let bound = own & segment | c[lane] & 31 & !segment;
+                    let from = match mode {
+                        0 => own - step,
+                        1 => own + step,
+                        2 => own ^ step,
+                        _ => own & segment | step & !segment,
+                    };
+                    if (mode == 0 && from >= bound) | (mode != 0 && from <= bound) {
+                        from
+                    } else {
+                        -1
+                    }
+                },
+            );
+            let taken = each(|lane| if sources[lane] < 0 { lane as i32 } else { sources[lane] });
+            registers.write(to, lanes, each(|lane| values[taken[lane] as usize % WARP_SIZE]));
+            if let Some(in_range) = in_range {
+                registers.write(in_range, lanes, each(|lane| sources[lane] >= 0));
+            }
+        },
+    ))
 }
 
 fn vote(d: &mut Decoder<'_, '_>, members: Reg) -> Option<Compute> {

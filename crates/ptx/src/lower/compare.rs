@@ -4,7 +4,8 @@ use super::decoder::{Decoder, with_float, with_integer, with_word};
 use super::formats::narrow;
 use super::half;
 use super::rounding::{NEAREST, flush};
-use crate::registers::{Compute, Reg, map2, map3, per_lane};
+use crate::compute::{Compute, map2, map3, per_lane};
+use crate::registers::Reg;
 use crate::types::{Kind, Type};
 
 /// The outcomes for which a comparison is true.

@@ -2,8 +2,8 @@
 
 use super::decoder::Decoder;
 use super::scope::Name;
+use crate::compute::map1;
 use crate::program::{Action, Call, Callee, Parameter, Pc, Provided};
-use crate::registers::map1;
 use crate::syntax::Operand;
 use crate::types::Type;
 use trace::OpClass;

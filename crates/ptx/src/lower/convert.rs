@@ -2,8 +2,9 @@
 
 use super::decoder::Decoder;
 use super::formats::{narrow, widen};
-use super::rounding::{self, NEAREST, flush, round_to_whole};
-use crate::registers::{Compute, Reg, map1, per_lane};
+use super::rounding::{self, NEAREST, flush, round_to_whole, saturate};
+use crate::compute::{Compute, map_raw, map1, per_lane};
+use crate::registers::Reg;
 use crate::types::{Kind, Type};
 use rustc_apfloat::ieee::{BFloat, Double, Half, Single};
 use rustc_apfloat::{Float, Round};
@@ -26,6 +27,9 @@ pub fn decode(d: &mut Decoder<'_, '_>) -> Option<Compute> {
     {
         return Some(compute);
     }
+    if sat && whole.is_none() && [to_type, from_type] == [Type::F32; 2] {
+        return Some(map1(to, from, move |a: f32| saturate(flush(a, ftz), true)));
+    }
     let read = move |bits| {
         let value = widen(from_type, bits, ftz);
         whole.map_or(value, |round| round_to_whole(value, round))
@@ -34,7 +38,7 @@ pub fn decode(d: &mut Decoder<'_, '_>) -> Option<Compute> {
         (true, true) if sat => {
             per_lane([to], [from], move |[a]| [to_type.saturate(from_type.integer(a))])
         }
-        (true, true) => map1(to, from, move |a: u64| to_type.extend(from_type.extend(a))),
+        (true, true) => map_raw(to, from, move |a| to_type.extend(from_type.extend(a))),
         (true, false) => per_lane([to], [from], move |[a]| match read(a) {
             // PTX gives 0 for NaN, except with a 64-bit source or result.
             value if value.is_nan() && to_type.bits.max(from_type.bits) == 64 => {
@@ -71,6 +75,7 @@ fn common(
 ) -> Option<Compute> {
     use Kind::{Float, Signed, Unsigned};
     Some(match ((to_type.kind, to_type.bits), (from_type.kind, from_type.bits), whole) {
+        ((Signed | Unsigned, 64), (Signed, 32), None) => map1(to, from, |a: i32| i64::from(a)),
         ((Float, 32), (Signed, 32), None) => map1(to, from, |a: i32| a as f32),
         ((Float, 32), (Unsigned, 32), None) => map1(to, from, |a: u32| a as f32),
         ((Float, 32), (Float, 64), None) => map1(to, from, |a: f64| a as f32),

@@ -127,8 +127,8 @@ impl<'d, 'a> Decoder<'d, 'a> {
         if operand.name()? == "_" {
             return Some(self.linker.register(false));
         }
-        let reg = self.register(operand.name()?)?;
-        self.writes.push(reg.plane);
+        let (reg, number) = self.register(operand.name()?, true)?;
+        self.writes.push(number);
         Some(reg)
     }
 
@@ -145,8 +145,7 @@ impl<'d, 'a> Decoder<'d, 'a> {
             return Some(self.linker.constant(bits, ty.bits == 64));
         }
         let name = operand.name()?;
-        if let Some(reg) = self.register(name) {
-            self.reads.push(reg.plane);
+        if let Some(reg) = self.read(name) {
             return Some(reg);
         }
         match name {
@@ -159,16 +158,20 @@ impl<'d, 'a> Decoder<'d, 'a> {
 
     /// `p` or `!p`: the register, and the value for which it counts as true.
     pub fn predicate(&mut self, operand: &'a Operand) -> Option<(Reg, bool)> {
-        match operand {
-            Operand::Not(inner) => Some((self.source(inner, Type::PRED)?, false)),
-            _ => Some((self.source(operand, Type::PRED)?, true)),
-        }
+        let (operand, sense) = match operand {
+            Operand::Not(inner) => (&**inner, false),
+            _ => (operand, true),
+        };
+        Some((self.source(operand, Type::PRED).filter(|reg| !reg.wide)?, sense))
     }
 
     /// The carry flag, which the instruction reads and writes.
     pub fn carry(&mut self) -> Reg {
-        let reg = *self.scope.carry.get_or_insert_with(|| self.linker.register(false));
-        self.writes.push(reg.plane);
+        let (reg, number) = *self.scope.carry.get_or_insert_with(|| {
+            let reg = self.linker.register(false);
+            self.linker.numbered(reg)
+        });
+        self.writes.push(number);
         reg
     }
 
@@ -207,26 +210,29 @@ impl<'d, 'a> Decoder<'d, 'a> {
     pub fn address(&mut self, operand: &'a Operand) -> Option<Symbol> {
         let (base, offset) = match operand {
             Operand::Integer(value) => (self.linker.constant(0, false), *value),
-            Operand::Name(name, offset) => match self.register(name) {
+            Operand::Name(name, offset) => match self.read(name) {
                 Some(reg) => (reg, *offset),
                 None => return self.symbol(operand),
             },
             _ => return None,
         };
-        self.reads.push(base.plane);
         Some(Symbol { space: StateSpace::Generic, base, offset })
     }
 
-    fn register(&mut self, name: &'a str) -> Option<Reg> {
+    fn read(&mut self, name: &'a str) -> Option<Reg> {
+        let (reg, number) = self.register(name, false)?;
+        self.reads.push(number);
+        Some(reg)
+    }
+
+    fn register(&mut self, name: &'a str, written: bool) -> Option<(Reg, u32)> {
         let Name::Register(brace, ty) = self.scope.find(name)? else { return None };
-        let wide = ty?.bits == 64;
-        Some(
-            *self
-                .scope
-                .registers
-                .entry((brace, name))
-                .or_insert_with(|| self.linker.register(wide)),
-        )
+        let (wide, Scope { registers, temporaries, .. }) = (ty?.bits == 64, &mut *self.scope);
+        Some(*registers.entry((brace, name)).or_insert_with(|| {
+            let mut fresh = || self.linker.register(wide);
+            let reg = if written { temporaries.lend(name, wide, fresh) } else { fresh() };
+            self.linker.numbered(reg)
+        }))
     }
 
     fn special(&mut self, special: Special) -> Reg {

@@ -1,8 +1,10 @@
 //! Floating-point arithmetic. Approximate instructions give the host's more exact result.
 
 use super::decoder::{Decoder, with_float};
+use super::exp2;
 use super::rounding::{self, NEAREST, flush, fma_f32, saturate};
-use crate::registers::{Compute, Reg, map1, map2, map3, per_lane};
+use crate::compute::{Compute, map1, map2, map3, per_lane};
+use crate::registers::{Lane, Reg};
 use crate::types::Type;
 use rustc_apfloat::ieee::{Double, Single};
 use rustc_apfloat::{Float, Round};
@@ -57,7 +59,7 @@ pub fn decode(d: &mut Decoder<'_, '_>) -> Option<Compute> {
     let sat = ty.bits == 32 && d.flag("sat");
     match ty.bits {
         32 if round != NEAREST || ftz || sat => {
-            Some(modified(operation, to, inputs, round, ftz, sat))
+            Some(modified(d, operation, (to, inputs), (round, ftz, sat)))
         }
         64 if round != NEAREST => {
             Some(per_lane([to], inputs, move |inputs| [soft::<Double>(operation, inputs, round)]))
@@ -76,31 +78,49 @@ fn plain(operation: Operation, ty: Type, to: Reg, [a, b, c]: [Reg; 3]) -> Option
     }))
 }
 
+/// Single precision with a rounding mode, `.ftz` or `.sat`.
 fn modified(
+    d: &mut Decoder<'_, '_>,
     operation: Operation,
-    to: Reg,
-    [a, b, c]: [Reg; 3],
-    round: Round,
-    ftz: bool,
-    sat: bool,
+    (to, [a, b, c]): (Reg, [Reg; 3]),
+    (round, ftz, sat): (Round, bool, bool),
 ) -> Compute {
-    // Adding this zero changes neither the value nor the sign of a product.
-    let zero = if round == Round::TowardNegative { 0.0 } else { -0.0 };
-    map3(to, a, b, c, move |a: f32, b: f32, c: f32| {
-        let (a, b, c) = (flush(a, ftz), flush(b, ftz), flush(c, ftz));
-        let result = match operation {
-            Operation::Add => fma_f32(a, 1.0, b, round),
-            Operation::Sub => fma_f32(a, 1.0, -b, round),
-            Operation::Mul => fma_f32(a, b, zero, round),
-            Operation::Fma => fma_f32(a, b, c, round),
-            Operation::Div if round == NEAREST => a / b,
-            Operation::Div => {
-                let inputs = [a, b, c].map(|value| value.to_bits().into());
-                f32::from_bits(soft::<Single>(operation, inputs, round) as u32)
-            }
-        };
-        saturate(flush(result, ftz), sat)
-    })
+    let mut constant = |value: f32| d.linker.constant(value.to_bits().into(), false);
+    let finish = move |result| saturate(flush(result, ftz), sat);
+    let [a, b, c] = match operation {
+        Operation::Add => [a, constant(1.0), b],
+        Operation::Sub => [b, constant(-1.0), a],
+        // Adding this zero changes neither the value nor the sign of a product.
+        Operation::Mul => [a, b, constant(if round == Round::TowardNegative { 0.0 } else { -0.0 })],
+        Operation::Fma => [a, b, c],
+        Operation::Div if round == NEAREST => {
+            return map2(to, a, b, move |a, b| finish(flush(a, ftz) / flush(b, ftz)));
+        }
+        Operation::Div => {
+            return per_lane([to], [a, b, c], move |inputs| {
+                let inputs = inputs.map(|bits| flush(f32::from_raw(bits), ftz).raw());
+                [finish(f32::from_raw(soft::<Single>(operation, inputs, round))).raw()]
+            });
+        }
+    };
+    if round == NEAREST {
+        return map3(
+            to,
+            a,
+            b,
+            c,
+            #[inline(always)]
+            move |a, b, c| finish(flush(a, ftz).mul_add(flush(b, ftz), flush(c, ftz))),
+        );
+    }
+    map3(
+        to,
+        a,
+        b,
+        c,
+        #[inline(always)]
+        move |a, b, c| finish(fma_f32(flush(a, ftz), flush(b, ftz), flush(c, ftz), round)),
+    )
 }
 
 fn soft<F: Float>(operation: Operation, inputs: [u64; 3], round: Round) -> u64 {
@@ -143,6 +163,10 @@ fn unary(d: &mut Decoder<'_, '_>, ty: Type, round: Round, ftz: bool) -> Option<C
         "abs" if !ftz => return Some(with_float!(ty, T => map1(to, a, T::abs))),
         "sqrt" if round != NEAREST => return directed_root(ty, to, a, round, ftz),
         "sqrt" if !ftz => return Some(with_float!(ty, T => map1(to, a, T::sqrt))),
+        "ex2" if ty.bits == 32 => return Some(exp2::single(to, a, ftz)),
+        "rsqrt" if ty.bits == 32 => {
+            return Some(map1(to, a, move |a| f64::from(flush(a, ftz)).sqrt().recip() as f32));
+        }
         "neg" => |a| -a,
         "abs" => f64::abs,
         "sqrt" => f64::sqrt,

@@ -4,7 +4,7 @@ use super::decoder::Decoder;
 use super::float::extreme;
 use super::formats::{narrow, widen};
 use super::rounding::{NEAREST, sum_to_odd};
-use crate::registers::{Compute, per_lane};
+use crate::compute::{Compute, per_lane};
 use crate::types::Type;
 use trace::OpClass;
 

@@ -1,7 +1,8 @@
 //! Integer arithmetic.
 
 use super::decoder::{Decoder, with_integer, with_word};
-use crate::registers::{Compute, map1, map2, map3, per_lane};
+use crate::compute::{Compute, map_raw, map2, map3, per_lane};
+use crate::registers::{Lane, Reg};
 use crate::types::{Kind, Type};
 use trace::OpClass;
 
@@ -25,7 +26,7 @@ pub fn decode(d: &mut Decoder<'_, '_>) -> Option<Compute> {
             let (to, [a]) = d.registers(ty)?;
             let negate = d.name == "neg";
             let flip = move |a: u64| negate || (ty.extend(a) as i64) < 0;
-            Some(map1(to, a, move |a: u64| if flip(a) { a.wrapping_neg() } else { a }))
+            Some(map_raw(to, a, move |a| if flip(a) { a.wrapping_neg() } else { a }))
         }
         "sad" => {
             let (to, inputs) = d.registers(ty)?;
@@ -49,6 +50,10 @@ fn binary(d: &mut Decoder<'_, '_>, ty: Type) -> Option<Compute> {
         "sub" => with_word!(ty, T => map2(to, a, b, T::wrapping_sub)),
         "min" => with_integer!(ty, T => map2(to, a, b, T::min)),
         "max" => with_integer!(ty, T => map2(to, a, b, T::max)),
+        "div" | "rem" if ty.bits == 32 => match ty.is_signed() {
+            true => divide::<i32>(to, a, b, d.name == "rem"),
+            false => divide::<u32>(to, a, b, d.name == "rem"),
+        },
         // PTX leaves division by zero to the machine, and NVIDIA's gives all ones.
         "div" => with_integer!(ty, T => {
             map2(to, a, b, |a: T, b: T| if b == 0 { !0 } else { a.wrapping_div(b) })
@@ -60,6 +65,21 @@ fn binary(d: &mut Decoder<'_, '_>, ty: Type) -> Option<Compute> {
     })
 }
 
+/// Vector units divide only floats. A quotient of 32-bit integers is never so near a whole number
+/// that an `f64` rounds it there, so the result is exact.
+fn divide<T: Lane + Into<f64>>(to: Reg, a: Reg, b: Reg, remainder: bool) -> Compute {
+    /// Adding this leaves a whole number in the low bits, without the checks of a cast.
+    const SHIFTER: f64 = (3u64 << 51) as f64;
+    map2(to, a, b, move |a: T, b: T| {
+        let quotient = ((a.into() / b.into()).trunc() + SHIFTER).to_bits() as u32;
+        match (a.raw() as u32, b.raw() as u32) {
+            (_, 0) => !0,
+            (a, b) if remainder => a.wrapping_sub(quotient.wrapping_mul(b)),
+            _ => quotient,
+        }
+    })
+}
+
 fn multiply(d: &mut Decoder<'_, '_>, ty: Type) -> Option<Compute> {
     let part = d.one_of(&["lo", "hi", "wide"])?;
     let sum = Type { bits: if part == "wide" { ty.bits * 2 } else { ty.bits }, ..ty };
@@ -67,9 +87,10 @@ fn multiply(d: &mut Decoder<'_, '_>, ty: Type) -> Option<Compute> {
         d.typed_registers([ty, ty, sum])?
     } else {
         let (to, [a, b]) = d.registers(ty)?;
-        (to, [a, b, d.linker.constant(0, false)])
+        (to, [a, b, d.linker.constant(0, sum.bits == 64)])
     };
     let narrow = d.name.ends_with("24");
+    let upper_half = d.name == "mul" && part == "hi";
     Some(match (part, ty.bits, ty.is_signed()) {
         ("wide", 64, _) => return None,
         ("lo", ..) if !narrow => {
@@ -80,6 +101,19 @@ fn multiply(d: &mut Decoder<'_, '_>, ty: Type) -> Option<Compute> {
         }
         ("wide", 32, false) => {
             map3(to, a, b, c, |a: u32, b: u32, c: u64| c.wrapping_add(u64::from(a) * u64::from(b)))
+        }
+        ("wide", 16, true) if !narrow => {
+            map3(to, a, b, c, |a: i16, b: i16, c: i32| c.wrapping_add(i32::from(a) * i32::from(b)))
+        }
+        ("wide", 16, false) if !narrow => {
+            map3(to, a, b, c, |a: u16, b: u16, c: u32| c.wrapping_add(u32::from(a) * u32::from(b)))
+        }
+        // Compilers divide by a constant with these.
+        (_, 32, true) if upper_half => {
+            map2(to, a, b, |a: i32, b: i32| ((i64::from(a) * i64::from(b)) >> 32) as i32)
+        }
+        (_, 32, false) if upper_half => {
+            map2(to, a, b, |a: u32, b: u32| ((u64::from(a) * u64::from(b)) >> 32) as u32)
         }
         _ => {
             let factor = Type { bits: if narrow { 24 } else { ty.bits }, ..ty };

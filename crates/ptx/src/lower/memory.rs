@@ -50,7 +50,7 @@ pub fn decode<'a>(d: &mut Decoder<'_, 'a>) -> Option<Action> {
     };
     let register =
         |value| if kind == AccessKind::Store { d.source(value, ty) } else { d.destination(value) };
-    let values = values.iter().map(register).collect::<Option<_>>()?;
+    let values = values.iter().map(register).collect::<Option<Vec<_>>>()?;
     let atomic = match kind {
         AccessKind::Atomic => {
             let operands = [d.source(operands.first()?, ty)?, d.source(operands.last()?, ty)?];
@@ -62,7 +62,11 @@ pub fn decode<'a>(d: &mut Decoder<'_, 'a>) -> Option<Action> {
     d.linker.polls = d.linker.polls.wrapping_add(polls.into());
     let poll = polls.then_some(d.linker.polls);
     let (base, offset) = (symbol.base, symbol.offset);
-    Some(Action::Memory(Box::new(MemoryOp { space, base, offset, ty, values, kind, atomic, poll })))
+    let parameter = (space, kind, values.len()) == (StateSpace::Param, AccessKind::Load, 1)
+        && base == d.linker.constant(0, false);
+    let bytes = ty.bytes() * values.len().max(1) as u32;
+    let op = MemoryOp { space, base, offset, parameter, bytes, ty, values, kind, atomic, poll };
+    Some(Action::Memory(Box::new(op)))
 }
 
 fn update(operation: &str, ty: Type, space: StateSpace) -> Option<Update> {

@@ -6,6 +6,7 @@ mod compare;
 mod control;
 mod convert;
 mod decoder;
+mod exp2;
 mod float;
 mod flow;
 mod formats;
@@ -18,6 +19,7 @@ mod moves;
 mod packed;
 mod rounding;
 mod scope;
+mod temporaries;
 
 use crate::Module;
 use crate::program::{Action, Inst, Pc, Program, Routine};
@@ -77,7 +79,7 @@ pub fn kernel(module: &Module, index: usize) -> Program {
 impl<'a> Linker<'a> {
     fn lower(&mut self, index: usize) {
         let function: &'a Function = &self.module.source.functions[index];
-        let (entry, first_plane) = (self.program.code.len() as Pc, self.program.planes);
+        let (entry, before) = (self.program.code.len() as Pc, self.program.registers);
         let mut scope = Scope::new(function, entry, self.register(false));
         let (arguments, results) = scope.declare_parameters(function);
         for statement in &function.body {
@@ -85,6 +87,7 @@ impl<'a> Linker<'a> {
                 Statement::Instruction(instruction) => {
                     let inst = Decoder::decode(self, &mut scope, instruction);
                     self.emit(inst, instruction.place);
+                    scope.temporaries.end_instruction();
                 }
                 other => scope.enter(other),
             }
@@ -108,7 +111,7 @@ impl<'a> Linker<'a> {
             frame_bytes: scope.frame_bytes(function),
             arguments,
             results,
-            planes: first_plane..self.program.planes,
+            registers: before..self.program.registers,
             recursive: false,
         });
     }
@@ -119,9 +122,13 @@ impl<'a> Linker<'a> {
     }
 
     fn register(&mut self, wide: bool) -> Reg {
-        let plane = self.program.planes;
-        self.program.planes += 1 + u32::from(wide);
-        Reg { plane, wide }
+        self.program.registers.add(wide)
+    }
+
+    /// Gives a register the number by which the scoreboard knows it.
+    fn numbered(&mut self, reg: Reg) -> (Reg, u32) {
+        self.program.numbers += 1;
+        (reg, self.program.numbers - 1)
     }
 
     fn constant(&mut self, value: u64, wide: bool) -> Reg {

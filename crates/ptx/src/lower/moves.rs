@@ -1,8 +1,10 @@
 //! `mov`, with its packing forms, and conversions between address spaces.
 
 use super::decoder::{Decoder, with_word};
+use crate::compute::{Compute, map_raw, map1, map2};
 use crate::program::Action;
-use crate::registers::{Compute, Reg, map1, map2};
+use crate::registers::{Reg, each};
+use crate::simd;
 use crate::syntax::Operand;
 use crate::types::{StateSpace, Type};
 use units::set_bits;
@@ -55,14 +57,17 @@ fn address<'a>(
 ) -> Option<Compute> {
     let symbol = d.address(from)?;
     let offset = shift.wrapping_add_signed(symbol.offset);
-    Some(map1(d.destination(to)?, symbol.base, move |base: u64| base.wrapping_add(offset)))
+    Some(map_raw(d.destination(to)?, symbol.base, move |base| base.wrapping_add(offset)))
 }
 
 fn pack(to: Reg, parts: Vec<Reg>, part: Type) -> Compute {
     if let [low, high] = parts[..] {
-        return map2(to, low, high, move |low: u32, high: u32| {
-            part.extend(low.into()) | u64::from(high) << part.bits
-        });
+        let join =
+            move |low: u32, high: u32| part.extend(low.into()) | u64::from(high) << part.bits;
+        return match to.wide {
+            true => map2(to, low, high, join),
+            false => map2(to, low, high, move |low, high| join(low, high) as u32),
+        };
     }
     Box::new(move |registers, lanes| {
         for lane in set_bits(lanes) {
@@ -74,10 +79,13 @@ fn pack(to: Reg, parts: Vec<Reg>, part: Type) -> Compute {
 }
 
 fn unpack(parts: Vec<Reg>, from: Reg, bits: u32) -> Compute {
-    Box::new(move |registers, lanes| {
-        let packed = registers.read::<u64>(from);
-        for (index, &part) in (0..).zip(&parts) {
-            registers.write(part, lanes, packed.map(|value| value >> (index * bits)));
-        }
-    })
+    simd::boxed(
+        #[inline(always)]
+        move |registers, lanes| {
+            let packed = registers.read::<u64>(from);
+            for (index, &part) in (0..).zip(&parts) {
+                registers.write(part, lanes, each(|lane| packed[lane] >> (index * bits)));
+            }
+        },
+    )
 }

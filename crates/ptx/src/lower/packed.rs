@@ -1,7 +1,7 @@
 //! Integer arithmetic on the bytes or the half words of a register.
 
 use super::decoder::Decoder;
-use crate::registers::{Compute, per_lane};
+use crate::compute::{Compute, per_lane};
 use crate::types::Type;
 use trace::OpClass;
 

@@ -38,13 +38,12 @@ pub fn fma_f32(a: f32, b: f32, c: f32, round: Round) -> f32 {
     let (product, addend) = (f64::from(a) * f64::from(b), f64::from(c));
     let (sum, error) = two_sum(product, addend);
     let excess = (sum - f64::from(nearest)) + error;
-    let cancelled = sum == 0.0 && (product.is_sign_negative() || addend.is_sign_negative());
-    match step(round, excess, sum) {
-        1 => nearest.next_up(),
-        -1 => nearest.next_down(),
-        _ if cancelled && round == Round::TowardNegative => -0.0,
-        _ => nearest,
-    }
+    let cancelled = (sum == 0.0) & (product.is_sign_negative() | addend.is_sign_negative());
+    // The bits are sign and magnitude. A zero that must move already has the sign of its direction.
+    let step = step(round, excess, sum);
+    let outward = if nearest.is_sign_negative() { -step } else { step };
+    let moved = f32::from_bits(nearest.to_bits().wrapping_add_signed(outward));
+    if cancelled & (round == Round::TowardNegative) { -0.0 } else { moved }
 }
 
 /// A sum whose last bit is set if it is inexact, so that rounding it again is right.
@@ -76,7 +75,8 @@ fn two_sum(a: f64, b: f64) -> (f64, f64) {
 /// Which way to move from the nearest value, given the sign of what it leaves out of `exact`.
 #[inline(always)]
 pub fn step(round: Round, excess: f64, exact: f64) -> i32 {
-    let up = round == Round::TowardPositive || round == Round::TowardZero && exact < 0.0;
-    let down = round == Round::TowardNegative || round == Round::TowardZero && exact > 0.0;
-    i32::from(up && excess > 0.0) - i32::from(down && excess < 0.0)
+    let inward = round == Round::TowardZero;
+    let up = (round == Round::TowardPositive) | inward & (exact < 0.0);
+    let down = (round == Round::TowardNegative) | inward & (exact > 0.0);
+    i32::from(up & (excess > 0.0)) - i32::from(down & (excess < 0.0))
 }

@@ -1,5 +1,6 @@
 //! The names that one function declares, in its nested braces.
 
+use super::temporaries::Temporaries;
 use crate::program::{FRAME_ALIGN, Parameter, Pc};
 use crate::registers::Reg;
 use crate::syntax::{Function, Operand, Statement, Variable};
@@ -10,10 +11,11 @@ pub struct Scope<'a> {
     pub frame: Reg,
     /// The routine's one return.
     pub exit: Pc,
-    /// The registers met so far, by the brace that declares them and their name.
-    pub registers: FxHashMap<(usize, &'a str), Reg>,
+    /// The registers met so far, by the brace that declares them and their name. Each has its number.
+    pub registers: FxHashMap<(usize, &'a str), (Reg, u32)>,
+    pub temporaries: Temporaries<'a>,
     /// The carry flag, once an instruction needs it.
-    pub carry: Option<Reg>,
+    pub carry: Option<(Reg, u32)>,
     /// Likewise, the count of bytes that `alloca` has taken.
     pub allocated: Option<Reg>,
     /// The open braces, outermost first: each one's number and the stack in use before it.
@@ -69,6 +71,7 @@ impl<'a> Scope<'a> {
             frame,
             exit,
             registers,
+            temporaries: Temporaries::new(function),
             carry: None,
             allocated: None,
             braces,

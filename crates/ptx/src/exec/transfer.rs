@@ -1,0 +1,147 @@
+//! Moves an access's values between registers and memory.
+
+use super::memory::{read, write};
+use super::shape::Shape;
+use crate::program::{Atomic, MemoryOp};
+use crate::registers::{Lanes, Mask, Registers, Word};
+use trace::{AccessKind, WARP_SIZE};
+use units::set_bits;
+
+/// An access whose addresses have been checked.
+pub(super) struct Transfer<'a> {
+    pub op: &'a MemoryOp,
+    pub lanes: Mask,
+    pub shape: &'a Shape,
+    /// The distance between the lanes' own parts of memory, or 0 if they share it.
+    pub stride: usize,
+}
+
+/// Lanes move this many at a time if they are in order, as the rows of most blocks are.
+const GROUP: usize = 8;
+const WHOLE_GROUP: Mask = (1 << GROUP) - 1;
+
+impl Transfer<'_> {
+    /// `bytes` start at the lowest address.
+    #[inline(always)]
+    pub fn run(&self, registers: &mut Registers, bytes: &mut [u8]) {
+        match self.op.ty.bytes() {
+            4 => self.sized::<4>(registers, bytes),
+            8 => self.sized::<8>(registers, bytes),
+            1 => self.sized::<1>(registers, bytes),
+            _ => self.sized::<2>(registers, bytes),
+        }
+    }
+
+    #[inline(always)]
+    fn sized<const SIZE: usize>(&self, registers: &mut Registers, bytes: &mut [u8]) {
+        if let Some(atomic) = &self.op.atomic {
+            return self.update::<SIZE>(atomic, registers, bytes);
+        }
+        let (memory, _) = bytes.as_chunks_mut::<SIZE>();
+        for (element, &reg) in self.op.values.iter().enumerate() {
+            let memory = &mut memory[element..];
+            match (self.op.kind == AccessKind::Store, reg.wide) {
+                (false, false) => self.load(memory, registers.view_mut::<u32>(reg)),
+                (false, true) => self.load(memory, registers.view_mut::<u64>(reg)),
+                (true, false) => self.store(memory, registers.view::<u32>(reg)),
+                (true, true) => self.store(memory, registers.view::<u64>(reg)),
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn load<const SIZE: usize, W: Word>(&self, memory: &[[u8; SIZE]], values: &mut Lanes<W>) {
+        let sign = u64::from(SIZE < size_of::<W>() && self.op.ty.is_signed()) << (8 * SIZE - 1);
+        let value =
+            move |bytes: &[u8; SIZE]| W::from_raw((read(bytes, 0, SIZE) ^ sign).wrapping_sub(sign));
+        let [repeated, continued] = self.orderly();
+        if repeated == Mask::MAX >> 1 {
+            return *values = [value(&memory[0]); WARP_SIZE];
+        }
+        let (repeated, continued) = (groups(repeated), groups(continued));
+        let (eights, _) = values.as_chunks_mut::<GROUP>();
+        for first in set_bits(continued) {
+            let memory = &memory[self.shape.offset(first) as usize / SIZE..][..GROUP];
+            let mut eight = [W::from_raw(0); GROUP];
+            for lane in 0..GROUP {
+                eight[lane] = value(&memory[lane]);
+            }
+            eights[first / GROUP] = eight;
+        }
+        for first in set_bits(repeated) {
+            eights[first / GROUP] =
+                [value(&memory[self.shape.offset(first) as usize / SIZE]); GROUP];
+        }
+        let rest = self.lanes & !((repeated | continued) * WHOLE_GROUP);
+        if rest != 0 {
+            self.each_lane::<SIZE>(rest, move |lane, index| values[lane] = value(&memory[index]));
+        }
+    }
+
+    #[inline(always)]
+    fn store<const SIZE: usize, W: Word>(&self, memory: &mut [[u8; SIZE]], values: &Lanes<W>) {
+        // Where lanes overlap, the last one wins, so groups cannot overtake single lanes.
+        let continued = groups(self.orderly()[1]);
+        if continued * WHOLE_GROUP != self.lanes {
+            return self.each_lane::<SIZE>(self.lanes, move |lane, index| {
+                write(&mut memory[index], 0, SIZE, values[lane].raw());
+            });
+        }
+        for first in set_bits(continued) {
+            let eight = values.as_chunks::<GROUP>().0[first / GROUP];
+            let memory = &mut memory[self.shape.offset(first) as usize / SIZE..][..GROUP];
+            for lane in 0..GROUP {
+                write(&mut memory[lane], 0, SIZE, eight[lane].raw());
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn update<const SIZE: usize>(
+        &self,
+        atomic: &Atomic,
+        registers: &mut Registers,
+        bytes: &mut [u8],
+    ) {
+        let (memory, _) = bytes.as_chunks_mut::<SIZE>();
+        let (b, c) = (registers.read(atomic.operands[0]), registers.read(atomic.operands[1]));
+        let mut olds = [0; WARP_SIZE];
+        self.each_lane::<SIZE>(self.lanes, |lane, index| {
+            olds[lane] = read(&memory[index], 0, SIZE);
+            write(&mut memory[index], 0, SIZE, (atomic.update)(olds[lane], b[lane], c[lane]));
+        });
+        self.op.values.iter().for_each(|&reg| registers.write(reg, self.lanes, olds));
+    }
+
+    /// The lanes that the next one repeats, and those whose value the next one's follows.
+    #[inline(always)]
+    fn orderly(&self) -> [Mask; 2] {
+        match (self.stride, self.op.values.len()) {
+            (0, 1) => [self.shape.repeated, self.shape.continued],
+            (0, _) => [self.shape.repeated, 0],
+            _ => [0, 0],
+        }
+    }
+
+    /// Visits lanes in order, each with its index among values of `SIZE` bytes.
+    #[inline(never)]
+    fn each_lane<const SIZE: usize>(&self, lanes: Mask, mut visit: impl FnMut(usize, usize)) {
+        let Self { shape, stride, .. } = *self;
+        if lanes == Mask::MAX && stride == 0 {
+            (0..WARP_SIZE).for_each(|lane| visit(lane, shape.offset(lane) as usize / SIZE));
+        } else {
+            for lane in set_bits(lanes).map(|lane| lane % WARP_SIZE) {
+                visit(lane, (shape.offset(lane) as usize + lane * stride) / SIZE);
+            }
+        }
+    }
+}
+
+/// The first lanes of the groups whose lanes, all but the last, are in `joined`.
+#[inline(always)]
+fn groups(joined: Mask) -> Mask {
+    const FIRSTS: Mask = Mask::MAX / WHOLE_GROUP;
+    const LASTS: Mask = FIRSTS << (GROUP - 1);
+    // Adding one to a group carries into its last lane only through a full run.
+    (((joined & !LASTS) + FIRSTS) & LASTS) >> (GROUP - 1)
+}

@@ -1,10 +1,10 @@
 //! Builds an instruction that touches only registers, from what it does to one lane.
 
-use crate::registers::{Lane, Mask, Reg, Registers, each};
+use crate::registers::{Lane, Reg, each};
 use crate::simd;
 use std::array::from_fn;
 
-pub type Compute = Box<dyn Fn(&mut Registers, Mask) + Send + Sync>;
+pub use simd::Compute;
 
 /// `f` runs on idle lanes too, so it must not panic.
 pub fn map1<A: Lane, D: Lane>(

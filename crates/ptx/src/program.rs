@@ -19,6 +19,8 @@ pub struct Program {
     /// Whether it may call `malloc`.
     pub uses_heap: bool,
     pub(crate) code: Vec<Inst>,
+    /// For each instruction, what the recorder needs to know.
+    pub(crate) timings: Vec<trace::Instruction>,
     /// The kernel comes first.
     pub(crate) routines: Vec<Routine>,
     pub(crate) registers: Extent,
@@ -48,7 +50,6 @@ pub(crate) struct Inst {
     pub action: Action,
     /// A predicate, and the value for which the instruction runs.
     pub guard: Option<(Reg, bool)>,
-    pub timing: trace::Instruction,
 }
 
 #[repr(u8)] // A plain tag is the quickest to test.

@@ -5,6 +5,9 @@
 
 use crate::registers::{Mask, Registers};
 
+/// An instruction that touches only registers.
+pub type Compute = Box<dyn Fn(&mut Registers, Mask) + Send + Sync>;
+
 /// Runs `work` now.
 #[inline(always)]
 pub fn run<T>(work: impl FnOnce() -> T) -> T {
@@ -17,7 +20,7 @@ pub fn run<T>(work: impl FnOnce() -> T) -> T {
 }
 
 /// Chooses once, for an instruction that will run many times.
-pub fn boxed<F>(f: F) -> Box<dyn Fn(&mut Registers, Mask) + Send + Sync>
+pub fn boxed<F>(f: F) -> Compute
 where
     F: Fn(&mut Registers, Mask) + Send + Sync + 'static,
 {

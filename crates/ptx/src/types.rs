@@ -1,5 +1,7 @@
 //! PTX's scalar types and state spaces.
 
+use trace::OpClass;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Type {
     pub kind: Kind,
@@ -129,6 +131,17 @@ impl StateSpace {
             "param" | "param::entry" | "param::func" => Self::Param,
             _ => return None,
         })
+    }
+
+    /// How an access to it counts, if that does not leave the core.
+    #[inline(always)]
+    pub fn on_chip(self) -> Option<OpClass> {
+        match self {
+            Self::Frame => Some(OpClass::Simple),
+            Self::Param | Self::Constant => Some(OpClass::Constant),
+            Self::Shared => Some(OpClass::Shared),
+            Self::Generic | Self::Global | Self::Local => None,
+        }
     }
 
     /// What turns an address in this space into a generic one.

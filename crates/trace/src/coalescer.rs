@@ -1,20 +1,33 @@
 //! Gathers the lanes of one access into cache lines.
 
 use crate::WARP_SIZE;
+use crate::encoder::EncodedLines;
 use crate::step::LineAccess;
 use units::{LINE, VirtAddr};
 
 #[derive(Clone, Debug, Default)]
 pub struct Coalescer {
     /// In the order of their first touch.
-    pub(crate) lines: Vec<LineAccess>,
+    lines: Vec<LineAccess>,
     /// A bit for the hash of each line, so that scattered lanes seldom search `lines`.
     filter: [u64; FILTER_BITS / 64],
+    encoded: EncodedLines,
 }
 
 const FILTER_BITS: usize = 1024;
 /// Lanes interleave in local memory at this many bytes.
 const LOCAL_WORD: u64 = LINE / WARP_SIZE as u64;
+
+/// For each count, that many of a line's first bytes. Shifting 128 bits would be slower.
+static FIRST_BYTES: [[u32; 4]; LINE as usize + 1] = {
+    let (mut table, mut count) = ([[0; 4]; LINE as usize + 1], 1);
+    while count < table.len() {
+        table[count] = table[count - 1];
+        table[count][(count - 1) / 32] |= 1 << ((count - 1) % 32);
+        count += 1;
+    }
+    table
+};
 
 impl Coalescer {
     #[inline(always)]
@@ -27,12 +40,20 @@ impl Coalescer {
         self.lines.is_empty()
     }
 
+    /// Gives the lines as the trace holds them, and is then empty.
+    #[inline(always)]
+    pub fn finish(&mut self) -> &EncodedLines {
+        self.encoded.encode(&self.lines);
+        self.clear();
+        &self.encoded
+    }
+
     /// Adds a run of global bytes.
     #[inline(always)]
     pub fn add(&mut self, mut addr: VirtAddr, mut bytes: u64) {
         while bytes > 0 {
             let here = bytes.min(LINE - addr.offset(LINE));
-            let new = LineAccess::of(addr, here);
+            let new = run(addr, here);
             self.merge(new, |lines| lines.iter_mut().rfind(|old| old.line == new.line));
             (addr, bytes) = (addr + here, bytes - here);
         }
@@ -41,7 +62,7 @@ impl Coalescer {
     /// Adds one lane of an atomic. Lanes that update the same bytes need a request each.
     #[inline(always)]
     pub fn add_atomic(&mut self, addr: VirtAddr, bytes: u64) {
-        let new = LineAccess::of(addr, bytes.min(LINE - addr.offset(LINE)));
+        let new = run(addr, bytes.min(LINE - addr.offset(LINE)));
         let apart = |old: &LineAccess| (0..4).all(|i| old.bytes[i] & new.bytes[i] == 0);
         self.merge(new, |lines| lines.iter_mut().find(|old| old.line == new.line && apart(old)));
     }
@@ -72,4 +93,16 @@ impl Coalescer {
             self.lines.push(new);
         }
     }
+}
+
+/// A run of bytes that stays within a line.
+#[inline(always)]
+fn run(addr: VirtAddr, bytes: u64) -> LineAccess {
+    let start = addr.offset(LINE) as usize;
+    let (before, through) = (&FIRST_BYTES[start], &FIRST_BYTES[start + bytes as usize]);
+    let mut masks = *before;
+    for sector in 0..4 {
+        masks[sector] ^= through[sector];
+    }
+    LineAccess { line: addr.floor(LINE), bytes: masks }
 }

@@ -1,7 +1,6 @@
 //! Writes one warp's steps as `docs/trace-format.md` lays them out.
 
-use crate::Coalescer;
-use crate::step::{Op, Work};
+use crate::step::{LineAccess, Op, Work};
 use units::LINE;
 
 #[derive(Clone, Debug, Default)]
@@ -22,7 +21,7 @@ pub struct EncodedLines {
 }
 
 #[derive(Clone, Debug, Default)]
-struct Buffer {
+pub(crate) struct Buffer {
     /// They run on past `length`, so that a field can be written whole and then kept only in part.
     bytes: Vec<u8>,
     length: usize,
@@ -35,9 +34,11 @@ struct Record<'a> {
     length: u8,
 }
 
-const ROOM: usize = u8::MAX as usize + SHORT;
-/// Copying this many bytes takes one instruction.
-const SHORT: usize = 16;
+const ROOM: usize = u8::MAX as usize + size_of::<u32>();
+/// Copying this many bytes takes no call.
+const SHORT: usize = 32;
+/// A varint, the sectors and four masks.
+const LONGEST_LINE: usize = 10 + 1 + 16;
 
 impl StepEncoder {
     pub fn clear(&mut self) {
@@ -45,7 +46,7 @@ impl StepEncoder {
     }
 
     pub fn bytes(&self) -> &[u8] {
-        &self.buffer.bytes[..self.buffer.length]
+        self.buffer.bytes()
     }
 
     /// Hands over the steps so far. The rest continue them.
@@ -99,8 +100,6 @@ impl StepEncoder {
 
     #[inline(always)]
     pub fn push_lines(&mut self, lines: &EncodedLines, origin: u64) {
-        let Buffer { bytes, length } = &lines.buffer;
-        let short = bytes.first_chunk::<SHORT>().filter(|_| *length <= SHORT);
         self.buffer.append(
             #[inline(always)]
             |record| {
@@ -109,51 +108,69 @@ impl StepEncoder {
                     record.distance(self.last_line, origin + lines.first);
                     self.last_line = origin + lines.last;
                 }
-                short.inspect(|&&bytes| record.put(bytes, *length as u8));
             },
         );
-        if short.is_none() {
-            self.buffer.room(*length).copy_from_slice(&bytes[..*length]);
-            self.buffer.length += length;
-        }
+        self.buffer.extend(&lines.buffer);
+    }
+
+    /// Appends what [`Self::push`] wrote before.
+    #[inline(always)]
+    pub fn repeat(&mut self, steps: &Buffer) {
+        self.buffer.extend(steps);
     }
 }
 
 impl EncodedLines {
     /// Takes the place of what it held.
     #[inline(always)]
-    pub fn encode(&mut self, touched: &Coalescer) {
-        self.count = touched.lines.len() as u64;
-        self.first = touched.lines.first().map_or(0, |line| line.line.index(LINE));
-        (self.last, self.buffer.length) = (self.first, 0);
-        for (index, line) in touched.lines.iter().enumerate() {
-            let previous = std::mem::replace(&mut self.last, line.line.index(LINE));
-            self.buffer.append(
-                #[inline(always)]
-                |record| {
-                    if index > 0 {
-                        record.distance(previous, line.line.index(LINE));
-                    }
-                    let (place, mut sectors) = (usize::from(record.length), 0);
-                    record.length += 1;
-                    for sector in 0..4 {
-                        let mask = line.bytes[sector];
-                        let partial = u8::from(mask.wrapping_add(1) > 1);
-                        record.put(mask.to_le_bytes(), 4 * partial);
-                        sectors |= (partial << 4 | u8::from(mask == u32::MAX)) << sector;
-                    }
-                    record.bytes[place] = sectors;
-                },
-            );
+    pub(crate) fn encode(&mut self, lines: &[LineAccess]) {
+        let first = lines.first().map_or(0, |line| line.line.index(LINE));
+        self.buffer.length = 0;
+        let room = self.buffer.room(lines.len() * LONGEST_LINE + ROOM);
+        let (mut last, mut length) = (first, 0);
+        for line in lines {
+            let (mut record, number) = (Record::new(&mut room[length..]), line.line.index(LINE));
+            if length > 0 {
+                record.distance(last, number);
+            }
+            record.sectors(&line.bytes);
+            (last, length) = (number, length + usize::from(record.length));
         }
+        (self.count, self.first, self.last) = (lines.len() as u64, first, last);
+        self.buffer.length = length;
+    }
+
+    /// Takes only the bytes in use, into its own storage.
+    pub fn copy_from(&mut self, other: &Self) {
+        (self.count, self.first, self.last) = (other.count, other.first, other.last);
+        self.buffer.set(other.buffer.bytes());
     }
 }
 
 impl Buffer {
+    pub fn set(&mut self, bytes: &[u8]) {
+        self.bytes.clear();
+        self.bytes.extend_from_slice(bytes);
+        self.bytes.resize(bytes.len().max(SHORT), 0);
+        self.length = bytes.len();
+    }
+
+    fn bytes(&self) -> &[u8] {
+        &self.bytes[..self.length]
+    }
+
+    #[inline(always)]
+    fn extend(&mut self, other: &Self) {
+        match other.bytes.first_chunk::<SHORT>() {
+            Some(short) if other.length <= SHORT => self.room(SHORT).copy_from_slice(short),
+            _ => self.room(other.length).copy_from_slice(other.bytes()),
+        }
+        self.length += other.length;
+    }
+
     #[inline(always)]
     fn append(&mut self, write: impl FnOnce(&mut Record<'_>)) {
-        let bytes = self.room(ROOM).try_into().expect("it has the length that was asked for");
-        let mut record = Record { bytes, length: 0 };
+        let mut record = Record::new(self.room(ROOM));
         write(&mut record);
         self.length += usize::from(record.length);
     }
@@ -174,7 +191,30 @@ impl Buffer {
     }
 }
 
-impl Record<'_> {
+impl<'a> Record<'a> {
+    #[inline(always)]
+    fn new(room: &'a mut [u8]) -> Self {
+        Self { bytes: room.first_chunk_mut().expect("room was made"), length: 0 }
+    }
+
+    /// Which sectors of a line are touched, and the bytes of those that are touched in part.
+    #[inline(always)]
+    fn sectors(&mut self, masks: &[u32; 4]) {
+        let (mut sectors, mut any) = (0, 0);
+        for (sector, &mask) in masks.iter().enumerate() {
+            let code = if mask == u32::MAX { 1 } else { u32::from(mask != 0) << 4 };
+            (sectors, any) = (sectors | code << sector, any | mask);
+        }
+        self.put([sectors as u8], 1);
+        if sectors >= 1 << 4 && sectors.is_power_of_two() {
+            // It is a scattered lane's, and which sector it touches cannot be predicted.
+            return self.put(any.to_le_bytes(), 4);
+        }
+        for (sector, mask) in masks.iter().enumerate() {
+            self.put(mask.to_le_bytes(), (sectors >> (2 + sector) & 4) as u8);
+        }
+    }
+
     /// Appends the first `kept` of some bytes.
     #[inline(always)]
     fn put<const N: usize>(&mut self, bytes: [u8; N], kept: u8) {

@@ -15,6 +15,7 @@ mod pipeline;
 pub mod pmem;
 mod reader;
 mod recorder;
+mod runs;
 mod sketch;
 #[allow(dead_code)] // Only `sketch` still writes with its encoder.
 mod step;
@@ -28,12 +29,13 @@ pub use encoder::EncodedLines;
 pub use host::{AllocKind, CopyEnd, DeviceProfile, Header, HostEvent, Launch, kernel_name};
 pub use pipeline::{Instruction, OpClass, Operands};
 pub use reader::{BlockReader, Trace};
-pub use recorder::WarpRecorder;
+pub use runs::{Memo, RunRecorder};
 pub use sketch::{Sketch, Touch};
 pub use step::{Access, AccessKind, Barrier, LOAD_SLOTS, LineAccess, Op, Space, WarpCursor, Work};
 pub use writer::TraceWriter;
 
 use banks::bank_passes;
+use recorder::WarpRecorder;
 use std::path::{Path, PathBuf};
 
 /// The first bytes of every trace.

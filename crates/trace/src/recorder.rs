@@ -1,14 +1,15 @@
 //! Turns a warp's instructions into steps, by running them through an in-order scoreboard.
 
 use crate::Coalescer;
-use crate::encoder::{EncodedLines, StepEncoder};
+use crate::encoder::StepEncoder;
 use crate::pipeline::{Instruction, NO_REGISTER, OpClass};
 use crate::step::{Access, AccessKind, Barrier, LOAD_SLOTS, Op, Space, Work};
+use units::set_bits;
 
 /// Records one warp.
 #[derive(Clone, Debug, Default)]
-pub struct WarpRecorder {
-    steps: StepEncoder,
+pub(crate) struct WarpRecorder {
+    pub(crate) steps: StepEncoder,
     work: Work,
     /// When the next instruction could issue, were every load an L1 hit and the core idle.
     clock: u64,
@@ -22,7 +23,19 @@ pub struct WarpRecorder {
     /// Numbers each slot's loads, so that a register cannot wait for a later tenant.
     tenants: [u32; LOAD_SLOTS],
     loads: u32,
-    scratch: EncodedLines,
+}
+
+/// All of a recorder that bears on later steps, with times counted from its clock.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub(crate) struct State {
+    elapsed: u64,
+    issue_slots: u32,
+    units: [u32; Work::UNITS],
+    unit_waits: [u64; Work::UNITS],
+    /// The slots in flight, oldest first.
+    slots: Vec<u8>,
+    /// The registers that are not ready, each with its wait and the slot of its load.
+    registers: Vec<(u32, u32, Option<u8>)>,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -41,50 +54,48 @@ const LONGEST_WAIT: u64 = 1 << 16;
 
 impl WarpRecorder {
     /// Starts a new warp whose registers are numbered below `registers`.
-    pub fn reset(&mut self, registers: usize) {
+    pub(crate) fn reset(&mut self, registers: usize) {
         self.steps.clear();
         self.ready.resize(registers + 1, 0);
         self.filled_by.resize(registers + 1, Load::default());
-        // The clock runs on, so that the last warp's registers need no clearing.
-        self.clock += LONGEST_WAIT;
-        self.step_start = self.clock;
-        (self.work, self.in_flight) = (Work::default(), 0);
+        self.restore(&State::default());
     }
 
     /// Records an instruction that stays in the core.
     #[inline(always)]
-    pub fn execute(&mut self, instruction: &Instruction) {
+    pub(crate) fn execute(&mut self, instruction: &Instruction) {
         self.issue(instruction, instruction.class, 0);
     }
 
     /// Records a shared-memory or constant access that needs `passes` turns at the banks.
     #[inline(always)]
-    pub fn execute_on_chip(&mut self, instruction: &Instruction, class: OpClass, passes: u32) {
+    pub(crate) fn execute_on_chip(
+        &mut self,
+        instruction: &Instruction,
+        class: OpClass,
+        passes: u32,
+    ) {
         self.issue(instruction, class, passes.saturating_sub(1));
     }
 
-    /// Records a global or local access.
-    pub fn access(
+    /// Records a global or local access, and empties `touched`.
+    pub(crate) fn access(
         &mut self,
         instruction: &Instruction,
         kind: AccessKind,
         space: Space,
-        touched: &Coalescer,
+        touched: &mut Coalescer,
     ) {
-        let mut lines = std::mem::take(&mut self.scratch);
-        lines.encode(touched);
-        self.access_at(instruction, (kind, space), &lines, 0);
-        self.scratch = lines;
+        self.begin_access(instruction, kind, space);
+        self.steps.push_lines(touched.finish(), 0);
     }
 
-    /// The same, with each line moved up by `origin` lines.
-    #[inline(always)]
-    pub fn access_at(
+    /// Records all of an access but its lines.
+    pub(crate) fn begin_access(
         &mut self,
         instruction: &Instruction,
-        (kind, space): (AccessKind, Space),
-        lines: &EncodedLines,
-        origin: u64,
+        kind: AccessKind,
+        space: Space,
     ) {
         self.issue(instruction, OpClass::Memory, 0);
         let mut slot = 0;
@@ -94,39 +105,69 @@ impl WarpRecorder {
                 self.wait_for(1 << oldest.unwrap_or(0));
             }
             slot = self.in_flight.trailing_ones() as u8;
-            self.in_flight |= 1 << slot;
-            self.loads = self.loads.wrapping_add(1).max(1);
-            self.tenants[usize::from(slot)] = self.loads;
+            self.occupy(slot);
             instruction.for_each_result(|written| {
-                self.ready[written] |= LOADING;
-                self.filled_by[written] = Load { number: self.loads, slot };
+                self.await_load(written, slot);
             });
             self.ready[NO_REGISTER as usize] = 0;
         }
         self.end_step(Op::Access(Access { kind, space, slot }));
-        self.steps.push_lines(lines, origin);
     }
 
-    pub fn barrier(&mut self, barrier: Barrier) {
+    pub(crate) fn barrier(&mut self, barrier: Barrier) {
         self.end_step(Op::Barrier(barrier));
     }
 
-    pub fn fence(&mut self) {
+    pub(crate) fn fence(&mut self) {
         self.end_step(Op::Fence);
     }
 
-    pub fn exit(&mut self) {
+    pub(crate) fn exit(&mut self) {
         self.end_step(Op::Exit);
     }
 
     /// The steps so far, encoded.
-    pub fn bytes(&self) -> &[u8] {
+    pub(crate) fn bytes(&self) -> &[u8] {
         self.steps.bytes()
     }
 
     /// Hands over the steps so far. The rest continue them.
     pub(crate) fn take_bytes(&mut self) -> Vec<u8> {
         self.steps.take_bytes()
+    }
+
+    pub(crate) fn state(&self) -> State {
+        let wait = |time: u64| (time & !LOADING).saturating_sub(self.clock);
+        let mut slots: Vec<_> = set_bits(self.in_flight).map(|slot| slot as u8).collect();
+        slots.sort_by_key(|&slot| self.tenants[usize::from(slot)]);
+        let times = (0..).zip(self.ready.iter().copied());
+        let registers =
+            times.filter(|&(_, ready)| ready > self.clock).filter_map(|(register, ready)| {
+                let slot = self.awaited(register as usize).filter(|_| ready >= LOADING);
+                (wait(ready) > 0 || slot.is_some()).then(|| (register, wait(ready) as u32, slot))
+            });
+        State {
+            elapsed: self.clock - self.step_start,
+            issue_slots: self.work.issue_slots,
+            units: self.work.units,
+            unit_waits: self.unit_free.map(wait),
+            registers: registers.collect(),
+            slots,
+        }
+    }
+
+    pub(crate) fn restore(&mut self, state: &State) {
+        // The clock runs on, so that no register needs clearing.
+        self.clock += LONGEST_WAIT;
+        self.step_start = self.clock - state.elapsed;
+        self.work = Work { latency: 0, issue_slots: state.issue_slots, units: state.units };
+        self.unit_free = state.unit_waits.map(|wait| self.clock + wait);
+        self.in_flight = 0;
+        state.slots.iter().for_each(|&slot| self.occupy(slot));
+        for &(register, wait, slot) in &state.registers {
+            self.ready[register as usize] = self.clock + u64::from(wait);
+            slot.inspect(|&slot| self.await_load(register as usize, slot));
+        }
     }
 
     #[inline(always)]
@@ -158,17 +199,16 @@ impl WarpRecorder {
                 if ready >= LOADING {
                     ready -= LOADING;
                     self.ready[operand] = ready;
-                    let load = self.filled_by[operand];
-                    if self.tenants[usize::from(load.slot)] == load.number {
-                        slots |= 1 << load.slot;
+                    if let Some(slot) = self.awaited(operand) {
+                        slots |= 1 << slot;
                         loaded = loaded.max(ready);
                     }
                 }
                 latest = latest.max(ready);
             },
         );
-        if slots & self.in_flight != 0 {
-            self.wait_for(slots & self.in_flight);
+        if slots != 0 {
+            self.wait_for(slots);
             // The machine times this stall, but earlier arithmetic finishes during it.
             self.clock = self.clock.max(loaded);
             self.step_start = self.clock;
@@ -178,12 +218,29 @@ impl WarpRecorder {
         latest
     }
 
+    fn occupy(&mut self, slot: u8) {
+        self.in_flight |= 1 << slot;
+        self.loads = self.loads.wrapping_add(1).max(1);
+        self.tenants[usize::from(slot)] = self.loads;
+    }
+
+    fn await_load(&mut self, register: usize, slot: u8) {
+        self.ready[register] |= LOADING;
+        self.filled_by[register] = Load { number: self.tenants[usize::from(slot)], slot };
+    }
+
+    /// The slot of the last load that filled a register, if that is still in flight.
+    fn awaited(&self, register: usize) -> Option<u8> {
+        let Load { number, slot } = self.filled_by[register];
+        (self.in_flight >> slot & 1 != 0 && self.tenants[usize::from(slot)] == number)
+            .then_some(slot)
+    }
+
     fn wait_for(&mut self, slots: u32) {
         self.in_flight &= !slots;
         self.end_step(Op::Use(slots));
     }
 
-    #[inline(always)]
     fn end_step(&mut self, op: Op) {
         self.work.latency = (self.clock - self.step_start) as u32;
         self.steps.push(&self.work, op);

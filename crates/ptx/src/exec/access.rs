@@ -1,20 +1,21 @@
 //! Executes a warp's load, store or atomic, and records what it touched.
 
+use super::Launch;
 use super::memory::{Spaces, read};
 use super::shape::Shapes;
 use super::transfer::Transfer;
-use crate::program::{LaneFault, MemoryOp};
+use crate::program::{LaneFault, MemoryOp, Pc};
 use crate::registers::{Lanes, Mask, Registers, lanes_where};
 use crate::simd;
 use crate::types::StateSpace;
-use trace::{AccessKind, OpClass, Space, WarpRecorder};
+use trace::{AccessKind, OpClass, RunRecorder, Space};
 use units::set_bits;
 
 pub(super) struct Access<'a> {
     pub op: &'a MemoryOp,
-    pub timing: &'a trace::Instruction,
+    pub pc: Pc,
     pub registers: &'a mut Registers,
-    pub recorder: &'a mut WarpRecorder,
+    pub recorder: &'a mut RunRecorder,
     pub shapes: &'a mut Shapes,
 }
 
@@ -40,7 +41,6 @@ impl Access<'_> {
             _ => return None,
         };
         self.registers.fill(op.values[0], lanes, value);
-        self.recorder.execute_on_chip(self.timing, OpClass::Constant, 1);
         Some(())
     }
 
@@ -50,21 +50,21 @@ impl Access<'_> {
         simd::run(
             #[inline(always)]
             move || {
-                let Self { op, timing, registers, recorder, shapes } = self;
+                let Self { op, pc, registers, recorder, shapes } = self;
                 let (shape, space, lowest) = shapes.find(op, registers, lanes)?;
                 let (bytes, stride) = spaces.span(space, lowest, shape.reach + op.bytes)?;
                 Transfer { op, lanes, shape, stride }.run(registers, bytes);
-                match on_chip(space) {
-                    Some(OpClass::Shared) => {
-                        recorder.execute_on_chip(timing, OpClass::Shared, shape.passes(lowest));
+                let Launch { memo, coalescer, .. } = spaces.launch;
+                if let Some(class) = space.on_chip() {
+                    let passes = if class == OpClass::Shared { shape.passes(lowest) } else { 1 };
+                    // Otherwise it takes the time that its instruction says.
+                    if passes > 1 || space != op.space {
+                        recorder.on_chip(memo, *pc, class, passes);
                     }
-                    Some(class) => recorder.execute_on_chip(timing, class, 1),
-                    None => {
-                        let (lines, origin) = shape.lines(lowest, &mut spaces.launch.coalescer);
-                        let space =
-                            if space == StateSpace::Local { Space::Local } else { Space::Global };
-                        recorder.access_at(timing, (op.kind, space), lines, origin);
-                    }
+                } else {
+                    let space =
+                        if space == StateSpace::Local { Space::Local } else { Space::Global };
+                    recorder.access(memo, *pc, (op.kind, space), shape.lines(lowest, coalescer));
                 }
                 Some(())
             },
@@ -73,18 +73,17 @@ impl Access<'_> {
 
     /// Serves lanes that have passed their checks, but lie in several allocations.
     fn one_by_one(&mut self, spaces: &mut Spaces<'_, '_, '_>, space: StateSpace, lanes: Mask) {
-        let Self { op, timing, registers, recorder, shapes } = self;
+        let Self { op, pc, registers, recorder, shapes } = self;
         for lanes in set_bits(lanes).map(|lane| 1 << lane) {
             let (shape, _, addr) = shapes.find(op, registers, lanes).expect("it is aligned");
             let (bytes, stride) = spaces.span(space, addr, op.bytes).expect("it is in bounds");
             Transfer { op, lanes, shape, stride }.run(registers, bytes);
             shape.coalesce(addr, &mut spaces.launch.coalescer);
         }
-        match on_chip(space) {
-            Some(class) => recorder.execute_on_chip(timing, class, 1),
-            None => recorder.access(timing, op.kind, Space::Global, &spaces.launch.coalescer),
+        let lines = spaces.launch.coalescer.finish();
+        if space == StateSpace::Global {
+            recorder.access(&mut spaces.launch.memo, *pc, (op.kind, Space::Global), (lines, 0));
         }
-        spaces.launch.coalescer.clear();
     }
 
     /// Serves the lanes of each space in turn.
@@ -139,20 +138,9 @@ impl Access<'_> {
         }
         self.op.values.iter().for_each(|&reg| self.registers.fill(reg, strays, 0));
         if lanes == strays {
-            self.recorder.execute(self.timing);
+            self.recorder.on_chip(&mut spaces.launch.memo, self.pc, OpClass::Simple, 1);
             return Ok(());
         }
         self.in_space(spaces, space, addrs, lanes & !strays)
-    }
-}
-
-/// How an access counts, if it does not leave the core.
-#[inline(always)]
-fn on_chip(space: StateSpace) -> Option<OpClass> {
-    match space {
-        StateSpace::Frame => Some(OpClass::Simple),
-        StateSpace::Param | StateSpace::Constant => Some(OpClass::Constant),
-        StateSpace::Shared => Some(OpClass::Shared),
-        StateSpace::Generic | StateSpace::Global | StateSpace::Local => None,
     }
 }

@@ -52,7 +52,7 @@ impl Block {
         self.barriers = Barriers::new(self.warps.len());
         self.shared.fill(0);
         for (warp, first) in self.warps.iter_mut().zip((0..threads).step_by(WARP_SIZE)) {
-            warp.start(program, !Mask::MAX.unbounded_shl(threads - first));
+            warp.start(launch, !Mask::MAX.unbounded_shl(threads - first));
             for &(reg, special) in &program.specials {
                 match special {
                     Special::Block(axis) => {

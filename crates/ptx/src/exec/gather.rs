@@ -1,11 +1,12 @@
 //! Executes an instruction that works out its own addresses, and records them as one access.
 
+use super::Launch;
 use super::memory::{Spaces, read, write};
 use crate::Texture;
-use crate::program::{Gather, LaneFault, Port};
+use crate::program::{Gather, LaneFault, Pc, Port};
 use crate::registers::{Mask, Registers};
 use crate::types::StateSpace;
-use trace::{OpClass, Space, WarpRecorder, word_passes};
+use trace::{OpClass, RunRecorder, Space, word_passes};
 use units::VirtAddr;
 
 struct Recorded<'a, 's, 'l, 'm> {
@@ -16,19 +17,18 @@ struct Recorded<'a, 's, 'l, 'm> {
 #[inline(never)]
 pub(super) fn run(
     gather: &Gather,
-    timing: &trace::Instruction,
+    pc: Pc,
     (registers, lanes): (&mut Registers, Mask),
-    recorder: &mut WarpRecorder,
+    recorder: &mut RunRecorder,
     spaces: &mut Spaces<'_, '_, '_>,
 ) -> Result<(), LaneFault> {
     let mut port = Recorded { spaces, shared_words: Vec::new() };
     (gather.run)(registers, lanes, &mut port)?;
-    let coalescer = &mut port.spaces.launch.coalescer;
+    let Launch { memo, coalescer, .. } = port.spaces.launch;
     if coalescer.is_empty() {
-        recorder.execute_on_chip(timing, OpClass::Shared, word_passes(&mut port.shared_words));
+        recorder.on_chip(memo, pc, OpClass::Shared, word_passes(&mut port.shared_words));
     } else {
-        recorder.access(timing, gather.kind, Space::Global, coalescer);
-        coalescer.clear();
+        recorder.access(memo, pc, (gather.kind, Space::Global), (coalescer.finish(), 0));
     }
     Ok(())
 }

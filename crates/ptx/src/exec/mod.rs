@@ -19,7 +19,7 @@ use crate::{Program, Texture};
 use block::{Block, Progress};
 use shape::Shapes;
 use std::collections::{BTreeMap, VecDeque};
-use trace::Coalescer;
+use trace::{Coalescer, Memo};
 
 /// One launch.
 pub struct Grid<'a> {
@@ -86,6 +86,7 @@ struct Launch<'l, 'm> {
     global: &'l mut GlobalMemory<'m>,
     services: &'l mut dyn Services,
     parameters: Vec<u8>,
+    memo: Memo<'l>,
     /// Empty between instructions.
     coalescer: Coalescer,
     counts: Counts,
@@ -101,9 +102,10 @@ pub fn execute(
 ) -> Result<Counts, Fault> {
     let (parameters, deadline) = (grid.parameters.to_vec(), grid.instruction_limit);
     let (coalescer, counts) = Default::default();
+    let memo = Memo::new(&program.timings, program.numbers as usize);
     let mut shapes = Shapes::default();
     let mut launch =
-        Launch { program, grid, global, services, parameters, coalescer, counts, deadline };
+        Launch { program, grid, global, services, parameters, memo, coalescer, counts, deadline };
     let total = grid.blocks.iter().map(|&side| u64::from(side)).product::<u64>();
     let (mut started, mut written) = (0, 0);
     let (mut waiting, mut spare) = (VecDeque::new(), Vec::new());

@@ -30,6 +30,8 @@ pub(super) struct Shape {
     lines: Vec<EncodedLines>,
     /// A bit for each entry of `lines` that belongs to this shape.
     encoded: u128,
+    /// Random addresses never come again, so lines are kept only from a shape's second use.
+    used: bool,
 }
 
 #[repr(align(32))]
@@ -119,17 +121,21 @@ impl Shape {
 
     /// The lines that it touches, and the line from which they are counted.
     #[inline(always)]
-    pub fn lines(&mut self, lowest: u64, coalescer: &mut Coalescer) -> (&EncodedLines, u64) {
+    pub fn lines<'a>(
+        &'a mut self,
+        lowest: u64,
+        coalescer: &'a mut Coalescer,
+    ) -> (&'a EncodedLines, u64) {
         // Lanes interleave in local memory, so that each word of their stacks makes a line.
         let (origin, phase) = match self.key.local {
             true => (lowest / WORD, lowest % WORD),
             false => (lowest / LINE, lowest % LINE),
         };
         let entry = (phase >> self.key.size.trailing_zeros()) as usize;
-        if self.encoded >> entry & 1 == 0 {
-            self.encode(entry, phase, coalescer);
+        if self.encoded >> entry & 1 != 0 {
+            return (&self.lines[entry], origin);
         }
-        (&self.lines[entry], origin)
+        (self.encode(entry, phase, coalescer), origin)
     }
 
     /// Adds its bytes to those that `coalescer` holds.
@@ -174,7 +180,7 @@ impl Shape {
     /// Each loop is a function of its own, because the compiler vectorises them poorly together.
     #[inline(never)]
     fn learn<W: Word>(&mut self, key: Key, bases: &Lanes<W>, first: u64) -> Option<()> {
-        (self.key, self.passes, self.encoded) = Default::default();
+        (self.key, self.passes, self.encoded, self.used) = Default::default();
         let (offsets, lanes, size) = (&mut self.offsets.0, key.lanes, u32::from(key.size));
         let far = simd::run(
             #[inline(always)]
@@ -211,19 +217,26 @@ impl Shape {
     }
 
     #[inline(never)]
-    fn encode(&mut self, entry: usize, phase: u64, coalescer: &mut Coalescer) {
-        if self.lines.len() <= entry {
-            self.lines.resize_with(entry + 1, EncodedLines::default);
-        }
-        simd::run(
+    fn encode<'a>(
+        &mut self,
+        entry: usize,
+        phase: u64,
+        coalescer: &'a mut Coalescer,
+    ) -> &'a EncodedLines {
+        let shape = &*self;
+        let lines = simd::run(
             #[inline(always)]
-            || {
-                self.coalesce(phase, coalescer);
-                self.lines[entry].encode(coalescer);
-                coalescer.clear();
+            move || {
+                shape.coalesce(phase, coalescer);
+                { coalescer }.finish()
             },
         );
-        self.encoded |= 1 << entry;
+        if std::mem::replace(&mut self.used, true) {
+            self.lines.resize_with(self.lines.len().max(entry + 1), EncodedLines::default);
+            self.lines[entry].copy_from(lines);
+            self.encoded |= 1 << entry;
+        }
+        lines
     }
 }
 

@@ -10,12 +10,12 @@ use crate::registers::{Mask, Registers};
 use crate::simd;
 use rustc_hash::FxBuildHasher;
 use std::hash::BuildHasher;
-use trace::{Barrier, WARP_SIZE, WarpRecorder};
+use trace::{Barrier, Memo, OpClass, RunRecorder, WARP_SIZE};
 use units::set_bits;
 
 pub(super) struct Warp {
     pub registers: Registers,
-    pub recorder: WarpRecorder,
+    pub recorder: RunRecorder,
     pub paths: Paths,
     /// The last instruction reached, for messages.
     pub pc: Pc,
@@ -70,8 +70,9 @@ impl Warp {
         }
     }
 
-    pub fn start(&mut self, program: &Program, lanes: Mask) {
-        self.recorder.reset(program.numbers as usize);
+    pub fn start(&mut self, launch: &Launch<'_, '_>, lanes: Mask) {
+        let program = launch.program;
+        self.recorder.reset(&launch.memo);
         self.paths.start(lanes);
         program.routines[0].allocated.inspect(|&reg| self.registers.fill(reg, Mask::MAX, 0));
         (self.polls, self.spinning, self.pollers, self.spins) = ([0; POLLS], false, 0, 0);
@@ -99,10 +100,10 @@ impl Warp {
                     break Pause::Preempted;
                 }
             } else if self.paths.live == 0 {
-                self.recorder.exit();
+                self.recorder.exit(&mut spaces.launch.memo);
                 break Pause::Finished;
             } else if !self.meet_at_collective(program) && !self.paths.release_any() {
-                break self.meet_at_barrier(program);
+                break self.meet_at_barrier(program, &mut spaces.launch.memo);
             }
         };
         self.local = local;
@@ -139,8 +140,10 @@ impl Warp {
         while path.pc != stop {
             let (start, limit) = (path.pc, if stop > path.pc { stop as usize } else { usize::MAX });
             let code = &program.code[start as usize..limit.min(program.code.len())];
+            self.recorder.begin(start);
             let (passed, lanes) = self.run_straight(code, path, spaces, shapes)?;
             let executed = (passed + 1).min(code.len());
+            self.recorder.reach(&mut spaces.launch.memo, start + executed as Pc);
             let counts = &mut spaces.launch.counts;
             counts.warp_instructions += executed as u64;
             let threads = executed as u64 * u64::from(path.lanes.count_ones());
@@ -162,7 +165,7 @@ impl Warp {
                 {
                     compute.iter().for_each(|compute| compute(&mut self.registers, lanes));
                 }
-                Action::Fence => self.recorder.fence(),
+                Action::Fence => self.recorder.fence(&mut spaces.launch.memo),
                 Action::Clock(to) => self.registers.fill(to, lanes, counts.warp_instructions),
                 _ => return self.redirect(path, lanes, spaces).map(|()| None),
             }
@@ -172,8 +175,8 @@ impl Warp {
         Ok(None)
     }
 
-    /// Runs arithmetic and accesses, and records the first other instruction that has any lanes.
-    /// Gives how many came before that one, and its lanes.
+    /// Runs arithmetic and accesses, up to the first other instruction that has any lanes. Gives
+    /// how many came before that one, and its lanes.
     ///
     /// The caller counts them all as if every lane ran, so this takes off the lanes that did not.
     #[inline(always)]
@@ -184,36 +187,32 @@ impl Warp {
         spaces: &mut Spaces<'_, '_, '_>,
         shapes: &mut Shapes,
     ) -> Outcome<(usize, Mask)> {
-        for (index, Inst { action, guard, timing }) in code.iter().enumerate() {
+        for (index, Inst { action, guard }) in code.iter().enumerate() {
             let (registers, recorder) = (&mut self.registers, &mut self.recorder);
-            let mut lanes = path.lanes;
+            let (pc, mut lanes) = (path.pc + index as Pc, path.lanes);
             if let &Some((predicate, sense)) = guard {
                 lanes &= registers.holding(predicate) ^ u32::from(!sense).wrapping_neg();
                 let threads = &mut spaces.launch.counts.thread_instructions;
                 *threads = threads.wrapping_sub((path.lanes ^ lanes).count_ones().into());
                 if lanes == 0 {
-                    recorder.execute(timing);
+                    if let Action::Memory(_) = action {
+                        recorder.on_chip(&mut spaces.launch.memo, pc, OpClass::Simple, 1);
+                    }
                     continue;
                 }
             }
             if let Action::Compute(compute) = action {
-                recorder.execute(timing);
                 compute(registers, lanes);
                 continue;
             }
-            self.pc = path.pc + index as Pc;
+            self.pc = pc;
             match action {
                 Action::Memory(op) => {
-                    Access { op, timing, registers, recorder, shapes }.run(spaces, lanes)?;
+                    Access { op, pc, registers, recorder, shapes }.run(spaces, lanes)?;
                     op.poll.inspect(|&poll| self.note_poll(op, poll, lanes));
                 }
-                Action::Gather(op) => {
-                    gather::run(op, timing, (registers, lanes), recorder, spaces)?
-                }
-                _ => {
-                    recorder.execute(timing);
-                    return Ok((index, lanes));
-                }
+                Action::Gather(op) => gather::run(op, pc, (registers, lanes), recorder, spaces)?,
+                _ => return Ok((index, lanes)),
             }
         }
         Ok((code.len(), 0))
@@ -335,7 +334,7 @@ impl Warp {
     }
 
     /// With every live lane blocked, they are at one barrier or the warp is stuck.
-    fn meet_at_barrier(&mut self, program: &Program) -> Pause {
+    fn meet_at_barrier(&mut self, program: &Program, memo: &mut Memo<'_>) -> Pause {
         let (mut agreed, mut ayes) = (None, 0);
         for path in &self.paths.blocked {
             let Some(op) = barrier_at(program, path) else { return Pause::Deadlocked };
@@ -351,7 +350,7 @@ impl Warp {
             }
         }
         let Some(barrier) = agreed else { return Pause::Deadlocked };
-        self.recorder.barrier(barrier);
+        self.recorder.barrier(memo, barrier);
         Pause::AtBarrier { barrier, threads: self.paths.live.count_ones(), ayes }
     }
 }

@@ -36,7 +36,7 @@ impl<'d, 'a> Decoder<'d, 'a> {
         linker: &'d mut Linker<'a>,
         scope: &'d mut Scope<'a>,
         text: &'a Instruction,
-    ) -> Inst {
+    ) -> (Inst, trace::Instruction) {
         let mut words = text.opcode.split('.');
         let name = words.next().unwrap_or_default();
         let mut decoder = Self {
@@ -56,8 +56,12 @@ impl<'d, 'a> Decoder<'d, 'a> {
         let action = action.filter(|_| decoder.modifiers.is_empty());
         let refusal = || Action::Fail(format!("the instruction {} is not supported", text.opcode));
         let Self { class, reads, writes, .. } = decoder;
+        let class = match &action {
+            Some(Action::Memory(op)) => op.space.on_chip().unwrap_or(class),
+            _ => class,
+        };
         let timing = trace::Instruction { class, reads: reads.into(), writes: writes.into() };
-        Inst { action: action.unwrap_or_else(refusal), guard: guard.flatten(), timing }
+        (Inst { action: action.unwrap_or_else(refusal), guard: guard.flatten() }, timing)
     }
 
     fn action(&mut self) -> Option<Action> {

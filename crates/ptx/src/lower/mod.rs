@@ -85,8 +85,8 @@ impl<'a> Linker<'a> {
         for statement in &function.body {
             match statement {
                 Statement::Instruction(instruction) => {
-                    let inst = Decoder::decode(self, &mut scope, instruction);
-                    self.emit(inst, instruction.place);
+                    let decoded = Decoder::decode(self, &mut scope, instruction);
+                    self.emit(decoded, instruction.place);
                     scope.temporaries.end_instruction();
                 }
                 other => scope.enter(other),
@@ -94,10 +94,7 @@ impl<'a> Linker<'a> {
         }
         if self.program.code.len() as Pc == scope.exit {
             let place = self.program.places.last().copied().unwrap_or_default();
-            self.emit(
-                Inst { action: Action::Return, guard: None, timing: Default::default() },
-                place,
-            );
+            self.emit((Inst { action: Action::Return, guard: None }, Default::default()), place);
         }
         flow::find_joins(&mut self.program.code[entry as usize..], entry);
         if function.is_kernel {
@@ -116,8 +113,9 @@ impl<'a> Linker<'a> {
         });
     }
 
-    fn emit(&mut self, inst: Inst, place: Place) {
+    fn emit(&mut self, (inst, timing): (Inst, trace::Instruction), place: Place) {
         self.program.code.push(inst);
+        self.program.timings.push(timing);
         self.program.places.push(place);
     }
 

@@ -1,0 +1,211 @@
+//! Records a kernel's warps a run of instructions at a time.
+//!
+//! Warps mostly do what earlier warps did, so the scoreboard meets the same run in the same state
+//! again and again. A [`Memo`] keeps the steps that came of that, and the state that followed.
+
+use crate::encoder::{Buffer, EncodedLines};
+use crate::recorder::{State, WarpRecorder};
+use crate::step::{AccessKind, Barrier, Space};
+use crate::{Instruction, OpClass};
+use rustc_hash::FxHashMap;
+
+/// What the warps of one launch have taught.
+pub struct Memo<'a> {
+    code: &'a [Instruction],
+    registers: usize,
+    states: Vec<State>,
+    numbers: FxHashMap<State, u32>,
+    /// By [`Run::key`]: the steps, and the next state.
+    outcomes: FxHashMap<u128, (Buffer, u32)>,
+    /// Each instruction earns one, and learning spends them, so that a kernel which never repeats
+    /// itself loses little.
+    credit: usize,
+}
+
+/// Records one warp. Instructions are named by their place in the memo's code.
+#[derive(Default)]
+pub struct RunRecorder {
+    scoreboard: WarpRecorder,
+    /// While the memo knows the warp's state, the scoreboard's own is out of date.
+    state: Option<u32>,
+    /// The first instruction that has run but is not yet recorded.
+    start: u32,
+}
+
+/// Instructions that are timed by their own classes, and then an ending.
+#[derive(Clone, Copy)]
+struct Run {
+    start: u32,
+    end: u32,
+    ending: Ending,
+}
+
+#[derive(Clone, Copy)]
+enum Ending {
+    Nothing,
+    /// These two time the instruction at `end`.
+    OnChip(OpClass, u32),
+    Access(AccessKind, Space),
+    Barrier(Barrier),
+    Fence,
+    Exit,
+}
+
+/// More would not fit the host's cache.
+const MOST_OUTCOMES: usize = 1 << 13;
+/// What a launch may learn before it has earned anything.
+const FREE_LESSONS: usize = 64;
+
+impl<'a> Memo<'a> {
+    /// The code's registers are numbered below `registers`.
+    pub fn new(code: &'a [Instruction], registers: usize) -> Self {
+        let (states, numbers, outcomes) = Default::default();
+        let mut memo = Self { code, registers, states, numbers, outcomes, credit: 0 };
+        memo.credit = FREE_LESSONS * memo.price();
+        memo.number(State::default());
+        memo
+    }
+
+    /// Of one lesson: about four times as many instructions as could be timed meanwhile.
+    fn price(&self) -> usize {
+        256 + self.registers / 2
+    }
+
+    fn number(&mut self, state: State) -> u32 {
+        *self.numbers.entry(state).or_insert_with_key(|state| {
+            self.states.push(state.clone());
+            self.states.len() as u32 - 1
+        })
+    }
+}
+
+impl RunRecorder {
+    /// Starts a new warp.
+    pub fn reset(&mut self, memo: &Memo<'_>) {
+        self.scoreboard.reset(memo.registers);
+        self.state = Some(0);
+    }
+
+    /// The warp goes on from this instruction.
+    #[inline(always)]
+    pub fn begin(&mut self, first: u32) {
+        self.start = first;
+    }
+
+    /// Records the instructions before `end`.
+    #[inline(always)]
+    pub fn reach(&mut self, memo: &mut Memo<'_>, end: u32) {
+        if self.start < end {
+            self.record(memo, Run { start: self.start, end, ending: Ending::Nothing });
+        }
+    }
+
+    /// Records up to an instruction that counts as `class`, and needs `passes` turns at the banks.
+    #[inline(always)]
+    pub fn on_chip(&mut self, memo: &mut Memo<'_>, at: u32, class: OpClass, passes: u32) {
+        self.record_through(memo, at, Ending::OnChip(class, passes));
+    }
+
+    /// Records up to a global or local access, with each of its lines moved up by `origin` lines.
+    #[inline(always)]
+    pub fn access(
+        &mut self,
+        memo: &mut Memo<'_>,
+        at: u32,
+        (kind, space): (AccessKind, Space),
+        (lines, origin): (&EncodedLines, u64),
+    ) {
+        self.record_through(memo, at, Ending::Access(kind, space));
+        self.scoreboard.steps.push_lines(lines, origin);
+    }
+
+    pub fn barrier(&mut self, memo: &mut Memo<'_>, barrier: Barrier) {
+        self.record(memo, Run { start: 0, end: 0, ending: Ending::Barrier(barrier) });
+    }
+
+    pub fn fence(&mut self, memo: &mut Memo<'_>) {
+        self.record(memo, Run { start: 0, end: 0, ending: Ending::Fence });
+    }
+
+    pub fn exit(&mut self, memo: &mut Memo<'_>) {
+        self.record(memo, Run { start: 0, end: 0, ending: Ending::Exit });
+    }
+
+    /// The steps so far, encoded.
+    pub fn bytes(&self) -> &[u8] {
+        self.scoreboard.bytes()
+    }
+
+    /// An instruction whose lanes reach several spaces is recorded once for each.
+    #[inline(always)]
+    fn record_through(&mut self, memo: &mut Memo<'_>, end: u32, ending: Ending) {
+        let start = std::mem::replace(&mut self.start, end + 1).min(end);
+        self.record(memo, Run { start, end, ending });
+    }
+
+    #[inline(always)]
+    fn record(&mut self, memo: &mut Memo<'_>, run: Run) {
+        memo.credit += (run.end - run.start) as usize + 1;
+        match self.state.and_then(|state| memo.outcomes.get(&run.key(state))) {
+            Some((steps, next)) => {
+                self.scoreboard.steps.repeat(steps);
+                self.state = Some(*next);
+            }
+            None => self.work_out(memo, run),
+        }
+    }
+
+    #[inline(never)]
+    fn work_out(&mut self, memo: &mut Memo<'_>, run: Run) {
+        let (scoreboard, before) = (&mut self.scoreboard, self.state.take());
+        before.inspect(|&state| scoreboard.restore(&memo.states[state as usize]));
+        let written = scoreboard.bytes().len();
+        run.time(memo.code, scoreboard);
+        // With no state to start from, it takes one lesson to find the memo's track and one to learn.
+        let needed = memo.price() * if before.is_some() { 1 } else { 2 };
+        if memo.credit >= needed && memo.states.len().max(memo.outcomes.len()) < MOST_OUTCOMES {
+            memo.credit -= memo.price();
+            let after = memo.number(scoreboard.state());
+            if let Some(before) = before {
+                let mut steps = Buffer::default();
+                steps.set(&scoreboard.bytes()[written..]);
+                memo.outcomes.insert(run.key(before), (steps, after));
+            }
+            self.state = Some(after);
+        }
+    }
+}
+
+impl Run {
+    fn time(self, code: &[Instruction], scoreboard: &mut WarpRecorder) {
+        let end = self.end as usize;
+        code[self.start as usize..end]
+            .iter()
+            .for_each(|instruction| scoreboard.execute(instruction));
+        match self.ending {
+            Ending::Nothing => {}
+            Ending::OnChip(class, passes) => scoreboard.execute_on_chip(&code[end], class, passes),
+            Ending::Access(kind, space) => scoreboard.begin_access(&code[end], kind, space),
+            Ending::Barrier(barrier) => scoreboard.barrier(barrier),
+            Ending::Fence => scoreboard.fence(),
+            Ending::Exit => scoreboard.exit(),
+        }
+    }
+
+    /// One number for the run and the state in which it starts, as that is the quickest to hash.
+    #[inline(always)]
+    fn key(self, state: u32) -> u128 {
+        let ending = match self.ending {
+            Ending::Nothing => 0,
+            Ending::OnChip(class, passes) => 1 | (class as u32) << 3 | passes << 8,
+            Ending::Access(kind, space) => 2 | (kind as u32) << 3 | (space as u32) << 8,
+            Ending::Barrier(Barrier { id, warps, wait }) => {
+                u32::from_le_bytes([3, id, warps, wait.into()])
+            }
+            Ending::Fence => 4,
+            Ending::Exit => 5,
+        };
+        let [state, ending, start, end] = [state, ending, self.start, self.end].map(u128::from);
+        state | ending << 32 | start << 64 | end << 96
+    }
+}

@@ -222,12 +222,13 @@ pub(crate) enum Special {
 }
 
 impl MemoryOp {
-    /// The true space that a lane with this `base` reaches, and its address there.
+    /// The true space that a lane with this `base` reaches, and its address there. `stated` is
+    /// `self.space`, which a caller may know as a constant.
     #[inline(always)]
-    pub fn locate(&self, base: u64) -> (StateSpace, u64) {
+    pub fn locate(&self, stated: StateSpace, base: u64) -> (StateSpace, u64) {
         let addr = base.wrapping_add_signed(self.offset);
-        match self.space {
-            StateSpace::Shared if !self.base.wide => (self.space, addr & u64::from(u32::MAX)),
+        match stated {
+            StateSpace::Shared if !self.base.wide => (stated, addr & u64::from(u32::MAX)),
             space => space.resolve(addr),
         }
     }

@@ -15,8 +15,9 @@ pub struct Memo<'a> {
     registers: usize,
     states: Vec<State>,
     numbers: FxHashMap<State, u32>,
-    /// By [`Run::key`]: the steps, and the next state.
-    outcomes: FxHashMap<u128, (Buffer, u32)>,
+    /// For each state, the runs that have started in it.
+    outcomes: Vec<Vec<Outcome>>,
+    lessons: usize,
     /// Each instruction earns one, and learning spends them, so that a kernel which never repeats
     /// itself loses little.
     credit: usize,
@@ -32,15 +33,21 @@ pub struct RunRecorder {
     start: u32,
 }
 
+struct Outcome {
+    run: Run,
+    steps: Buffer,
+    next: u32,
+}
+
 /// Instructions that are timed by their own classes, and then an ending.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 struct Run {
     start: u32,
     end: u32,
     ending: Ending,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 enum Ending {
     Nothing,
     /// These two time the instruction at `end`.
@@ -52,7 +59,7 @@ enum Ending {
 }
 
 /// More would not fit the host's cache.
-const MOST_OUTCOMES: usize = 1 << 13;
+const MOST_LESSONS: usize = 1 << 13;
 /// What a launch may learn before it has earned anything.
 const FREE_LESSONS: usize = 64;
 
@@ -60,7 +67,7 @@ impl<'a> Memo<'a> {
     /// The code's registers are numbered below `registers`.
     pub fn new(code: &'a [Instruction], registers: usize) -> Self {
         let (states, numbers, outcomes) = Default::default();
-        let mut memo = Self { code, registers, states, numbers, outcomes, credit: 0 };
+        let mut memo = Self { code, registers, states, numbers, outcomes, lessons: 0, credit: 0 };
         memo.credit = FREE_LESSONS * memo.price();
         memo.number(State::default());
         memo
@@ -74,6 +81,7 @@ impl<'a> Memo<'a> {
     fn number(&mut self, state: State) -> u32 {
         *self.numbers.entry(state).or_insert_with_key(|state| {
             self.states.push(state.clone());
+            self.outcomes.push(Vec::new());
             self.states.len() as u32 - 1
         })
     }
@@ -146,13 +154,14 @@ impl RunRecorder {
     #[inline(always)]
     fn record(&mut self, memo: &mut Memo<'_>, run: Run) {
         memo.credit += (run.end - run.start) as usize + 1;
-        match self.state.and_then(|state| memo.outcomes.get(&run.key(state))) {
-            Some((steps, next)) => {
-                self.scoreboard.steps.repeat(steps);
-                self.state = Some(*next);
+        let known = self.state.map_or(&[][..], |state| &memo.outcomes[state as usize]);
+        for outcome in known {
+            if outcome.run == run {
+                self.state = Some(outcome.next);
+                return self.scoreboard.steps.repeat(&outcome.steps);
             }
-            None => self.work_out(memo, run),
         }
+        self.work_out(memo, run);
     }
 
     #[inline(never)]
@@ -163,13 +172,13 @@ impl RunRecorder {
         run.time(memo.code, scoreboard);
         // With no state to start from, it takes one lesson to find the memo's track and one to learn.
         let needed = memo.price() * if before.is_some() { 1 } else { 2 };
-        if memo.credit >= needed && memo.states.len().max(memo.outcomes.len()) < MOST_OUTCOMES {
-            memo.credit -= memo.price();
+        if memo.credit >= needed && memo.lessons < MOST_LESSONS {
+            (memo.credit, memo.lessons) = (memo.credit - memo.price(), memo.lessons + 1);
             let after = memo.number(scoreboard.state());
             if let Some(before) = before {
                 let mut steps = Buffer::default();
                 steps.set(&scoreboard.bytes()[written..]);
-                memo.outcomes.insert(run.key(before), (steps, after));
+                memo.outcomes[before as usize].push(Outcome { run, steps, next: after });
             }
             self.state = Some(after);
         }
@@ -190,22 +199,5 @@ impl Run {
             Ending::Fence => scoreboard.fence(),
             Ending::Exit => scoreboard.exit(),
         }
-    }
-
-    /// One number for the run and the state in which it starts, as that is the quickest to hash.
-    #[inline(always)]
-    fn key(self, state: u32) -> u128 {
-        let ending = match self.ending {
-            Ending::Nothing => 0,
-            Ending::OnChip(class, passes) => 1 | (class as u32) << 3 | passes << 8,
-            Ending::Access(kind, space) => 2 | (kind as u32) << 3 | (space as u32) << 8,
-            Ending::Barrier(Barrier { id, warps, wait }) => {
-                u32::from_le_bytes([3, id, warps, wait.into()])
-            }
-            Ending::Fence => 4,
-            Ending::Exit => 5,
-        };
-        let [state, ending, start, end] = [state, ending, self.start, self.end].map(u128::from);
-        state | ending << 32 | start << 64 | end << 96
     }
 }

@@ -47,37 +47,56 @@ impl Access<'_> {
     /// Serves lanes that are aligned and within one space and one allocation, or else does nothing.
     #[inline(always)]
     fn together(&mut self, spaces: &mut Spaces<'_, '_, '_>, lanes: Mask) -> Option<()> {
-        simd::run(
-            #[inline(always)]
-            move || {
-                let Self { op, pc, registers, recorder, shapes } = self;
-                let (shape, space, lowest) = shapes.find(op, registers, lanes)?;
-                let (bytes, stride) = spaces.span(space, lowest, shape.reach + op.bytes)?;
-                Transfer { op, lanes, shape, stride }.run(registers, bytes);
-                let Launch { memo, coalescer, .. } = spaces.launch;
-                if let Some(class) = space.on_chip() {
-                    let passes = if class == OpClass::Shared { shape.passes(lowest) } else { 1 };
-                    // Otherwise it takes the time that its instruction says.
-                    if passes > 1 || space != op.space {
-                        recorder.on_chip(memo, *pc, class, passes);
-                    }
-                } else {
-                    let space =
-                        if space == StateSpace::Local { Space::Local } else { Space::Global };
-                    recorder.access(memo, *pc, (op.kind, space), shape.lines(lowest, coalescer));
-                }
-                Some(())
-            },
-        )
+        // The two common spaces each get code of their own, with no test of the space left in it.
+        match self.op.space {
+            StateSpace::Global => simd::run(
+                #[inline(always)]
+                move || self.through(StateSpace::Global, spaces, lanes),
+            ),
+            StateSpace::Shared => simd::run(
+                #[inline(always)]
+                move || self.through(StateSpace::Shared, spaces, lanes),
+            ),
+            other => simd::run(
+                #[inline(always)]
+                move || self.through(other, spaces, lanes),
+            ),
+        }
+    }
+
+    #[inline(always)]
+    fn through(
+        &mut self,
+        stated: StateSpace,
+        spaces: &mut Spaces<'_, '_, '_>,
+        lanes: Mask,
+    ) -> Option<()> {
+        let (op, pc) = (self.op, self.pc);
+        let (shape, space, lowest) = self.shapes.find((op, pc, stated), self.registers, lanes)?;
+        let (bytes, stride) = spaces.span(space, lowest, shape.reach + op.bytes)?;
+        Transfer { op, lanes, shape, stride }.run(self.registers, bytes);
+        let Launch { memo, coalescer, .. } = spaces.launch;
+        if let Some(class) = space.on_chip() {
+            let passes = if class == OpClass::Shared { shape.passes(lowest) } else { 1 };
+            // Otherwise it takes the time that its instruction says.
+            if passes > 1 || space != stated {
+                self.recorder.on_chip(memo, pc, class, passes);
+            }
+        } else {
+            let space = if space == StateSpace::Local { Space::Local } else { Space::Global };
+            self.recorder.access(memo, pc, (op.kind, space), shape.lines(lowest, coalescer));
+        }
+        Some(())
     }
 
     /// Serves lanes that have passed their checks, but lie in several allocations.
     fn one_by_one(&mut self, spaces: &mut Spaces<'_, '_, '_>, space: StateSpace, lanes: Mask) {
         let Self { op, pc, registers, recorder, shapes } = self;
         for lanes in set_bits(lanes).map(|lane| 1 << lane) {
-            let (shape, _, addr) = shapes.find(op, registers, lanes).expect("it is aligned");
+            let (shape, _, addr) =
+                shapes.find((op, *pc, op.space), registers, lanes).expect("it is aligned");
             let (bytes, stride) = spaces.span(space, addr, op.bytes).expect("it is in bounds");
-            Transfer { op, lanes, shape, stride }.run(registers, bytes);
+            Transfer { op, lanes, shape, stride }.run_any(registers, bytes);
             shape.coalesce(addr, &mut spaces.launch.coalescer);
         }
         let lines = spaces.launch.coalescer.finish();
@@ -89,7 +108,7 @@ impl Access<'_> {
     /// Serves the lanes of each space in turn.
     #[cold]
     fn apart(&mut self, spaces: &mut Spaces<'_, '_, '_>, mut rest: Mask) -> Result<(), LaneFault> {
-        let place = |lane| self.op.locate(self.registers.lane(self.op.base, lane));
+        let place = |lane| self.op.locate(self.op.space, self.registers.lane(self.op.base, lane));
         let places: Lanes<_> = std::array::from_fn(place);
         while let Some(first) = set_bits(rest).next() {
             let space = places[first].0;

@@ -126,7 +126,7 @@ impl Spaces<'_, '_, '_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn capacity(&self, space: StateSpace) -> Option<u64> {
         match space {
             StateSpace::Shared => Some(self.shared.len() as u64),

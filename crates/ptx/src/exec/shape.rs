@@ -3,15 +3,22 @@
 //! Most kernels use a few shapes again and again, so all that follows from one is worked out once:
 //! its bounds, its conflicts at the banks, and its lines as the trace holds them.
 
-use crate::program::MemoryOp;
+use crate::program::{MemoryOp, Pc};
 use crate::registers::{Lanes, Mask, Registers, Word, each, lanes_where, spread};
 use crate::simd;
 use crate::types::StateSpace;
+use rustc_hash::FxBuildHasher;
+use std::hash::BuildHasher;
 use trace::{Coalescer, EncodedLines, WARP_SIZE, word_passes};
 use units::{LINE, VirtAddr, set_bits};
 
-/// The shapes that were seen last, by a hash.
-pub(super) struct Shapes(Box<[Shape; SHAPES]>);
+/// The shapes that were seen last.
+pub(super) struct Shapes {
+    /// By a hash.
+    table: Box<[Shape; SHAPES]>,
+    /// By the low byte of an instruction's place: where its last shape was.
+    hints: [u8; 256],
+}
 
 #[derive(Default)]
 pub(super) struct Shape {
@@ -38,7 +45,8 @@ pub(super) struct Shape {
 struct Offsets([u32; WARP_SIZE + 1]);
 
 /// What matters to a shape besides its offsets.
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
 struct Key {
     lanes: Mask,
     size: u16,
@@ -51,9 +59,18 @@ const WORD: u64 = 4;
 /// Offsets stay below this, so that their differences cannot wrap around.
 const FARTHEST: u32 = 1 << 31;
 
+impl Key {
+    /// One number is quicker to compare and to hash.
+    #[inline(always)]
+    fn number(self) -> u64 {
+        let Self { lanes, size, atomic, local } = self;
+        u64::from(lanes) | u64::from(size) << 32 | u64::from(atomic) << 48 | u64::from(local) << 56
+    }
+}
+
 impl Default for Shapes {
     fn default() -> Self {
-        Self(Box::new(std::array::from_fn(|_| Shape::default())))
+        Self { table: Box::new(std::array::from_fn(|_| Shape::default())), hints: [0; 256] }
     }
 }
 
@@ -65,45 +82,53 @@ impl Default for Offsets {
 
 impl Shapes {
     /// Gives the shape, the true space, and the lowest address there. Gives nothing if an address
-    /// is misaligned, or if they lie far apart.
+    /// is misaligned, or if they lie far apart. `stated` is the instruction's own space.
     #[inline(always)]
     pub fn find(
         &mut self,
-        op: &MemoryOp,
+        (op, pc, stated): (&MemoryOp, Pc, StateSpace),
         registers: &Registers,
         lanes: Mask,
     ) -> Option<(&mut Shape, StateSpace, u64)> {
-        match op.base.wide {
-            true => self.find_among(op, registers.view::<u64>(op.base), lanes),
-            false => self.find_among(op, registers.view::<u32>(op.base), lanes),
-        }
-    }
-
-    #[inline(always)]
-    fn find_among<W: Word>(
-        &mut self,
-        op: &MemoryOp,
-        bases: &Lanes<W>,
-        lanes: Mask,
-    ) -> Option<(&mut Shape, StateSpace, u64)> {
         let leader = lanes.trailing_zeros() as usize % WARP_SIZE;
-        let first = bases[leader].raw();
-        let (space, addr) = op.locate(first);
+        let (space, addr) = op.locate(stated, registers.lane(op.base, leader));
         let local = space == StateSpace::Local;
         let key = Key { lanes, size: op.bytes as u16, atomic: op.atomic.is_some(), local };
-        let distance = |lane: u32| bases[lane as usize % WARP_SIZE].raw().wrapping_sub(first);
-        let sample = distance((lanes & (lanes - 1) | 1 << 31).trailing_zeros()) << 12
-            ^ distance((lanes | 1).ilog2()) << 7
-            ^ u64::from(lanes) << 24
-            ^ u64::from(op.bytes << 2 | u32::from(key.atomic) << 1 | u32::from(local));
-        let hash = sample.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - SHAPES.ilog2());
-        let shape = &mut self.0[hash as usize];
-        if shape.key != key || !shape.fits(bases, first.wrapping_sub(shape.offset(leader).into())) {
-            shape.learn(key, bases, first)?;
-        }
+        let shape = match op.base.wide {
+            true => self.recall(pc, key, registers.view::<u64>(op.base))?,
+            false => self.recall(pc, key, registers.view::<u32>(op.base))?,
+        };
         let lowest = addr.checked_sub(shape.offset(leader).into())?;
         (lowest & u64::from(op.bytes - 1) == 0).then_some((shape, space, lowest))
     }
+
+    #[inline(always)]
+    fn recall<W: Word>(&mut self, pc: Pc, key: Key, bases: &Lanes<W>) -> Option<&mut Shape> {
+        let hint = &mut self.hints[usize::from(pc as u8)];
+        if !self.table[usize::from(*hint) % SHAPES].fits(key, bases) {
+            *hint = search(&mut self.table, key, bases)?;
+        }
+        Some(&mut self.table[usize::from(*hint) % SHAPES])
+    }
+}
+
+/// Gives a shape's place in the table, where it may displace another.
+#[inline(never)]
+fn search<W: Word>(table: &mut [Shape; SHAPES], key: Key, bases: &Lanes<W>) -> Option<u8> {
+    let base = |lane: u32| bases[lane as usize % WARP_SIZE].raw();
+    let (lanes, first) = (key.lanes, base(key.lanes.trailing_zeros()));
+    let [second, last] =
+        [(lanes & (lanes - 1) | 1 << lanes.ilog2()).trailing_zeros(), lanes.ilog2()];
+    let sample = base(second).wrapping_sub(first) << 12 ^ base(last).wrapping_sub(first) << 7;
+    let place = FxBuildHasher.hash_one((key.number(), sample)) as usize % SHAPES;
+    let shape = &mut table[place];
+    if !simd::run(
+        #[inline(always)]
+        || shape.fits(key, bases),
+    ) {
+        shape.learn(key, bases, first)?;
+    }
+    Some(place as u8)
 }
 
 impl Shape {
@@ -157,19 +182,24 @@ impl Shape {
         }
     }
 
-    /// Whether each active lane's base is its offset from `lowest`.
+    /// Whether the active lanes' bases lie as its offsets do.
     #[inline(always)]
-    fn fits<W: Word>(&self, bases: &Lanes<W>, lowest: u64) -> bool {
+    fn fits<W: Word>(&self, key: Key, bases: &Lanes<W>) -> bool {
+        if self.key.number() != key.number() {
+            return false;
+        }
+        let leader = key.lanes.trailing_zeros() as usize % WARP_SIZE;
+        let lowest = bases[leader].raw().wrapping_sub(self.offset(leader).into());
         let error = |lane: usize| {
             W::from_raw(lowest.wrapping_add(self.offset(lane).into()) ^ bases[lane].raw())
         };
         let mut errors = W::from_raw(0);
-        if self.key.lanes == Mask::MAX {
+        if key.lanes == Mask::MAX {
             for lane in 0..WARP_SIZE {
                 errors = errors | error(lane);
             }
         } else {
-            let active = spread::<W>(self.key.lanes);
+            let active = spread::<W>(key.lanes);
             for (lane, &active) in active.iter().enumerate() {
                 errors = errors | error(lane) & active;
             }

@@ -3,11 +3,13 @@
 use super::memory::{read, write};
 use super::shape::Shape;
 use crate::program::{Atomic, MemoryOp};
-use crate::registers::{Lanes, Mask, Registers, Word};
+use crate::registers::{Lanes, Mask, Reg, Registers, Word};
+use crate::simd;
 use trace::{AccessKind, WARP_SIZE};
 use units::set_bits;
 
 /// An access whose addresses have been checked.
+#[derive(Clone, Copy)]
 pub(super) struct Transfer<'a> {
     pub op: &'a MemoryOp,
     pub lanes: Mask,
@@ -23,13 +25,31 @@ const WHOLE_GROUP: Mask = (1 << GROUP) - 1;
 impl Transfer<'_> {
     /// `bytes` start at the lowest address.
     #[inline(always)]
-    pub fn run(&self, registers: &mut Registers, bytes: &mut [u8]) {
-        match self.op.ty.bytes() {
-            4 => self.sized::<4>(registers, bytes),
-            8 => self.sized::<8>(registers, bytes),
-            1 => self.sized::<1>(registers, bytes),
-            _ => self.sized::<2>(registers, bytes),
+    pub fn run(self, registers: &mut Registers, bytes: &mut [u8]) {
+        let (memory, _) = bytes.as_chunks_mut::<4>();
+        match (&self.op.values[..], self.op.bytes, self.op.kind) {
+            (&[reg @ Reg { wide: false, .. }], 4, AccessKind::Load) => {
+                self.load(memory, registers.view_mut::<u32>(reg), self.orderly(1));
+            }
+            (&[reg @ Reg { wide: false, .. }], 4, AccessKind::Store) => {
+                self.store(memory, registers.view::<u32>(reg), self.orderly(1));
+            }
+            _ => self.run_any(registers, bytes),
         }
+    }
+
+    /// The same, with no short cut for single words.
+    #[inline(never)]
+    pub fn run_any(self, registers: &mut Registers, bytes: &mut [u8]) {
+        simd::run(
+            #[inline(always)]
+            move || match self.op.ty.bytes() {
+                4 => self.sized::<4>(registers, bytes),
+                8 => self.sized::<8>(registers, bytes),
+                1 => self.sized::<1>(registers, bytes),
+                _ => self.sized::<2>(registers, bytes),
+            },
+        );
     }
 
     #[inline(always)]
@@ -38,39 +58,47 @@ impl Transfer<'_> {
             return self.update::<SIZE>(atomic, registers, bytes);
         }
         let (memory, _) = bytes.as_chunks_mut::<SIZE>();
+        let order = self.orderly(self.op.values.len());
         for (element, &reg) in self.op.values.iter().enumerate() {
             let memory = &mut memory[element..];
             match (self.op.kind == AccessKind::Store, reg.wide) {
-                (false, false) => self.load(memory, registers.view_mut::<u32>(reg)),
-                (false, true) => self.load(memory, registers.view_mut::<u64>(reg)),
-                (true, false) => self.store(memory, registers.view::<u32>(reg)),
-                (true, true) => self.store(memory, registers.view::<u64>(reg)),
+                (false, false) => self.load(memory, registers.view_mut::<u32>(reg), order),
+                (false, true) => self.load(memory, registers.view_mut::<u64>(reg), order),
+                (true, false) => self.store(memory, registers.view::<u32>(reg), order),
+                (true, true) => self.store(memory, registers.view::<u64>(reg), order),
             }
         }
     }
 
     #[inline(always)]
-    fn load<const SIZE: usize, W: Word>(&self, memory: &[[u8; SIZE]], values: &mut Lanes<W>) {
+    fn load<const SIZE: usize, W: Word>(
+        &self,
+        memory: &[[u8; SIZE]],
+        values: &mut Lanes<W>,
+        [repeated, continued]: [Mask; 2],
+    ) {
         let sign = u64::from(SIZE < size_of::<W>() && self.op.ty.is_signed()) << (8 * SIZE - 1);
         let value =
             move |bytes: &[u8; SIZE]| W::from_raw((read(bytes, 0, SIZE) ^ sign).wrapping_sub(sign));
-        let [repeated, continued] = self.orderly();
         if repeated == Mask::MAX >> 1 {
             return *values = [value(&memory[0]); WARP_SIZE];
         }
-        let (repeated, continued) = (groups(repeated), groups(continued));
-        let (eights, _) = values.as_chunks_mut::<GROUP>();
-        for first in set_bits(continued) {
-            let memory = &memory[self.shape.offset(first) as usize / SIZE..][..GROUP];
-            let mut eight = [W::from_raw(0); GROUP];
-            for lane in 0..GROUP {
-                eight[lane] = value(&memory[lane]);
-            }
-            eights[first / GROUP] = eight;
+        if continued == Mask::MAX >> 1 {
+            return *values = in_order(memory, value);
         }
-        for first in set_bits(repeated) {
-            eights[first / GROUP] =
-                [value(&memory[self.shape.offset(first) as usize / SIZE]); GROUP];
+        let (repeated, continued) = (groups(repeated), groups(continued));
+        // Separate loops, or the compiler merges their stores and so splits them.
+        for (group, eight) in values.as_chunks_mut::<GROUP>().0.iter_mut().enumerate() {
+            let first = group * GROUP;
+            if continued >> first & 1 != 0 {
+                *eight = in_order(&memory[self.shape.offset(first) as usize / SIZE..], value);
+            }
+        }
+        for (group, eight) in values.as_chunks_mut::<GROUP>().0.iter_mut().enumerate() {
+            let first = group * GROUP;
+            if repeated >> first & 1 != 0 {
+                *eight = [value(&memory[self.shape.offset(first) as usize / SIZE]); GROUP];
+            }
         }
         let rest = self.lanes & !((repeated | continued) * WHOLE_GROUP);
         if rest != 0 {
@@ -79,9 +107,14 @@ impl Transfer<'_> {
     }
 
     #[inline(always)]
-    fn store<const SIZE: usize, W: Word>(&self, memory: &mut [[u8; SIZE]], values: &Lanes<W>) {
+    fn store<const SIZE: usize, W: Word>(
+        &self,
+        memory: &mut [[u8; SIZE]],
+        values: &Lanes<W>,
+        [_, continued]: [Mask; 2],
+    ) {
         // Where lanes overlap, the last one wins, so groups cannot overtake single lanes.
-        let continued = groups(self.orderly()[1]);
+        let continued = groups(continued);
         if continued * WHOLE_GROUP != self.lanes {
             return self.each_lane::<SIZE>(self.lanes, move |lane, index| {
                 write(&mut memory[index], 0, SIZE, values[lane].raw());
@@ -115,8 +148,8 @@ impl Transfer<'_> {
 
     /// The lanes that the next one repeats, and those whose value the next one's follows.
     #[inline(always)]
-    fn orderly(&self) -> [Mask; 2] {
-        match (self.stride, self.op.values.len()) {
+    fn orderly(&self, elements: usize) -> [Mask; 2] {
+        match (self.stride, elements) {
             (0, 1) => [self.shape.repeated, self.shape.continued],
             (0, _) => [self.shape.repeated, 0],
             _ => [0, 0],
@@ -125,8 +158,8 @@ impl Transfer<'_> {
 
     /// Visits lanes in order, each with its index among values of `SIZE` bytes.
     #[inline(never)]
-    fn each_lane<const SIZE: usize>(&self, lanes: Mask, mut visit: impl FnMut(usize, usize)) {
-        let Self { shape, stride, .. } = *self;
+    fn each_lane<const SIZE: usize>(self, lanes: Mask, mut visit: impl FnMut(usize, usize)) {
+        let Self { shape, stride, .. } = self;
         if lanes == Mask::MAX && stride == 0 {
             (0..WARP_SIZE).for_each(|lane| visit(lane, shape.offset(lane) as usize / SIZE));
         } else {
@@ -135,6 +168,15 @@ impl Transfer<'_> {
             }
         }
     }
+}
+
+#[inline(always)]
+fn in_order<T, W: Word, const N: usize>(memory: &[T], value: impl Fn(&T) -> W) -> [W; N] {
+    let (memory, mut values) = (&memory[..N], [W::from_raw(0); N]);
+    for lane in 0..N {
+        values[lane] = value(&memory[lane]);
+    }
+    values
 }
 
 /// The first lanes of the groups whose lanes, all but the last, are in `joined`.

@@ -112,17 +112,11 @@ pub(crate) struct Gather {
     pub run: Box<GatherFn>,
 }
 
-type GatherFn = dyn Fn(&mut Registers, Mask, &mut dyn Port) -> Result<(), LaneFault> + Send + Sync;
+type GatherFn = dyn Fn(&mut Registers, Mask, &mut dyn Port) -> Outcome + Send + Sync;
 
 /// How a [`Gather`] reaches memory. A value has up to eight bytes.
 pub(crate) trait Port {
-    fn load(
-        &mut self,
-        lane: usize,
-        space: StateSpace,
-        addr: u64,
-        size: u64,
-    ) -> Result<u64, LaneFault>;
+    fn load(&mut self, lane: usize, space: StateSpace, addr: u64, size: u64) -> Outcome<u64>;
     fn store(
         &mut self,
         lane: usize,
@@ -130,8 +124,8 @@ pub(crate) trait Port {
         addr: u64,
         size: u64,
         value: u64,
-    ) -> Result<(), LaneFault>;
-    fn texture(&self, lane: usize, object: u64) -> Result<Texture, LaneFault>;
+    ) -> Outcome;
+    fn texture(&self, lane: usize, object: u64) -> Outcome<Texture>;
 }
 
 /// What one thread did wrong.
@@ -139,6 +133,8 @@ pub(crate) struct LaneFault {
     pub lane: usize,
     pub problem: String,
 }
+
+pub(crate) type Outcome<T = ()> = Result<T, LaneFault>;
 
 pub(crate) struct Atomic {
     pub operands: [Reg; 2],
@@ -237,10 +233,7 @@ impl MemoryOp {
 impl Gather {
     pub fn action(
         kind: AccessKind,
-        run: impl Fn(&mut Registers, Mask, &mut dyn Port) -> Result<(), LaneFault>
-        + Send
-        + Sync
-        + 'static,
+        run: impl Fn(&mut Registers, Mask, &mut dyn Port) -> Outcome + Send + Sync + 'static,
     ) -> Action {
         Action::Gather(Self { kind, run: Box::new(run) })
     }

@@ -43,3 +43,25 @@ fn sorted_passes(words: &mut [u32]) -> u32 {
     words.chunk_by(u32::eq).for_each(|same| passes[same[0] as usize % BANKS] += 1);
     passes.into_iter().fold(1, u32::max)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn passes_are_the_distinct_words_in_the_busiest_bank(
+            rows in prop::collection::vec(0..70u32, 1..40),
+            stride in prop::sample::select(vec![1, 2, 17, 32, 33, 64]),
+        ) {
+            let mut words: Vec<_> = rows.iter().map(|row| row * stride).collect();
+            let distinct: std::collections::BTreeSet<_> = words.iter().copied().collect();
+            let in_bank = |bank| distinct.iter().filter(|&word| word % 32 == bank).count() as u32;
+            prop_assert_eq!(Some(word_passes(&mut words)), (0..32).map(in_bank).max());
+        }
+    }
+}

@@ -40,3 +40,17 @@ impl Compressor {
         Ok(&self.stored)
     }
 }
+
+#[test]
+fn noise_stops_it_only_for_a_while() {
+    let noise = (0..1u64 << 14).map(|n| xxhash_rust::xxh3::xxh3_64(&n.to_le_bytes()).to_le_bytes());
+    let noise: Vec<_> = noise.flatten().collect();
+    let (mut compressor, text) = (Compressor::new().unwrap(), noise[..5001].repeat(20));
+    let mut shrinks = |plain: &[u8]| {
+        let stored = compressor.compress(plain).unwrap();
+        assert_eq!(zstd::bulk::decompress(stored, plain.len()).unwrap(), plain);
+        stored.len() < plain.len() / 2
+    };
+    assert!(shrinks(&text) && !shrinks(&noise));
+    assert_eq!((0..).position(|_| shrinks(&text)), Some(SKIPS as usize));
+}

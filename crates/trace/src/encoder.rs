@@ -245,3 +245,15 @@ impl<'a> Record<'a> {
         self.put((groups | 0x0080_8080 >> (24 - 8 * last)).to_le_bytes(), last as u8 + 1);
     }
 }
+
+#[test]
+fn a_distance_of_any_length_is_a_signed_varint() {
+    for distance in (0..50).flat_map(|bits| [1 << bits, (1 << bits) - 1, -1 << bits, !(1 << bits)])
+    {
+        let mut buffer = Buffer::default();
+        buffer
+            .append(|record| record.distance(1 << 50, (1u64 << 50).wrapping_add_signed(distance)));
+        let mut bytes = buffer.bytes();
+        assert_eq!((crate::varint::take_signed(&mut bytes), bytes.len()), (Some(distance), 0));
+    }
+}

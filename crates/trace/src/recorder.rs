@@ -9,7 +9,7 @@ use units::set_bits;
 /// Records one warp.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct WarpRecorder {
-    pub(crate) steps: StepEncoder,
+    pub steps: StepEncoder,
     work: Work,
     /// When the next instruction could issue, were every load an L1 hit and the core idle.
     clock: u64,
@@ -54,7 +54,7 @@ const LONGEST_WAIT: u64 = 1 << 16;
 
 impl WarpRecorder {
     /// Starts a new warp whose registers are numbered below `registers`.
-    pub(crate) fn reset(&mut self, registers: usize) {
+    pub fn reset(&mut self, registers: usize) {
         self.steps.clear();
         self.ready.resize(registers + 1, 0);
         self.filled_by.resize(registers + 1, Load::default());
@@ -63,23 +63,18 @@ impl WarpRecorder {
 
     /// Records an instruction that stays in the core.
     #[inline(always)]
-    pub(crate) fn execute(&mut self, instruction: &Instruction) {
+    pub fn execute(&mut self, instruction: &Instruction) {
         self.issue(instruction, instruction.class, 0);
     }
 
     /// Records a shared-memory or constant access that needs `passes` turns at the banks.
     #[inline(always)]
-    pub(crate) fn execute_on_chip(
-        &mut self,
-        instruction: &Instruction,
-        class: OpClass,
-        passes: u32,
-    ) {
+    pub fn execute_on_chip(&mut self, instruction: &Instruction, class: OpClass, passes: u32) {
         self.issue(instruction, class, passes.saturating_sub(1));
     }
 
     /// Records a global or local access, and empties `touched`.
-    pub(crate) fn access(
+    pub fn access(
         &mut self,
         instruction: &Instruction,
         kind: AccessKind,
@@ -91,12 +86,7 @@ impl WarpRecorder {
     }
 
     /// Records all of an access but its lines.
-    pub(crate) fn begin_access(
-        &mut self,
-        instruction: &Instruction,
-        kind: AccessKind,
-        space: Space,
-    ) {
+    pub fn begin_access(&mut self, instruction: &Instruction, kind: AccessKind, space: Space) {
         self.issue(instruction, OpClass::Memory, 0);
         let mut slot = 0;
         if kind != AccessKind::Store {
@@ -106,37 +96,35 @@ impl WarpRecorder {
             }
             slot = self.in_flight.trailing_ones() as u8;
             self.occupy(slot);
-            instruction.for_each_result(|written| {
-                self.await_load(written, slot);
-            });
+            instruction.for_each_result(|written| self.await_load(written, slot));
             self.ready[NO_REGISTER as usize] = 0;
         }
         self.end_step(Op::Access(Access { kind, space, slot }));
     }
 
-    pub(crate) fn barrier(&mut self, barrier: Barrier) {
+    pub fn barrier(&mut self, barrier: Barrier) {
         self.end_step(Op::Barrier(barrier));
     }
 
-    pub(crate) fn fence(&mut self) {
+    pub fn fence(&mut self) {
         self.end_step(Op::Fence);
     }
 
-    pub(crate) fn exit(&mut self) {
+    pub fn exit(&mut self) {
         self.end_step(Op::Exit);
     }
 
     /// The steps so far, encoded.
-    pub(crate) fn bytes(&self) -> &[u8] {
+    pub fn bytes(&self) -> &[u8] {
         self.steps.bytes()
     }
 
     /// Hands over the steps so far. The rest continue them.
-    pub(crate) fn take_bytes(&mut self) -> Vec<u8> {
+    pub fn take_bytes(&mut self) -> Vec<u8> {
         self.steps.take_bytes()
     }
 
-    pub(crate) fn state(&self) -> State {
+    pub fn state(&self) -> State {
         let wait = |time: u64| (time & !LOADING).saturating_sub(self.clock);
         let mut slots: Vec<_> = set_bits(self.in_flight).map(|slot| slot as u8).collect();
         slots.sort_by_key(|&slot| self.tenants[usize::from(slot)]);
@@ -156,7 +144,7 @@ impl WarpRecorder {
         }
     }
 
-    pub(crate) fn restore(&mut self, state: &State) {
+    pub fn restore(&mut self, state: &State) {
         // The clock runs on, so that no register needs clearing.
         self.clock += LONGEST_WAIT;
         self.step_start = self.clock - state.elapsed;

@@ -201,3 +201,63 @@ impl Run {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Coalescer;
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    const REGISTERS: u32 = 48;
+
+    fn instruction() -> impl Strategy<Value = Instruction> {
+        use OpClass::{F32Fma, F64Div, Shared, Simple};
+        let registers = |most| prop::collection::vec(0..REGISTERS, 0..most);
+        let class = prop::sample::select(vec![Simple, F32Fma, F64Div, Shared]);
+        (class, registers(5), registers(3)).prop_map(|(class, reads, writes)| Instruction {
+            class,
+            reads: reads.into(),
+            writes: writes.into(),
+        })
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn remembered_steps_are_those_of_the_scoreboard(
+            code in prop::collection::vec(instruction(), 40),
+            ways in prop::collection::vec(prop::collection::vec((0..30u32, 0..10u32, 0..9u32), 1..150), 3),
+        ) {
+            let (mut memo, mut recorder) = (Memo::new(&code, REGISTERS as usize), RunRecorder::default());
+            // Each warp shares the start of its way with the others.
+            for way in ways.iter().cycle().take(9) {
+                let (mut plain, mut touched) = (WarpRecorder::default(), Coalescer::default());
+                plain.reset(REGISTERS as usize);
+                recorder.reset(&memo);
+                for &(start, length, choice) in ways[0].iter().take(10).chain(way) {
+                    let (end, last) = (start + length, &code[(start + length) as usize]);
+                    recorder.begin(start);
+                    code[start as usize..end as usize].iter().for_each(|one| plain.execute(one));
+                    match choice {
+                        0 => recorder.reach(&mut memo, end),
+                        1..3 => {
+                            recorder.on_chip(&mut memo, end, OpClass::Shared, choice);
+                            plain.execute_on_chip(last, OpClass::Shared, choice);
+                        }
+                        _ => {
+                            let kind = if choice == 3 { AccessKind::Store } else { AccessKind::Load };
+                            recorder.access(&mut memo, end, (kind, Space::Global), (touched.finish(), 0));
+                            plain.access(last, kind, Space::Global, &mut touched);
+                        }
+                    }
+                }
+                recorder.exit(&mut memo);
+                plain.exit();
+                prop_assert_eq!(recorder.bytes(), plain.bytes());
+            }
+            prop_assert!(memo.lessons > 0);
+        }
+    }
+}

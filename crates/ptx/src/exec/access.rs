@@ -4,7 +4,7 @@ use super::Launch;
 use super::memory::{Spaces, read};
 use super::shape::Shapes;
 use super::transfer::Transfer;
-use crate::program::{LaneFault, MemoryOp, Pc};
+use crate::program::{LaneFault, MemoryOp, Outcome, Pc};
 use crate::registers::{Lanes, Mask, Registers, lanes_where};
 use crate::simd;
 use crate::types::StateSpace;
@@ -21,7 +21,7 @@ pub(super) struct Access<'a> {
 
 impl Access<'_> {
     #[inline(always)]
-    pub fn run(&mut self, spaces: &mut Spaces<'_, '_, '_>, lanes: Mask) -> Result<(), LaneFault> {
+    pub fn run(&mut self, spaces: &mut Spaces<'_, '_, '_>, lanes: Mask) -> Outcome {
         if self.op.parameter && self.parameter(&spaces.launch.parameters, lanes).is_some() {
             return Ok(());
         }
@@ -107,7 +107,7 @@ impl Access<'_> {
 
     /// Serves the lanes of each space in turn.
     #[cold]
-    fn apart(&mut self, spaces: &mut Spaces<'_, '_, '_>, mut rest: Mask) -> Result<(), LaneFault> {
+    fn apart(&mut self, spaces: &mut Spaces<'_, '_, '_>, mut rest: Mask) -> Outcome {
         let place = |lane| self.op.locate(self.op.space, self.registers.lane(self.op.base, lane));
         let places: Lanes<_> = std::array::from_fn(place);
         while let Some(first) = set_bits(rest).next() {
@@ -125,7 +125,7 @@ impl Access<'_> {
         space: StateSpace,
         addrs: &Lanes<u64>,
         lanes: Mask,
-    ) -> Result<(), LaneFault> {
+    ) -> Outcome {
         let size = self.op.bytes.into();
         let check = |lane| spaces.check(space, lane, addrs[lane], size);
         if let Err(fault) = set_bits(lanes).try_for_each(check) {
@@ -146,7 +146,7 @@ impl Access<'_> {
         addrs: &Lanes<u64>,
         [lanes, strays]: [Mask; 2],
         mut fault: LaneFault,
-    ) -> Result<(), LaneFault> {
+    ) -> Outcome {
         let loads = matches!(self.op.kind, AccessKind::Load | AccessKind::UncachedLoad);
         if !loads || strays >> fault.lane & 1 == 0 {
             return Err(fault);

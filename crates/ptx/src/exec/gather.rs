@@ -3,7 +3,7 @@
 use super::Launch;
 use super::memory::{Spaces, read, write};
 use crate::Texture;
-use crate::program::{Gather, LaneFault, Pc, Port};
+use crate::program::{Gather, LaneFault, Outcome, Pc, Port};
 use crate::registers::{Mask, Registers};
 use crate::types::StateSpace;
 use trace::{OpClass, RunRecorder, Space, word_passes};
@@ -21,7 +21,7 @@ pub(super) fn run(
     (registers, lanes): (&mut Registers, Mask),
     recorder: &mut RunRecorder,
     spaces: &mut Spaces<'_, '_, '_>,
-) -> Result<(), LaneFault> {
+) -> Outcome {
     let mut port = Recorded { spaces, shared_words: Vec::new() };
     (gather.run)(registers, lanes, &mut port)?;
     let Launch { memo, coalescer, .. } = port.spaces.launch;
@@ -40,7 +40,7 @@ impl Recorded<'_, '_, '_, '_> {
         space: StateSpace,
         addr: u64,
         size: u64,
-    ) -> Result<&mut [u8], LaneFault> {
+    ) -> Outcome<&mut [u8]> {
         let (space, addr) = space.resolve(addr);
         self.spaces.check(space, lane, addr, size)?;
         match space {
@@ -53,13 +53,7 @@ impl Recorded<'_, '_, '_, '_> {
 }
 
 impl Port for Recorded<'_, '_, '_, '_> {
-    fn load(
-        &mut self,
-        lane: usize,
-        space: StateSpace,
-        addr: u64,
-        size: u64,
-    ) -> Result<u64, LaneFault> {
+    fn load(&mut self, lane: usize, space: StateSpace, addr: u64, size: u64) -> Outcome<u64> {
         self.touch(lane, space, addr, size).map(|bytes| read(bytes, 0, size as usize))
     }
 
@@ -70,11 +64,11 @@ impl Port for Recorded<'_, '_, '_, '_> {
         addr: u64,
         size: u64,
         value: u64,
-    ) -> Result<(), LaneFault> {
+    ) -> Outcome {
         self.touch(lane, space, addr, size).map(|bytes| write(bytes, 0, size as usize, value))
     }
 
-    fn texture(&self, lane: usize, object: u64) -> Result<Texture, LaneFault> {
+    fn texture(&self, lane: usize, object: u64) -> Outcome<Texture> {
         let problem = || format!("{object:#x} is not a texture or surface object");
         let found = self.spaces.launch.grid.textures.get(&object);
         found.copied().ok_or_else(|| LaneFault { lane, problem: problem() })

@@ -1,7 +1,7 @@
 //! The state spaces as byte arrays, and the checks that keep threads inside them.
 
 use super::Launch;
-use crate::program::LaneFault;
+use crate::program::{LaneFault, Outcome};
 use crate::registers::{Lanes, Mask};
 use crate::types::StateSpace;
 use std::collections::BTreeMap;
@@ -99,7 +99,7 @@ impl Spaces<'_, '_, '_> {
     }
 
     /// Reads one value of up to eight bytes through a generic address.
-    pub fn peek(&mut self, lane: usize, addr: u64, size: u64) -> Result<u64, LaneFault> {
+    pub fn peek(&mut self, lane: usize, addr: u64, size: u64) -> Outcome<u64> {
         let (space, addr) = StateSpace::Generic.resolve(addr);
         self.check(space, lane, addr, size)?;
         Ok(read(self.checked(space, lane, addr, size), 0, size as usize))
@@ -136,13 +136,7 @@ impl Spaces<'_, '_, '_> {
         }
     }
 
-    pub fn check(
-        &mut self,
-        space: StateSpace,
-        lane: usize,
-        addr: u64,
-        size: u64,
-    ) -> Result<(), LaneFault> {
+    pub fn check(&mut self, space: StateSpace, lane: usize, addr: u64, size: u64) -> Outcome {
         let fault = |problem| Err(LaneFault { lane, problem });
         if !self.holds(space, addr, addr.saturating_add(size - 1)) {
             let place = match (space, self.capacity(space)) {

@@ -3,15 +3,13 @@
 use super::access::Access;
 use super::memory::Spaces;
 use super::paths::{Path, Paths, group_by};
+use super::polls::Polls;
 use super::shape::Shapes;
 use super::{Launch, calls, gather};
-use crate::program::{Action, BarrierOp, Inst, LaneFault, MemoryOp, Pc, Program, Reduction};
+use crate::program::{Action, Inst, LaneFault, Outcome, Pc, Program};
 use crate::registers::{Mask, Registers};
 use crate::simd;
-use rustc_hash::FxBuildHasher;
-use std::hash::BuildHasher;
-use trace::{Barrier, Memo, OpClass, RunRecorder, WARP_SIZE};
-use units::set_bits;
+use trace::{Barrier, OpClass, RunRecorder, WARP_SIZE};
 
 pub(super) struct Warp {
     pub registers: Registers,
@@ -19,13 +17,8 @@ pub(super) struct Warp {
     pub paths: Paths,
     /// The last instruction reached, for messages.
     pub pc: Pc,
+    pub polls: Polls,
     local: Vec<u8>,
-    /// What recent polls saw. A poll that sees the same again shows that its lanes are waiting.
-    polls: [u64; POLLS],
-    spinning: bool,
-    /// Since the last barrier: the lanes that have polled, and the turns spent spinning.
-    pollers: Mask,
-    spins: u32,
 }
 
 /// Why a warp gave up its turn.
@@ -44,12 +37,8 @@ pub(super) enum Pause {
     Deadlocked,
 }
 
-type Outcome<T> = Result<T, LaneFault>;
-
 /// Warp instructions in one turn.
 const TURN: u64 = 1 << 16;
-const LONG_SPIN: u32 = 16;
-const POLLS: usize = 32;
 
 impl Warp {
     pub fn new(program: &Program) -> Self {
@@ -57,17 +46,7 @@ impl Warp {
         program.constants.iter().for_each(|&(reg, value)| registers.fill(reg, Mask::MAX, value));
         let local = vec![0; program.local_bytes as usize * WARP_SIZE];
         let (recorder, paths, polls) = Default::default();
-        Self {
-            registers,
-            recorder,
-            paths,
-            pc: 0,
-            local,
-            polls,
-            spinning: false,
-            pollers: 0,
-            spins: 0,
-        }
+        Self { registers, recorder, paths, pc: 0, polls, local }
     }
 
     pub fn start(&mut self, launch: &Launch<'_, '_>, lanes: Mask) {
@@ -75,7 +54,7 @@ impl Warp {
         self.recorder.reset(&launch.memo);
         self.paths.start(lanes);
         program.routines[0].allocated.inspect(|&reg| self.registers.fill(reg, Mask::MAX, 0));
-        (self.polls, self.spinning, self.pollers, self.spins) = ([0; POLLS], false, 0, 0);
+        self.polls = Polls::default();
     }
 
     pub fn run(
@@ -110,23 +89,6 @@ impl Warp {
         Ok(pause)
     }
 
-    /// Moves the warp past its barrier, at which `ayes` of `threads` voted true.
-    pub fn pass_barrier(&mut self, program: &Program, threads: u32, ayes: u32) {
-        let mut blocked = std::mem::take(&mut self.paths.blocked);
-        for path in blocked.drain(..) {
-            if let Some((to, _, reduction)) = barrier_at(program, &path).and_then(|op| op.reduce) {
-                let value = match reduction {
-                    Reduction::Count => ayes.into(),
-                    Reduction::All => u64::from(ayes == threads).wrapping_neg(),
-                    Reduction::Any => u64::from(ayes > 0).wrapping_neg(),
-                };
-                self.registers.fill(to, path.lanes, value);
-            }
-            self.paths.resume(path.at(path.pc + 1));
-        }
-        (self.paths.blocked, self.pollers, self.spins) = (blocked, 0, 0);
-    }
-
     /// Runs one path until it splits, joins, blocks or ends.
     #[inline(always)]
     fn follow(
@@ -154,7 +116,7 @@ impl Warp {
                 Action::Branch { target, .. } if lanes == path.lanes => {
                     let backward = target <= path.pc;
                     path.pc = target;
-                    if backward && (self.spinning || counts.warp_instructions >= end) {
+                    if backward && (self.polls.spinning() || counts.warp_instructions >= end) {
                         return Ok(Some(self.give_way(path)));
                     }
                     continue;
@@ -209,7 +171,7 @@ impl Warp {
             match action {
                 Action::Memory(op) => {
                     Access { op, pc, registers, recorder, shapes }.run(spaces, lanes)?;
-                    op.poll.inspect(|&poll| self.note_poll(op, poll, lanes));
+                    op.poll.inspect(|&poll| self.polls.note(poll, pc, op, registers, lanes));
                 }
                 Action::Gather(op) => gather::run(op, pc, (registers, lanes), recorder, spaces)?,
                 _ => return Ok((index, lanes)),
@@ -219,12 +181,7 @@ impl Warp {
     }
 
     /// Executes an instruction after which the path does not simply go on.
-    fn redirect(
-        &mut self,
-        path: Path,
-        lanes: Mask,
-        spaces: &mut Spaces<'_, '_, '_>,
-    ) -> Outcome<()> {
+    fn redirect(&mut self, path: Path, lanes: Mask, spaces: &mut Spaces<'_, '_, '_>) -> Outcome {
         let program = spaces.launch.program;
         let fault = |problem| Err(LaneFault { lane: lanes.trailing_zeros() as usize, problem });
         match &program.code[path.pc as usize].action {
@@ -271,93 +228,13 @@ impl Warp {
         Ok(())
     }
 
-    fn note_poll(&mut self, op: &MemoryOp, poll: u8, lanes: Mask) {
-        let mut seen = u64::from(self.pc) << 32 | u64::from(lanes);
-        for lane in set_bits(lanes) {
-            let value = op.values.first().map_or(0, |&reg| self.registers.lane(reg, lane));
-            let sight = FxBuildHasher.hash_one((self.registers.lane(op.base, lane), value));
-            seen = FxBuildHasher.hash_one(seen ^ sight);
-        }
-        self.pollers |= lanes;
-        let slot = &mut self.polls[usize::from(poll) % POLLS];
-        self.spinning |= std::mem::replace(slot, seen) == seen;
-    }
-
-    /// Puts a looping path behind the others. Lanes at a join may hold the lock that it wants,
-    /// but letting them go splits the warp, so that needs a sign: they polled too, or it drags on.
+    /// Puts a looping path behind the others.
     fn give_way(&mut self, path: Path) -> Pause {
-        let spinning = std::mem::take(&mut self.spinning);
-        self.spins = self.spins.saturating_add(spinning.into());
-        if spinning && (self.pollers & !path.lanes != 0 || self.spins > LONG_SPIN) {
+        let spinning = self.polls.end_turn();
+        if spinning && self.polls.may_need_others(path.lanes) {
             self.paths.release_any();
         }
         self.paths.ready.insert(0, path);
         if spinning { Pause::Spinning } else { Pause::Preempted }
-    }
-
-    /// Runs a collective instruction, if one has all of its members.
-    fn meet_at_collective(&mut self, program: &Program) -> bool {
-        let collective = |path: &Path| match &program.code[path.pc as usize].action {
-            Action::Collective { members, compute } => Some((*members, compute.as_ref())),
-            _ => None,
-        };
-        for index in 0..self.paths.blocked.len() {
-            let path = self.paths.blocked[index];
-            let Some((members, compute)) = collective(&path) else { continue };
-            // Any `__syncwarp` answers another, wherever it stands.
-            let is_peer = |other: &Path| {
-                other.pc == path.pc
-                    || compute.is_none() && matches!(collective(other), Some((_, None)))
-            };
-            let peers = self.paths.blocked.iter().filter(|other| is_peer(other));
-            let present = peers.fold(0, |mask, other| mask | other.lanes);
-            let named = set_bits(path.lanes).map(|lane| self.registers.lane(members, lane) as Mask);
-            let named = named.fold(path.lanes, |all, mask| all | mask);
-            if named & self.paths.live & !present != 0 {
-                continue;
-            }
-            if let Some(compute) = compute {
-                compute(&mut self.registers, present & named);
-            }
-            let mut blocked = std::mem::take(&mut self.paths.blocked);
-            blocked.retain_mut(|other| {
-                if is_peer(other) && other.lanes & named != 0 {
-                    self.paths.resume(other.only(other.lanes & named).at(other.pc + 1));
-                    other.lanes &= !named;
-                }
-                other.lanes != 0
-            });
-            self.paths.blocked = blocked;
-            return true;
-        }
-        false
-    }
-
-    /// With every live lane blocked, they are at one barrier or the warp is stuck.
-    fn meet_at_barrier(&mut self, program: &Program, memo: &mut Memo<'_>) -> Pause {
-        let (mut agreed, mut ayes) = (None, 0);
-        for path in &self.paths.blocked {
-            let Some(op) = barrier_at(program, path) else { return Pause::Deadlocked };
-            let value = |reg| self.registers.lane(reg, path.lanes.trailing_zeros() as usize);
-            let warps = op.threads.map_or(0, |threads| value(threads).div_ceil(32).min(255) as u8);
-            let barrier = Barrier { id: value(op.id) as u8 % 16, warps, wait: op.wait };
-            if *agreed.get_or_insert(barrier) != barrier {
-                return Pause::Deadlocked;
-            }
-            if let Some((_, (predicate, sense), _)) = op.reduce {
-                let holding = self.registers.holding(predicate);
-                ayes += (path.lanes & if sense { holding } else { !holding }).count_ones();
-            }
-        }
-        let Some(barrier) = agreed else { return Pause::Deadlocked };
-        self.recorder.barrier(memo, barrier);
-        Pause::AtBarrier { barrier, threads: self.paths.live.count_ones(), ayes }
-    }
-}
-
-fn barrier_at<'a>(program: &'a Program, path: &Path) -> Option<&'a BarrierOp> {
-    match &program.code[path.pc as usize].action {
-        Action::Barrier(op) => Some(op),
-        _ => None,
     }
 }

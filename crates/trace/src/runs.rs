@@ -170,7 +170,7 @@ impl RunRecorder {
         before.inspect(|&state| scoreboard.restore(&memo.states[state as usize]));
         let written = scoreboard.bytes().len();
         run.time(memo.code, scoreboard);
-        // With no state to start from, it takes one lesson to find the memo's track and one to learn.
+        // With no state to start from, it needs one lesson to find one and another to learn.
         let needed = memo.price() * if before.is_some() { 1 } else { 2 };
         if memo.credit >= needed && memo.lessons < MOST_LESSONS {
             (memo.credit, memo.lessons) = (memo.credit - memo.price(), memo.lessons + 1);
@@ -206,6 +206,7 @@ impl Run {
 mod tests {
     use super::*;
     use crate::Coalescer;
+    use proptest::collection::vec;
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
 
@@ -213,7 +214,7 @@ mod tests {
 
     fn instruction() -> impl Strategy<Value = Instruction> {
         use OpClass::{F32Fma, F64Div, Shared, Simple};
-        let registers = |most| prop::collection::vec(0..REGISTERS, 0..most);
+        let registers = |most| vec(0..REGISTERS, 0..most);
         let class = prop::sample::select(vec![Simple, F32Fma, F64Div, Shared]);
         (class, registers(5), registers(3)).prop_map(|(class, reads, writes)| Instruction {
             class,
@@ -227,10 +228,11 @@ mod tests {
 
         #[test]
         fn remembered_steps_are_those_of_the_scoreboard(
-            code in prop::collection::vec(instruction(), 40),
-            ways in prop::collection::vec(prop::collection::vec((0..30u32, 0..10u32, 0..9u32), 1..150), 3),
+            code in vec(instruction(), 40),
+            ways in vec(vec((0..30u32, 0..10u32, 0..9u32), 1..150), 3),
         ) {
-            let (mut memo, mut recorder) = (Memo::new(&code, REGISTERS as usize), RunRecorder::default());
+            let mut memo = Memo::new(&code, REGISTERS as usize);
+            let mut recorder = RunRecorder::default();
             // Each warp shares the start of its way with the others.
             for way in ways.iter().cycle().take(9) {
                 let (mut plain, mut touched) = (WarpRecorder::default(), Coalescer::default());
@@ -247,8 +249,10 @@ mod tests {
                             plain.execute_on_chip(last, OpClass::Shared, choice);
                         }
                         _ => {
-                            let kind = if choice == 3 { AccessKind::Store } else { AccessKind::Load };
-                            recorder.access(&mut memo, end, (kind, Space::Global), (touched.finish(), 0));
+                            use AccessKind::{Load, Store};
+                            let kind = if choice == 3 { Store } else { Load };
+                            let lines = (touched.finish(), 0);
+                            recorder.access(&mut memo, end, (kind, Space::Global), lines);
                             plain.access(last, kind, Space::Global, &mut touched);
                         }
                     }

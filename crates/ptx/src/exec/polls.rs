@@ -44,8 +44,8 @@ impl Polls {
         std::mem::take(&mut self.spinning)
     }
 
-    /// Lanes at a join may hold the lock that these lanes want. But letting them go splits the warp,
-    /// so that needs a sign: they polled too, or it drags on.
+    /// Lanes at a join may hold the lock that these lanes want. But letting them go splits the
+    /// warp, so that needs a sign: they polled too, or it drags on.
     pub fn may_need_others(&self, lanes: Mask) -> bool {
         self.pollers & !lanes != 0 || self.spins > LONG_SPIN
     }

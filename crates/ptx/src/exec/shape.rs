@@ -22,8 +22,8 @@ pub(super) struct Shapes {
 
 #[derive(Default)]
 pub(super) struct Shape {
-    /// From the lowest address, each a multiple of the size. An idle lane's is 0, and so is one more
-    /// at the end, so that each lane has a next.
+    /// From the lowest address, each a multiple of the size. An idle lane's is 0, and so is one
+    /// more at the end, so that each lane has a next.
     offsets: Offsets,
     /// The greatest offset.
     pub reach: u32,

@@ -220,10 +220,13 @@ mod tests {
             shifts in prop::collection::vec(prop::sample::select(vec![0, 3, 128, 131]), 6),
         ) {
             let (ty, mut extent) = (Type::parse(ty).unwrap(), Extent::default());
-            let (base, value, size) = (extent.add(true), extent.add(wide || ty.bits == 64), ty.bytes());
+            let (base, value) = (extent.add(true), extent.add(wide || ty.bits == 64));
             let kind = if stores { AccessKind::Store } else { AccessKind::Load };
-            let (space, values) = (StateSpace::Global, vec![value]);
-            let op = MemoryOp { space, base, offset: 0, parameter: false, bytes: size, ty, values, kind, atomic: None, poll: None };
+            let (space, size, values) = (StateSpace::Global, ty.bytes(), vec![value]);
+            let op = MemoryOp {
+                space, base, ty, values, kind,
+                offset: 0, parameter: false, bytes: size, atomic: None, poll: None,
+            };
             let (mut shapes, mut coalescer) = (Shapes::default(), Coalescer::default());
             for shift in shifts {
                 let addrs = each(|lane| {
@@ -246,7 +249,8 @@ mod tests {
                 let their_steps = steps((coalescer.finish(), 0));
 
                 let (shape, _, lowest) = shapes.find((&op, 0, space), &registers, lanes).unwrap();
-                Transfer { op: &op, lanes, shape, stride: 0 }.run(&mut registers, &mut bytes[lowest as usize..]);
+                let transfer = Transfer { op: &op, lanes, shape, stride: 0 };
+                transfer.run(&mut registers, &mut bytes[lowest as usize..]);
                 prop_assert_eq!(registers.read::<u64>(value), alone.read::<u64>(value));
                 prop_assert_eq!(bytes, their_bytes);
                 prop_assert_eq!(steps(shape.lines(lowest, &mut coalescer)), their_steps);

@@ -11,7 +11,7 @@ pub struct Scope<'a> {
     pub frame: Reg,
     /// The routine's one return.
     pub exit: Pc,
-    /// The registers met so far, by the brace that declares them and their name. Each has its number.
+    /// The registers met so far and their numbers, by the brace that declares them and their name.
     pub registers: FxHashMap<(usize, &'a str), (Reg, u32)>,
     pub temporaries: Temporaries<'a>,
     /// The carry flag, once an instruction needs it.

@@ -205,7 +205,8 @@ def _ending_programs(
             outcome = execute(program, timeout=_PLAIN_SECONDS)
         except InputError:
             continue
-        if outcome.stats["instructions"] <= _MOST_INSTRUCTIONS:
+        # Csmith may point at a packed member, and then even the plain build crashes.
+        if outcome.exit_code == 0 and outcome.stats["instructions"] <= _MOST_INSTRUCTIONS:
             yield seed, text, outcome
 
 

@@ -11,12 +11,14 @@ demo: setup
 
 ## Installs what is missing, then lints, type-checks and tests.
 test: setup lint
-	cargo test --locked --workspace --exclude sealsim-bindings
+	cargo build --locked --workspace --all-features --lib --tests
+	cargo test --locked --workspace --all-features
 	$(BIN)/pytest -n 2
 
 lint:
 	cargo fmt --all --check
-	cargo clippy --locked --workspace --all-targets -- -D warnings
+	rustfmt --edition 2024 --check docs/examples/*.rs
+	cargo clippy --locked --workspace --all-targets --all-features -- -D warnings
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
 	$(BIN)/mypy
@@ -24,6 +26,7 @@ lint:
 
 format:
 	cargo fmt --all
+	rustfmt --edition 2024 docs/examples/*.rs
 	$(BIN)/ruff check --fix-only --quiet
 	$(BIN)/ruff format --quiet
 	$(BIN)/clang-format -i $(C_SOURCES)

@@ -1,4 +1,4 @@
-.PHONY: attack-memory attack-host attack-peer attack-all-boundaries bench-gpu validation results
+.PHONY: attack-memory attack-host attack-peer attack-all-boundaries bench-gpu validation
 
 TRIALS := 10000
 ATTACK = $(BIN)/sealsim attack tests/programs/churn.cu --trials $(TRIALS)
@@ -36,7 +36,3 @@ bench-gpu:
 validation:
 	$(BIN)/python tools/validation.py
 	cargo test --locked -p sealsim-sim --test gpu pinned_copies -- --nocapture
-
-## The pages and figures in docs/results.
-results:
-	$(BIN)/sealsim reproduce all -o docs/results

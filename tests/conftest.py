@@ -4,11 +4,14 @@ import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
+from unittest import mock
 
 import pytest
+from sealsim.cli import main
 
 ROOT = Path(__file__).parent.parent
 PROGRAMS = Path(__file__).parent / "programs"
+V1 = Path(__file__).parent / "formats/v1"
 
 
 @dataclass
@@ -41,6 +44,13 @@ def sealsim(*args, status=0, **options):
     done = subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
     assert status is None or done.returncode == status, done.stdout + done.stderr
     return Result(done.returncode, done.stdout, done.stderr)
+
+
+def in_process(*args):
+    """Runs the command line without starting another Python, and gives its exit status."""
+    with mock.patch("sys.argv", ["sealsim", *map(str, args)]), pytest.raises(SystemExit) as exit:
+        main()
+    return exit.value.code
 
 
 @pytest.fixture(scope="session", autouse=True)

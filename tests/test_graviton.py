@@ -1,5 +1,6 @@
 import pytest
 from conftest import sealsim
+from sealsim.batches.batch import open_batch
 from sealsim.reproduction import claims, study
 from sealsim.reproduction.graviton import extend
 from sealsim.reproduction.points import Point, simulate
@@ -78,12 +79,13 @@ def test_bad_input_is_refused():
     sealsim(*run, "dram.capacity=1MiB", *SHORT, status=2).refused("memory is full", "dram.capacity")
 
 
-def test_the_study_extends_short_runs_by_the_papers_counts():
+def test_the_study_extends_short_runs_by_the_papers_counts(tmp_path):
     def point(*command):
         return Point(command, "graviton", "graviton", ())
 
-    whole = extend(point("blackscholes", "1024"))["stats"]
-    batch = simulate(point("blackscholes", "1024", "1", "1"))["stats"]
+    with open_batch(tmp_path, None, None, None) as runner:
+        whole = extend([point("blackscholes", "1024")], runner)[0]["stats"]
+        batch = simulate([point("blackscholes", "1024", "1", "1")], runner)[0]["stats"]
     assert whole["whole.launches"] == 10
     assert whole["whole.copy_seconds"] == pytest.approx(10 * batch["graviton.copy_seconds"])
     assert whole["whole.context_seconds"] == pytest.approx(batch["graviton.context_seconds"])

@@ -1,11 +1,10 @@
 """The machinery of `reproduce`. The studies themselves are too long for the tests."""
 
 import json
-import sys
 from dataclasses import replace
 
 import pytest
-from sealsim.cli import main
+from conftest import in_process
 from sealsim.reproduction import claims, measures, study
 
 
@@ -44,15 +43,12 @@ def test_a_small_study_writes_its_results_and_is_checked(tmp_path, monkeypatch, 
     monkeypatch.setattr(study, "load", lambda _: small)
 
     def reproduce(*more):
-        words = ["sealsim", "reproduce", "salus", "--quick", "-o", tmp_path / "out", *more]
-        monkeypatch.setattr(sys, "argv", list(map(str, words)))
-        with pytest.raises(SystemExit) as exit:
-            main()
-        return exit.value.code, capsys.readouterr().err
+        status = in_process("reproduce", "salus", "--quick", "-o", tmp_path / "out", *more)
+        return status, capsys.readouterr().err
 
     first = tmp_path / "first.json"
     assert reproduce("--json", first) == (0, "")
-    names = {"salus.json", "salus.md", "salus-fig10.pdf", "salus-fig10.png"}
+    names = {"points", "salus.json", "salus.md", "salus-fig10.pdf", "salus-fig10.png"}
     assert {path.name for path in (tmp_path / "out").iterdir()} == names
 
     raw, document = (json.loads(path.read_text()) for path in (tmp_path / "out/salus.json", first))
@@ -66,6 +62,10 @@ def test_a_small_study_writes_its_results_and_is_checked(tmp_path, monkeypatch, 
     assert found["salus.ipc_gain"]["measured"] == pytest.approx(100 * (product**0.5 - 1))
     assert found["salus.mac_sector"]["verdict"] == "match"
     assert found["salus.gain_by_capacity"]["verdict"] == "not-run"
+
+    assert in_process("report", tmp_path / "out", "-o", tmp_path / "r.html") == 0
+    assert "salus.ipc_gain" in (tmp_path / "r.html").read_text()
+    assert (tmp_path / "r-salus-fig10.pdf").exists()
 
     assert reproduce("--check", first) == (0, "")
     found["salus.ipc_gain"]["measured"] += 0.01

@@ -14,7 +14,8 @@ CUDA = {name: program for name, program in bundled().items() if program.source.s
 def trace(name, args="", size=None):
     """The recording, and what the program printed."""
     output = io.StringIO()
-    with record(Workload(name, args.split(), size), Setup().device(), output) as recording:
+    workload = Workload(name, tuple(args.split()), size)
+    with record(workload, Setup().resolve().device, output) as recording:
         return recording, output.getvalue()
 
 

@@ -9,13 +9,14 @@ import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
-from sealsim import experiments
+import sealsim
+from sealsim.batches.tasks import Replay
 from sealsim.experiments import Setup
-from sealsim.recording import Workload
 
 TRIALS = 10_000
-SHORT = Workload("ycsb", ["40", "64"])
+TRANSACTIONS = 40
 #: These write little or nothing in recovery, so they need a longer program to offer enough points.
 LONGER = {
     "anubis": 200,
@@ -26,35 +27,40 @@ LONGER = {
 }
 MINOR_BITS = {"dolos": 5, "horus": 2, "thoth": 5}
 #: So small that a short program evicts from every cache, overflows counters and wraps Thoth's ring.
-SMALL = {
+SMALL: dict[str, str | int] = {
     **{"cores": 2, "l1.size": "1KiB", "l2.size": "2KiB", "llc.size": "4KiB"},
     **{"security.counter_cache": "512B", "security.mac_cache": "1KiB"},
     **{"security.tree_cache": "2KiB"},
     **{"pcb.entries": 2, "pub.size": "2KiB"},
 }
-LARGE = Workload("hashmap", size="large")
 MAX_SECONDS = 20
 MAX_GB = 2
 
 
 def schemes() -> list[tuple[str, str]]:
     """Each with its machine."""
-    known = experiments.catalog()["schemes"]
+    known = sealsim.catalog().document["schemes"]
     return [(it["name"], it["machine"]) for it in known if it["boundary"] == "memory controller"]
 
 
 def campaigns() -> Iterator[str]:
     for scheme, machine in schemes():
-        workload = Workload("ycsb", [str(LONGER[scheme]), "64"]) if scheme in LONGER else SHORT
-        setup = Setup(machine, [scheme], SMALL | {"security.minor_bits": MINOR_BITS[machine]})
+        how: dict[str, Any] = {
+            "machine": machine,
+            "schemes": scheme,
+            "settings": SMALL | {"security.minor_bits": MINOR_BITS[machine]},
+            "output": io.StringIO(),
+        }
         # A few more, since some points have too short a recovery for their share.
-        crashed = experiments.crash(workload, setup, TRIALS + 100, io.StringIO())
-        attacked = experiments.attack(SHORT, setup, TRIALS, io.StringIO())
-        crashes, attacks = crashed["runs"][0]["crashes"], attacked["runs"][0]["attacks"]
+        length, points = LONGER.get(scheme, TRANSACTIONS), TRIALS + 100
+        crashed = sealsim.crash("ycsb", args=[length, 64], points=points, **how)
+        attacked = sealsim.attack("ycsb", args=[TRANSACTIONS, 64], trials=TRIALS, **how)
+        crashes = crashed.document["runs"][0]["crashes"]
+        attacks = attacked.document["runs"][0]["attacks"]
         outcomes = ("injected", "detected", "harmless", "undetected")
         totals = {name: sum(tally[name] for tally in attacks) for name in outcomes}
         print(scheme, json.dumps(crashes), json.dumps(totals), flush=True)
-        yield from experiments.failures(crashed) + experiments.failures(attacked)
+        yield from crashed.failures + attacked.failures
         if min(crashes["points"], totals["injected"]) < TRIALS:
             yield f"{scheme}: the program offers fewer than {TRIALS} trials"
 
@@ -62,12 +68,11 @@ def campaigns() -> Iterator[str]:
 def bench() -> Iterator[str]:
     with tempfile.TemporaryDirectory() as folder:
         trace = Path(folder, "trace")
-        experiments.trace(LARGE, Setup("dolos"), trace)
+        recorded = sealsim.trace("hashmap", trace, size="large", machine="dolos").document
         for scheme, machine in schemes():
+            config = Setup(machine, [scheme], {"cores": 1}).resolve().configs[scheme]
             start = time.process_time()
-            experiments.run(
-                Workload(str(trace)), Setup(machine, [scheme], {"cores": 1}, alone=True)
-            )
+            Replay(recorded["trace_hash"], scheme, config, False).compute(trace, lambda *_: None)
             seconds = time.process_time() - start
             print(f"{scheme}: 50,000 transactions in {seconds:.1f} CPU seconds", flush=True)
             if seconds > MAX_SECONDS:

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from sealsim import experiments
-from sealsim.recording import Workload
+import sealsim
 
 FOLDER = Path(__file__).parent.parent / "validation/gpgpu-sim"
 LAUNCH_CYCLES = 5000
@@ -42,9 +41,10 @@ def references(folder: Path = FOLDER) -> dict[str, dict[str, float]]:
 def compare(folder: Path = FOLDER) -> list[Comparison]:
     comparisons = []
     for name, reference in references(folder).items():
-        workload, setup = Workload(str(folder / f"{name}.cu")), experiments.Setup("v100", ["none"])
-        result = experiments.run(workload, setup, output=sys.stderr)
-        exit_code, stats = result["workload"]["exit_code"], result["runs"][0]["stats"]
+        result = sealsim.run(
+            folder / f"{name}.cu", machine="v100", schemes="none", output=sys.stderr
+        )
+        exit_code, stats = result.document["workload"]["exit_code"], result.stats("none")
         comparisons.append(Comparison(name, reference, stats, exit_code))
     return comparisons
 

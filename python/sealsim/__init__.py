@@ -1,5 +1,46 @@
-"""What does a memory-protection scheme cost on your program, and does it hold?"""
+"""What does a memory-protection scheme cost on your program, and does it hold?
+
+The names in `__all__` are the API, which `docs/api.md` describes. The modules are internal.
+"""
 
 from sealsim._core import VERSION as __version__
+from sealsim._core import InputError
+from sealsim.api import (
+    athena_cc,
+    athena_run,
+    attack,
+    catalog,
+    cc,
+    crash,
+    doctor,
+    flaws,
+    load,
+    report,
+    reproduce,
+    run,
+    show,
+    sweep,
+    trace,
+)
+from sealsim.results import Result
 
-__all__ = ["__version__"]
+__all__ = [
+    "InputError",
+    "Result",
+    "__version__",
+    "athena_cc",
+    "athena_run",
+    "attack",
+    "catalog",
+    "cc",
+    "crash",
+    "doctor",
+    "flaws",
+    "load",
+    "report",
+    "reproduce",
+    "run",
+    "show",
+    "sweep",
+    "trace",
+]

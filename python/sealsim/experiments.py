@@ -1,4 +1,4 @@
-"""The experiments. Each gives the JSON document that `docs/commands.md` describes."""
+"""The experiments on one workload: `run`, `attack`, `crash` and `trace`."""
 
 import json
 import sys
@@ -7,14 +7,26 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO, Any
 
-from sealsim import _core
+from sealsim import _core, timeline
 from sealsim._core import InputError
 from sealsim.recording import PMEM_CORES, Recording, Workload, pmem_machine, record
+from sealsim.results import Document, add_slowdowns, failed_checks, provenance
 from sealsim.storage import PRESETS, check_writable, copy_file
-from sealsim.workloads import bundled, embedded
 
-Document = dict[str, Any]
-SCHEMA = 1
+#: A function of the work done and all of it. By raising, it stops the work.
+Progress = Callable[[int, int], object]
+
+
+@dataclass(frozen=True)
+class Resolved:
+    """A set-up that has been checked."""
+
+    #: What programs will see.
+    device: dict[str, int]
+    machine: str
+    baseline: str
+    #: For each scheme that a run compares, the value of every key that bears on it.
+    configs: dict[str, Document]
 
 
 @dataclass(frozen=True)
@@ -29,117 +41,119 @@ class Setup:
     #: Runs only the schemes named, with no baseline and so no slowdown.
     alone: bool = False
 
-    def request(self) -> str:
+    def request(self, **more: object) -> str:
         settings = [(key, str(value)) for key, value in self.settings.items()]
-        return json.dumps(vars(self) | {"presets": str(PRESETS), "settings": settings})
+        return json.dumps(vars(self) | {"presets": str(PRESETS), "settings": settings} | more)
 
     def fitted_to(self, workload: Workload) -> "Setup":
         """Takes the workload's natural machine if neither a machine nor a scheme chooses one."""
         named = {*self.schemes, self.baseline} - {"none", None}
         return self if self.machine or named else replace(self, machine=pmem_machine(workload))
 
-    def device(self) -> dict[str, int]:
-        """Checks the whole set-up, and gives the device that programs will see."""
-        device: dict[str, int] = json.loads(_core.profile(self.request()))
-        return device
+    def resolve(self) -> Resolved:
+        answer = json.loads(_core.resolve(self.request()))
+        return Resolved(**answer | {"configs": dict(answer["configs"])})
+
+
+@dataclass(frozen=True)
+class Onlooker:
+    """Where an experiment shows itself as it goes."""
+
+    #: For what the program prints. By default, standard output.
+    output: IO[Any] | None = None
+    progress: Progress | None = None
+
+    def watch(self, done: int, total: int) -> None:
+        if self.progress:
+            self.progress(done, total)
 
 
 def run(
-    workload: Workload, setup: Setup, verify: bool = False, output: IO[Any] | None = None
+    workload: Workload, setup: Setup, verify: bool, timeline_file: Path | None, onlooker: Onlooker
 ) -> Document:
     """Compares the schemes. With `verify`, uses real cryptography and the oracle."""
     setup = setup.fitted_to(workload)
-    return _replay(workload, setup, output, lambda trace: _core.run(setup.request(), trace, verify))
+    resolved, request = setup.resolve(), setup.request(timeline=bool(timeline_file))
+    if timeline_file:
+        check_writable(timeline_file)
+        if PMEM_CORES in resolved.device:
+            raise InputError(f"--timeline needs a GPU machine, and {resolved.machine} is none")
+
+    def simulate(trace: Path) -> list[Document]:
+        runs: list[Document] = json.loads(_core.run(request, trace, verify, onlooker.watch))
+        (baseline,) = (run for run in runs if run["scheme"] == resolved.baseline)
+        for run in runs:
+            add_slowdowns(run, baseline)
+        return runs
+
+    document = _replay("run", workload, resolved, onlooker, simulate)
+    if timeline_file and document["runs"]:
+        timelines = {run["scheme"]: run.pop("timeline") for run in document["runs"]}
+        timeline.write(timelines, timeline_file)
+    return document
 
 
-def attack(
-    workload: Workload, setup: Setup, trials: int, output: IO[Any] | None = None
-) -> Document:
-    setup, options = setup.fitted_to(workload), json.dumps({"trials": trials})
-    return _replay(
-        workload, setup, output, lambda trace: _core.attack(setup.request(), trace, options)
-    )
+def attack(workload: Workload, setup: Setup, trials: int, onlooker: Onlooker) -> Document:
+    return _campaign("attack", workload, setup.fitted_to(workload), {"trials": trials}, onlooker)
 
 
-def crash(workload: Workload, setup: Setup, points: int, output: IO[Any] | None = None) -> Document:
-    setup, options = setup.fitted_to(workload), json.dumps({"points": points})
+def crash(workload: Workload, setup: Setup, points: int, onlooker: Onlooker) -> Document:
+    setup = setup.fitted_to(workload)
     if not (setup.machine or setup.schemes):
         setup = replace(setup, machine="dolos")
-    if PMEM_CORES not in setup.device():
+    if PMEM_CORES not in setup.resolve().device:
         raise InputError("only a persistent-memory machine can crash and recover, such as -m dolos")
-    return _replay(
-        workload, setup, output, lambda trace: _core.crash(setup.request(), trace, options)
-    )
+    return _campaign("crash", workload, setup, {"points": points}, onlooker)
 
 
-def trace(workload: Workload, setup: Setup, path: Path) -> Recording:
+def trace(workload: Workload, setup: Setup, path: Path, onlooker: Onlooker) -> Document:
     """Records a workload. Nothing is written if the program dies first."""
     check_writable(path)
-    with record(workload, setup.fitted_to(workload).device(), sys.stdout) as recording:
+    device = setup.fitted_to(workload).resolve().device
+    with record(workload, device, onlooker.output or sys.stdout) as recording:
         if recording.trace:
             copy_file(recording.trace, path)
-        return recording
+    counts = {name: n for name, n in recording.summary.items() if isinstance(n, int)}
+    return _describe("trace", recording) | {"counts": counts}
 
 
-def flaws(system: str | None = None) -> Document:
-    if system == "athena":
-        # No failure follows from its paper's text alone; see docs/systems/athena.md.
-        return provenance() | {"flaws": []}
-    return provenance() | {"flaws": json.loads(_core.flaws(system, PRESETS))}
+def _campaign(
+    command: str, workload: Workload, setup: Setup, options: Document, onlooker: Onlooker
+) -> Document:
+    experiment, resolved = {"attack": _core.attack, "crash": _core.crash}[command], setup.resolve()
+    machine = setup.machine or resolved.machine
+    plain = replace(setup, machine=machine, schemes=[resolved.baseline], alone=True)
 
+    def simulate(trace: Path) -> list[Document]:
+        (baseline,) = json.loads(_core.run(plain.request(), trace, False, lambda *_: None))
+        answer = experiment(setup.request(), trace, json.dumps(options), onlooker.watch)
+        runs: list[Document] = json.loads(answer)
+        for run in runs:
+            add_slowdowns(run, baseline)
+        return runs
 
-def catalog() -> Document:
-    workloads = [
-        {"name": program.name, "summary": program.summary, "sizes": program.sizes}
-        for program in bundled().values()
-    ]
-    workloads += [{"name": name, "summary": each.summary} for name, each in embedded().items()]
-    return provenance() | {"workloads": workloads} | dict(json.loads(_core.catalog(PRESETS)))
-
-
-def describe_machine(machine: str) -> Document:
-    return dict(json.loads(_core.describe_machine(machine, PRESETS)))
-
-
-def provenance(summary: Mapping[str, Any] | None = None, seed: int = 0) -> Document:
-    """What every document starts with. `summary` is that of its trace, if it has one."""
-    tools = summary["header"]["tools"] if summary else {}
-    compilers = {name: version for name, version in tools.items() if name != "sealsim"}
-    return {
-        "schema": SCHEMA,
-        "version": _core.VERSION,
-        "commit": _core.COMMIT,
-        "compilers": {"rustc": _core.RUSTC, **compilers},
-        "trace_hash": summary["hash"] if summary else None,
-        "seed": seed,
-    }
-
-
-def failures(document: Document) -> list[str]:
-    """The checks that a `run`, an `attack` or a `crash` failed, each as a sentence."""
-    code, found = document["workload"]["exit_code"], []
-    if code != 0:
-        found.append(f"{document['workload']['name']} exited with status {code}")
-    for result in document["runs"]:
-        if undetected := sum(tally["undetected"] for tally in result.get("attacks", [])):
-            found.append(f"{result['scheme']}: {undetected} attacks went undetected")
-        if example := result.get("crashes", {}).get("example"):
-            found.append(f"{result['scheme']}: {example}")
-        for finding in result.get("findings", []):
-            # Plaintext is what `none` is for, and every `run` includes it.
-            if (result["scheme"], finding["kind"]) != ("none", "plaintext"):
-                found.append(f"{result['scheme']}: {finding['example']}")
-    return found
+    return _replay(command, workload, resolved, onlooker, simulate) | {"seed": setup.seed}
 
 
 def _replay(
-    workload: Workload, setup: Setup, output: IO[Any] | None, simulate: Callable[[Path], str]
+    command: str,
+    workload: Workload,
+    resolved: Resolved,
+    onlooker: Onlooker,
+    simulate: Callable[[Path], list[Document]],
 ) -> Document:
-    with record(workload, setup.device(), output or sys.stdout) as recording:
-        about = {
-            "name": recording.name,
-            "args": list(recording.args),
-            "exit_code": recording.exit_code,
-        }
-        runs = json.loads(simulate(recording.trace)) if recording.trace else []
-        return provenance(recording.summary, setup.seed) | {"workload": about, "runs": runs}
+    with record(workload, resolved.device, onlooker.output or sys.stdout) as recording:
+        runs = simulate(recording.trace) if recording.trace else []
+    document = _describe(command, recording)
+    document |= {"baseline": resolved.baseline, "runs": runs}
+    for run in runs:
+        document["failures"] += [f"{run['scheme']}: {text}" for text in failed_checks(run)]
+    return document
+
+
+def _describe(command: str, recording: Recording) -> Document:
+    name, status = recording.name, recording.exit_code
+    return provenance(command, recording.summary) | {
+        "failures": [f"{name} exited with status {status}"] if status else [],
+        "workload": {"name": name, "args": list(recording.args), "exit_code": status},
+    }

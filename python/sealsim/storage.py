@@ -1,6 +1,7 @@
 """Where sealsim keeps files, and how it writes them without ever leaving half of one."""
 
 import atexit
+import fcntl
 import functools
 import hashlib
 import json
@@ -8,9 +9,10 @@ import os
 import shutil
 import tempfile
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import IO
 
 from sealsim._core import InputError
 
@@ -38,11 +40,39 @@ def cache_folder(name: str) -> Path:
     return folder
 
 
+def cached(path: Path, make: Callable[[Path], object]) -> Path:
+    """Makes a file once, however many threads and processes ask, and again if it gets damaged."""
+    seal = path.with_name(f".{path.name}.digest")
+
+    def fingerprint() -> str:
+        return digest(path, os.access(path, os.X_OK))
+
+    def is_whole() -> bool:
+        with suppress(OSError):
+            return seal.read_bytes() == fingerprint().encode()
+        return False
+
+    if not is_whole():
+        with path.with_name(f".{path.name}.lock").open("w") as lock:
+            # Some network file systems have no locks. Then the work may be done twice.
+            with suppress(OSError):
+                fcntl.flock(lock, fcntl.LOCK_EX)
+            if not is_whole():
+                with replacing(path) as partial:
+                    make(partial)
+                write_text(seal, fingerprint())
+    return path
+
+
 def digest(*parts: object) -> str:
     """A short name for some files' contents and some JSON values."""
     total = hashlib.sha256()
     for part in parts:
-        data = part.read_bytes() if isinstance(part, Path) else json.dumps(part).encode()
+        data = (
+            part.read_bytes()
+            if isinstance(part, Path)
+            else json.dumps(part, sort_keys=True).encode()
+        )
         total.update(hashlib.sha256(data).digest())
     return total.hexdigest()[:24]
 
@@ -58,38 +88,56 @@ def check_writable(path: Path) -> None:
         raise InputError(f"cannot write {path}: permission denied")
 
 
+def make_folder(path: Path) -> None:
+    """Makes an output folder, or refuses it before the work."""
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=path).close()
+    except OSError as error:
+        cause = "it is a file" if isinstance(error, FileExistsError) else error.strerror
+        raise InputError(f"cannot write to the folder {path}: {cause}") from error
+
+
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
+def replacing(path: Path, follow: bool = True) -> Iterator[Path]:
     """Yields a new name to write to. That file becomes `path` only if all goes well."""
-    partial = path.resolve().with_name(f".sealsim-{uuid.uuid4().hex}")
+    target = path.resolve() if follow else path
+    partial = target.with_name(f".sealsim-{uuid.uuid4().hex}")
     try:
         yield partial
-        partial.replace(path.resolve())
+        partial.replace(target)
     finally:
         partial.unlink(missing_ok=True)
 
 
-def write_text(path: Path, text: str) -> None:
+@contextmanager
+def writing(path: Path) -> Iterator[IO[bytes]]:
+    """Yields a file that becomes `path` once all of it is on the disk."""
     try:
         if _is_special(path):
-            path.write_text(text, encoding="utf-8")
+            with path.open("wb") as file:
+                yield file
             return
-        with replacing(path) as partial:
-            partial.write_text(text, encoding="utf-8")
+        with replacing(path) as partial, partial.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}") from error
+
+
+def write_bytes(path: Path, data: bytes) -> None:
+    with writing(path) as file:
+        file.write(data)
+
+
+def write_text(path: Path, text: str) -> None:
+    write_bytes(path, text.encode(errors="backslashreplace"))
 
 
 def copy_file(source: Path, path: Path) -> None:
-    try:
-        if _is_special(path):
-            with source.open("rb") as reader, path.open("wb") as writer:
-                shutil.copyfileobj(reader, writer)
-            return
-        with replacing(path) as partial:
-            shutil.copyfile(source, partial)
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from error
+    with source.open("rb") as reader, writing(path) as writer:
+        shutil.copyfileobj(reader, writer)
 
 
 def _is_special(path: Path) -> bool:

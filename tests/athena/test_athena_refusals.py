@@ -10,6 +10,7 @@ from sealsim._core import InputError
 from sealsim.athena import emulator, experiment, toolchain
 from sealsim.athena.config import Config, Mode, configure
 from sealsim.athena.experiment import Firmware
+from sealsim.processes import run_tool
 
 CONTEXTS = Firmware(str(Path(__file__).parent / "programs/contexts.c"))
 PROTECTED = [mode for mode in Mode if mode is not Mode.off]
@@ -96,7 +97,7 @@ def test_the_link_fails_on_an_unsafe_layout(built, tmp_path, old, new, message):
     code = built(Mode.mot).with_suffix(".o")
     with pytest.raises(InputError, match=message):
         command = [toolchain.GCC, *toolchain.CORTEX_M7, code, *flags, "-o", tmp_path / "a.elf"]
-        toolchain.run_tool(command, "it")
+        run_tool(command, "it")
 
 
 @pytest.mark.parametrize(

@@ -4,11 +4,9 @@ import re
 import pytest
 from conftest import ROOT, sealsim
 from harness import DEVICE, Outcome
-from sealsim import _core, experiments
+from sealsim import _core, api
 from sealsim._core import InputError
 from sealsim.cuda import accelsim
-from sealsim.experiments import Setup
-from sealsim.recording import Workload
 from sealsim.storage import PRESETS
 
 REAL = ROOT.parent / "shared/reference/accel-sim-traces"
@@ -180,7 +178,6 @@ def test_real_traces_give_their_counts_on_every_gpu(tmp_path):
     for name, *counts in sets:
         accelsim.import_trace(REAL / name, DEVICE, tmp_path / name)
         for machine in machines:
-            document = experiments.run(Workload(str(tmp_path / name)), Setup(machine, ["none"], {}))
-            stats = document["runs"][0]["stats"]
+            stats = api.run(tmp_path / name, machine=machine, schemes="none").stats("none")
             keys = ("launches", "warp_instructions", "thread_instructions")
             assert [stats[key] for key in keys] == [int(n.replace(",", "")) for n in counts]

@@ -112,7 +112,7 @@ def test_a_binary_that_needs_a_closed_library_is_told_what_to_do(tmp_path):
 def test_a_compile_error_is_one_message(source, phrase, tmp_path):
     (tmp_path / "bad.cu").write_text(source)
     result = sealsim("trace", tmp_path / "bad.cu", "-o", tmp_path / "trace", status=2)
-    result.refused("does not compile", phrase)
+    result.refused("does not build", phrase)
 
 
 def test_thrust_and_cub(tmp_path):

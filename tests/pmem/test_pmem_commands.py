@@ -2,11 +2,9 @@ import io
 
 import pytest
 from conftest import sealsim
-from sealsim import experiments
-from sealsim._core import InputError
+from sealsim import InputError, api
 from sealsim.experiments import Setup
 from sealsim.pmem import toolchain
-from sealsim.recording import Workload
 from sealsim.reproduction import claims, measures, study
 from sealsim.workloads import bundled
 
@@ -23,12 +21,12 @@ def test_a_workload_is_correct_under_real_cryptography(name, tmp_path):
     toolchain.compile_program(
         bundled()[name].source, tmp_path / name, ["-fsyntax-only", "-Wall", "-Wextra", "-Werror"]
     )
-    output, setup = io.StringIO(), Setup(schemes=["dolos-partial"])
-    document = experiments.run(Workload(name, size="small"), setup, verify=True, output=output)
+    output = io.StringIO()
+    result = api.run(name, size="small", schemes="dolos-partial", verify=True, output=output)
     assert output.getvalue() == "40 transactions of 256 bytes: correct\n"
-    assert experiments.failures(document) == []
+    assert result.failures == []
     # Four of five YCSB operations write, and each value is four lines.
-    assert document["runs"][0]["stats"]["write_requests"] > 4 * 30
+    assert result.stats("none")["write_requests"] > 4 * 30
 
 
 def test_crash_reports_each_scheme_of_the_machine():
@@ -84,7 +82,7 @@ def test_dirty_caches_measures_the_drain():
 )
 def test_bad_input_is_refused(workload, setup, message):
     with pytest.raises(InputError, match=message):
-        experiments.run(Workload(workload), setup, output=io.StringIO())
+        api.run(workload, machine=setup.machine, schemes=setup.schemes, settings=setup.settings)
 
 
 def test_a_gpu_cannot_crash():
@@ -99,4 +97,4 @@ def test_a_study_answers_every_claim_with_settings_that_fit(system):
         assert set(item.measures) <= set(loaded.measures)
     points = [point for size in loaded.sizes for point in measures.points_needed(loaded, size)]
     for machine, scheme, settings in {(at.machine, at.scheme, at.settings) for at in points}:
-        Setup(machine, [scheme], dict(settings), alone=True).device()
+        Setup(machine, [scheme], dict(settings), alone=True).resolve()

@@ -4,15 +4,11 @@ from pathlib import Path
 
 import pytest
 from conftest import sealsim
-from sealsim import experiments
-from sealsim._core import InputError
-from sealsim.experiments import Setup
+from sealsim import InputError, api
 from sealsim.pmem import toolchain
-from sealsim.recording import Workload
 
 PROGRAMS = Path(__file__).parent / "programs"
 STRICT = ["-Wall", "-Wextra", "-Werror"]
-UNPROTECTED = Setup("dolos", ["none"])
 
 
 @pytest.fixture(scope="module")
@@ -22,9 +18,9 @@ def flushes(tmp_path_factory):
     return program
 
 
-def run(program, *args):
-    with Path("/dev/null").open("w") as output:
-        return experiments.run(Workload(str(program), args), UNPROTECTED, output=output)
+def run(program, *args, **options):
+    options = {"machine": "dolos", "schemes": "none", "output": io.StringIO()} | options
+    return api.run(program, args=args, **options).document
 
 
 def test_the_tool_compiles_without_warnings(tmp_path):
@@ -71,9 +67,9 @@ def test_an_unmodified_pmdk_program_finds_its_machine(tmp_path):
     assert stats["anubis"]["slowdown"] > 1
 
     with pytest.raises(InputError, match="persistent-memory trace"):
-        experiments.run(Workload(str(trace)), Setup("v100"))
+        run(trace, machine="v100")
     with pytest.raises(InputError, match=r"nvm\.size leaves each core only 16KiB"):
-        experiments.run(Workload(str(trace)), Setup("dolos", settings={"nvm.size": "16KiB"}))
+        run(trace, settings={"nvm.size": "16KiB"})
     whole = trace.read_bytes()
     for damaged, message in [
         (whole[:-40], "truncated"),
@@ -91,7 +87,7 @@ def test_a_missing_package_is_named(monkeypatch, tmp_path):
 
 def test_a_bundled_trace_does_not_depend_on_the_environment(monkeypatch, tmp_path):
     args = ("run", "swap", "-s", "none", "--size", "small", "--json", "-")
-    here = experiments.run(Workload("swap", size="small"), UNPROTECTED, output=io.StringIO())
+    here = run("swap", size="small")
     monkeypatch.setenv("SEALSIM_CACHE", str(tmp_path / "a longer name for the cache"))
     monkeypatch.setenv("PADDING", "x" * 1000)
     there = sealsim(*args).stats()["none"]

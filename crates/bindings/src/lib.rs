@@ -1,13 +1,12 @@
 //! `sealsim._core`: the simulator for Python. Requests and results cross as JSON text.
 
 use pyo3::create_exception;
-use pyo3::exceptions::PyException;
+use pyo3::exceptions::{PyException, PyRuntimeError};
 use pyo3::prelude::*;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::json;
 use sim::pmem::{self, PmemPlan};
-use sim::{Interrupt, Plan};
+use sim::{Monitor, Plan};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
@@ -20,6 +19,9 @@ create_exception!(
     PyException,
     "Bad input. The message names the cause and the place."
 );
+
+/// A function of the work done and all of it. By raising, it stops the experiment.
+type Watch<'py> = Bound<'py, PyAny>;
 
 const SIGNAL_CHECK: Duration = Duration::from_millis(50);
 
@@ -34,45 +36,41 @@ mod _core {
     #[pymodule_export]
     const COMMIT: &str = env!("SEALSIM_COMMIT");
     #[pymodule_export]
+    const BUILD: &str = env!("SEALSIM_BUILD");
+    #[pymodule_export]
     const RUSTC: &str = env!("SEALSIM_RUSTC");
 
-    /// Checks a request, and gives the device that its programs see.
     #[pyfunction]
-    fn profile(request: &str) -> PyResult<String> {
+    fn resolve(py: Python<'_>, request: &str) -> PyResult<String> {
         let request = decode(request)?;
-        if PmemPlan::is_meant_by(&request) {
-            return encode(
-                PmemPlan::new(&request).map(|plan| json!({"pmem_cores": plan.params.cores})),
-            );
-        }
-        encode(Plan::new(&request).map(|plan| plan.profile()))
+        encode(py.detach(|| sim::resolve(&request)))
     }
 
     #[pyfunction]
-    fn run(py: Python<'_>, request: &str, trace: PathBuf, verify: bool) -> PyResult<String> {
+    fn run(request: &str, trace: PathBuf, verify: bool, watch: Watch<'_>) -> PyResult<String> {
         let request = decode(request)?;
         if PmemPlan::is_meant_by(&request) {
-            return on_pmem(py, &request, &trace, pmem::run, verify);
+            return on_pmem(watch, &request, &trace, pmem::run, verify);
         }
-        interruptible(py, |interrupt| {
-            sim::run(&Plan::new(&request)?, &Arc::new(Trace::open(&trace)?), verify, interrupt)
+        watched(watch, |monitor| {
+            sim::run(&Plan::new(&request)?, &Arc::new(Trace::open(&trace)?), verify, monitor)
         })
     }
 
     #[pyfunction]
-    fn attack(py: Python<'_>, request: &str, trace: PathBuf, options: &str) -> PyResult<String> {
+    fn attack(request: &str, trace: PathBuf, options: &str, watch: Watch<'_>) -> PyResult<String> {
         let (request, options) = (decode(request)?, decode(options)?);
         if PmemPlan::is_meant_by(&request) {
-            return on_pmem(py, &request, &trace, pmem::attack, options);
+            return on_pmem(watch, &request, &trace, pmem::attack, options);
         }
-        interruptible(py, |interrupt| {
-            sim::attack(&Plan::new(&request)?, &Arc::new(Trace::open(&trace)?), options, interrupt)
+        watched(watch, |monitor| {
+            sim::attack(&Plan::new(&request)?, &Arc::new(Trace::open(&trace)?), options, monitor)
         })
     }
 
     #[pyfunction]
-    fn crash(py: Python<'_>, request: &str, trace: PathBuf, options: &str) -> PyResult<String> {
-        on_pmem(py, &decode(request)?, &trace, pmem::crash, decode(options)?)
+    fn crash(request: &str, trace: PathBuf, options: &str, watch: Watch<'_>) -> PyResult<String> {
+        on_pmem(watch, &decode(request)?, &trace, pmem::crash, decode(options)?)
     }
 
     #[pyfunction]
@@ -93,8 +91,8 @@ mod _core {
     }
 
     #[pyfunction]
-    fn flaws(system: Option<&str>, presets: PathBuf) -> PyResult<String> {
-        encode(sim::flaws(system, &presets))
+    fn flaws(py: Python<'_>, system: Option<&str>, presets: PathBuf) -> PyResult<String> {
+        encode(py.detach(|| sim::flaws(system, &presets)))
     }
 
     #[pyfunction]
@@ -140,37 +138,45 @@ mod _core {
     }
 }
 
-type PmemExperiment<O, T> = fn(&PmemPlan, &Arc<PmemTrace>, O, &Interrupt) -> Result<T, sim::Error>;
+type PmemExperiment<O, T> = fn(&PmemPlan, &Arc<PmemTrace>, O, &Monitor) -> Result<T, sim::Error>;
 
 fn on_pmem<O: Send, T: Serialize + Send>(
-    py: Python<'_>,
+    watch: Watch<'_>,
     request: &sim::Request,
     trace: &Path,
     experiment: PmemExperiment<O, T>,
     options: O,
 ) -> PyResult<String> {
-    interruptible(py, |interrupt| {
-        experiment(&PmemPlan::new(request)?, &Arc::new(PmemTrace::open(trace)?), options, interrupt)
+    watched(watch, |monitor| {
+        experiment(&PmemPlan::new(request)?, &Arc::new(PmemTrace::open(trace)?), options, monitor)
     })
 }
 
 /// Runs a job without the GIL, on a thread of its own so that this one can notice Ctrl-C.
-fn interruptible<T: Serialize + Send>(
-    py: Python<'_>,
-    job: impl FnOnce(&Interrupt) -> Result<T, sim::Error> + Send,
+fn watched<T: Serialize + Send>(
+    watch: Watch<'_>,
+    job: impl FnOnce(&Monitor) -> Result<T, sim::Error> + Send,
 ) -> PyResult<String> {
-    let interrupt = &Interrupt::default();
+    let (py, watch, monitor) = (watch.py(), watch.as_unbound(), &Monitor::default());
+    let look = |py: Python<'_>| {
+        py.check_signals()?;
+        watch.call1(py, monitor.progress()).map(drop)
+    };
     py.detach(|| {
         std::thread::scope(|scope| {
             let (sender, receiver) = mpsc::channel();
-            scope.spawn(move || sender.send(job(interrupt)).is_ok());
+            let worker = scope.spawn(move || sender.send(job(monitor)).is_ok());
             loop {
                 match receiver.recv_timeout(SIGNAL_CHECK) {
                     Ok(result) => return encode(result),
-                    Err(mpsc::RecvTimeoutError::Timeout) => Python::attach(|py| py.check_signals())
-                        .inspect_err(|_| interrupt.raise())?,
-                    // The job panicked, which the end of the scope passes on.
-                    Err(mpsc::RecvTimeoutError::Disconnected) => return Ok(String::new()),
+                    Err(mpsc::RecvTimeoutError::Timeout) => {
+                        Python::attach(look).inspect_err(|_| monitor.interrupt())?
+                    }
+                    Err(mpsc::RecvTimeoutError::Disconnected) => {
+                        // Joined here, so that the scope does not pass the job's panic on.
+                        drop(worker.join());
+                        return Err(PyRuntimeError::new_err("a fault in sealsim stopped the run"));
+                    }
                 }
             }
         })

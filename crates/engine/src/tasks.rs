@@ -28,7 +28,13 @@ pub trait Planner {
     /// A task that ends when both have.
     fn both(&mut self, a: Task, b: Task) -> Task;
     fn is_done(&self, task: Task) -> bool;
-    fn add_resource(&mut self, bytes_per_cycle: f64, latency: Cycles) -> Resource;
+    /// Units of one kind share a `name`, under which the statistics give the busiest.
+    fn add_resource(
+        &mut self,
+        name: &'static str,
+        bytes_per_cycle: f64,
+        latency: Cycles,
+    ) -> Resource;
 }
 
 /// The clock of a machine whose own events are of type `E`.
@@ -71,6 +77,7 @@ struct Node<E> {
 
 #[derive(Clone, Debug)]
 struct Server {
+    name: &'static str,
     ticks_per_byte: Ticks,
     latency: Cycles,
     free: Ticks,
@@ -167,6 +174,15 @@ impl<E: Copy> Engine<E> {
     /// How long a resource has been in use, or is already booked for.
     pub fn busy_time(&self, resource: Resource) -> Cycles {
         Cycles(self.servers[resource.0 as usize].busy / TICKS_PER_CYCLE)
+    }
+
+    /// Each resource's name, and how long it has been in use up to now.
+    pub fn usage(&self) -> impl Iterator<Item = (&'static str, Cycles)> {
+        let now = self.now().0 * TICKS_PER_CYCLE;
+        self.servers.iter().map(move |server| {
+            let booked = server.free.saturating_sub(now);
+            (server.name, Cycles((server.busy - booked) / TICKS_PER_CYCLE))
+        })
     }
 
     #[inline]
@@ -299,9 +315,14 @@ impl<E: Copy> Planner for Engine<E> {
         self.nodes.get(task.index as usize).is_none_or(|node| node.generation != task.generation)
     }
 
-    fn add_resource(&mut self, bytes_per_cycle: f64, latency: Cycles) -> Resource {
+    fn add_resource(
+        &mut self,
+        name: &'static str,
+        bytes_per_cycle: f64,
+        latency: Cycles,
+    ) -> Resource {
         let ticks_per_byte = (TICKS_PER_CYCLE as f64 / bytes_per_cycle).round() as Ticks;
-        self.servers.push(Server { ticks_per_byte, latency, free: 0, busy: 0 });
+        self.servers.push(Server { name, ticks_per_byte, latency, free: 0, busy: 0 });
         Resource(self.servers.len() as u32 - 1)
     }
 }

@@ -1,12 +1,16 @@
 use crate::placement::PageNumber;
+use crate::threads::{Chore, Thread};
 use engine::Chain;
-use units::{Route, VirtAddr};
+use units::{Cycles, Route, VirtAddr};
 
 /// What the engine can ask a GPU machine to do.
 #[derive(Clone, Copy, Debug)]
 pub enum Event {
     /// The host goes on to its next call.
     Host,
+    /// What a scheme adds to a call has ended: in the host's thread, and in the call's stream.
+    Held(Cycles),
+    Delayed(Cycles),
     /// All that a call waited for has ended. The number is the call's place in the trace.
     Start(u32),
     /// A copy or the like can plan its next piece.
@@ -29,6 +33,12 @@ pub enum Event {
     /// The driver thread goes on to its next step.
     Driver,
     PreEncrypted,
+    /// For the journal alone: a thread has just spent this long on something.
+    Worked {
+        thread: Thread,
+        chore: Chore,
+        cycles: u32,
+    },
 
     /// A launch's latency has passed at a GPU.
     StartBlocks(u8),

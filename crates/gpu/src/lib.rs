@@ -17,6 +17,7 @@ pub mod context;
 mod cxl;
 mod event;
 pub mod host;
+mod journal;
 mod layout;
 mod machine;
 pub mod memory;
@@ -26,7 +27,9 @@ mod placement;
 mod script;
 mod setup;
 mod system;
+mod threads;
 
+pub use journal::History;
 pub use machine::{KernelReport, Machine, Report};
 pub use params::{GpuConfig, KEYS};
 pub use script::Script;

@@ -163,6 +163,17 @@ impl<'a, S: Suite> Bus<'a, S> {
         self.transfer(span, class, Direction::Write, after)
     }
 
+    #[inline]
+    pub fn read_ciphertext(
+        &mut self,
+        span: Span,
+        class: Class,
+        untouched: impl Fn(&S, Location) -> Ciphertext<S>,
+    ) -> (Run<Ciphertext<S>>, Task) {
+        let (values, read) = self.read(span, class, Task::DONE, |suite, at| untouched(suite, at).0);
+        (values.into_iter().map(Ciphertext).collect(), read)
+    }
+
     pub fn write_ciphertext(
         &mut self,
         at: Location,

@@ -13,12 +13,14 @@ mod params;
 mod partition;
 mod suite;
 mod tree;
+mod xts;
 
 pub use bus::{Bus, Class, OffChip, Run, Span, Traffic, Weakness};
 pub use counters::{CounterFormat, Counters};
 pub use gcm::{Gcm, GcmTag, Nonce};
-pub use macs::mac_sector_bytes;
+pub use macs::{MacStore, mac_sector_bytes};
 pub use params::{Repairs, SecurityParams};
 pub use partition::{ChannelShape, Partition};
 pub use suite::{Ciphertext, Iv, Mac, Plaintext, Real, Suite, Tags, Timing};
 pub use tree::{Node, TreeFormat, TreeShape};
+pub use xts::Xts;

@@ -9,7 +9,7 @@ use engine::{Stats, Task};
 use units::{LINE, LocalAddr, Location, SECTOR};
 
 /// 56 bits (Salus, figure 5).
-pub const MAC_BYTES: usize = 7;
+const MAC_BYTES: usize = 7;
 
 #[derive(Clone)]
 pub struct MacStore<S: Suite> {
@@ -18,13 +18,19 @@ pub struct MacStore<S: Suite> {
 }
 
 impl<S: Suite> MacStore<S> {
+    /// The MACs lie from `base` onwards.
     pub fn new(params: &SecurityParams, base: LocalAddr) -> Self {
         Self { base, cache: MetadataCache::new(params.mac_cache, params) }
     }
 
-    /// The MACs of the line that holds `data`.
+    /// The MACs of the line that holds `data`. `untouched` gives what a sector starts with.
     #[inline]
-    pub fn get(&mut self, bus: &mut Bus<'_, S>, data: Location) -> (Tags<S>, Task) {
+    pub fn get(
+        &mut self,
+        bus: &mut Bus<'_, S>,
+        data: Location,
+        untouched: impl Fn(&S, Location) -> Ciphertext<S>,
+    ) -> (Tags<S>, Task) {
         self.cache.retire(bus.plan);
         let (at, weakness) = (self.location(data), bus.off_chip.weakness);
         let entry = self.cache.get(at.addr).unwrap_or_else(|| {
@@ -32,9 +38,8 @@ impl<S: Suite> MacStore<S> {
                 let mut tags = Tags::default();
                 for address in (Span { at: data.floor(LINE), sectors: 4 }).locations() {
                     let iv = Iv { address, ..Iv::default() };
-                    tags.set(
-                        slot(address),
-                        MAC_BYTES,
+                    tags.set_for(
+                        address,
                         &compute(suite, weakness, iv, &untouched(suite, address)),
                     );
                 }
@@ -75,6 +80,20 @@ impl<S: Suite> MacStore<S> {
                 entry.ready,
             );
         }
+    }
+}
+
+impl<S: Suite> Tags<S> {
+    /// Stores the MAC of a data sector among those of its line.
+    #[inline]
+    pub fn set_for(&mut self, data: Location, mac: &Mac<S>) {
+        self.set(slot(data), MAC_BYTES, mac);
+    }
+
+    #[inline]
+    #[must_use]
+    pub fn verify_for(&self, data: Location, mac: &Mac<S>) -> bool {
+        self.verify(slot(data), MAC_BYTES, mac)
     }
 }
 

@@ -5,7 +5,7 @@
 //!                        |<- tree leaves  ->|
 //! ```
 
-use crate::macs::{self, MAC_BYTES, MacStore};
+use crate::macs::{self, MacStore};
 use crate::tree::Tree;
 use crate::{
     Bus, Ciphertext, Class, CounterFormat, Counters, Iv, Plaintext, Run, SecurityParams, Span,
@@ -50,9 +50,9 @@ impl<S: Suite> Partition<S> {
         shape: ChannelShape,
     ) -> Self {
         let aes_rate = f64::from(params.aes_engines * AES_BLOCK) * shape.share;
-        let aes = bus.plan.add_resource(aes_rate, params.aes_latency);
+        let aes = bus.plan.add_resource("aes_engine", aes_rate, params.aes_latency);
         // Salus gives MACs a latency but no rate, so the unit is made too wide to be a bottleneck.
-        let hash = bus.plan.add_resource(LINE as f64, params.mac_latency);
+        let hash = bus.plan.add_resource("mac_engine", LINE as f64, params.mac_latency);
         let leaves =
             shape.table_bytes / SECTOR + shape.data_bytes.div_ceil(format.sector_coverage());
         let base = Location { channel: shape.id, addr: LocalAddr(shape.data_bytes) };
@@ -165,15 +165,11 @@ impl<S: Suite> Partition<S> {
         for (index, (at, cipher)) in span.locations().zip(ciphertexts).enumerate() {
             if index == 0 || macs::slot(at) == 0 {
                 let fetched;
-                (tags, fetched) = self.macs.get(bus, at);
+                (tags, fetched) = self.macs.get(bus, at, macs::untouched);
                 inputs = bus.plan.both(inputs, fetched);
             }
             let iv = iv(counters, at, identity + index as u64 * SECTOR);
-            bus.check(
-                tags.verify(macs::slot(at), MAC_BYTES, &bus.off_chip.mac(iv, &cipher)),
-                "MAC check",
-                at,
-            );
+            bus.check(tags.verify_for(at, &bus.off_chip.mac(iv, &cipher)), "MAC check", at);
             data.push(bus.off_chip.suite.decrypt(iv, &cipher));
         }
         let pads = bus.plan.occupy(self.aes, span.bytes(), *known);
@@ -200,12 +196,12 @@ impl<S: Suite> Partition<S> {
             let (slot, left) = (macs::slot(at), data.len() - index);
             if index == 0 && slot != 0 || slot == 0 && left < 4 {
                 let fetched;
-                (tags, fetched) = self.macs.get(bus, at);
+                (tags, fetched) = self.macs.get(bus, at, macs::untouched);
                 authenticated = bus.plan.both(authenticated, fetched);
             }
             let iv = iv(counters, at, identity + index as u64 * SECTOR);
             let cipher = bus.off_chip.suite.encrypt(iv, &data[index]);
-            tags.set(slot, MAC_BYTES, &bus.off_chip.mac(iv, &cipher));
+            tags.set_for(at, &bus.off_chip.mac(iv, &cipher));
             ciphertexts.push(cipher);
             if slot == 3 || left == 1 {
                 if self.format.is_collapsed() {
@@ -226,9 +222,7 @@ impl<S: Suite> Partition<S> {
         span: Span,
         class: Class,
     ) -> (Run<Ciphertext<S>>, Task) {
-        let (values, read) =
-            bus.read(span, class, Task::DONE, |suite, at| macs::untouched(suite, at).0);
-        (values.into_iter().map(Ciphertext).collect(), read)
+        bus.read_ciphertext(span, class, macs::untouched)
     }
 
     /// The verified counters that cover a data address, and when they are known.
@@ -245,7 +239,7 @@ impl<S: Suite> Partition<S> {
 
     /// The MAC sector of the line that holds `data`.
     pub fn macs(&mut self, bus: &mut Bus<'_, S>, data: Location) -> (Tags<S>, Task) {
-        self.macs.get(bus, data)
+        self.macs.get(bus, data, macs::untouched)
     }
 
     pub fn set_macs(&mut self, bus: &mut Bus<'_, S>, data: Location, tags: Tags<S>, ready: Task) {

@@ -83,7 +83,7 @@ macro_rules! copy {
 copy!(Plaintext Ciphertext Mac Tags);
 
 impl Iv {
-    fn block(self) -> u128 {
+    pub(crate) fn block(self) -> u128 {
         let counter = u64::from(self.major) << 32 | u64::from(self.minor) << 16;
         u128::from(counter | u64::from(self.address.channel.0)) << 64
             | u128::from(self.address.addr.index(16))

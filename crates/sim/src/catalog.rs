@@ -1,10 +1,13 @@
 //! What there is to choose from, for `sealsim list` and `sealsim show`.
 
+use crate::plan::{Family, PlanOf};
 use crate::pmem::PmemPlan;
 use crate::registry::SCHEMES;
 use crate::{Error, Plan, Request};
-use engine::config::{Config, KeyInfo, MachineFile};
+use engine::config::{Config, Json, KeyInfo, MachineFile};
 use serde::Serialize;
+use serde_json::json;
+use std::collections::BTreeMap;
 use std::path::Path;
 use trace::{Header, Trace};
 
@@ -37,6 +40,32 @@ pub struct TraceSummary {
     header: Header,
     launches: usize,
     warp_instructions: u64,
+}
+
+/// A checked request: the device that its programs see, and each run's whole configuration.
+#[derive(Debug, Serialize)]
+pub struct Resolved {
+    device: Json,
+    machine: String,
+    baseline: String,
+    configs: Vec<(String, BTreeMap<&'static str, Json>)>,
+}
+
+pub fn resolve(request: &Request) -> Result<Resolved, Error> {
+    fn describe<F: Family>(plan: PlanOf<F>, device: Json) -> Result<Resolved, Error> {
+        let configs =
+            plan.compared().into_iter().map(|it| Ok((it.name.clone(), plan.values(&it)?)));
+        let configs = configs.collect::<Result<_, Error>>()?;
+        Ok(Resolved { device, machine: plan.machine, baseline: plan.baseline.name, configs })
+    }
+    if PmemPlan::is_meant_by(request) {
+        let plan = PmemPlan::new(request)?;
+        let cores = plan.params.cores;
+        return describe(plan, json!({"pmem_cores": cores}));
+    }
+    let plan = Plan::new(request)?;
+    let profile = plan.profile();
+    describe(plan, json!(profile))
 }
 
 pub fn catalog(presets: &Path) -> Result<Catalog, Error> {

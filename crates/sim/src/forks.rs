@@ -1,6 +1,6 @@
 //! Trials that fork from an honest run, as those of attack and crash campaigns do.
 
-use crate::{Error, Interrupt};
+use crate::{Error, Monitor};
 use audit::Auditor;
 use rayon::prelude::*;
 use secure::Real;
@@ -22,7 +22,7 @@ pub(crate) fn try_each<M: Target, T: Send, R: Send>(
     trials: impl Iterator<Item = (u64, T)>,
     try_one: impl Fn(M, T) -> Result<R, Error> + Sync,
     mut take: impl FnMut(R),
-    interrupt: &Interrupt,
+    monitor: &Monitor,
 ) -> Result<(), Error> {
     let (mut trials, mut steps) = (trials.peekable(), 0);
     while trials.peek().is_some() {
@@ -30,11 +30,14 @@ pub(crate) fn try_each<M: Target, T: Send, R: Send>(
         for (fork_at, trial) in trials.by_ref().take(M::BATCH) {
             for _ in std::mem::replace(&mut steps, fork_at)..fork_at {
                 honest.step()?;
-                interrupt.check()?;
+                monitor.check()?;
             }
             forks.push((honest.clone(), trial));
         }
-        let results = forks.into_par_iter().map(|(fork, trial)| try_one(fork, trial));
+        let results = forks
+            .into_par_iter()
+            .map(|(fork, trial)| try_one(fork, trial))
+            .inspect(|_| monitor.advance(1));
         results.collect::<Result<Vec<_>, _>>()?.into_iter().for_each(&mut take);
     }
     Ok(())

@@ -26,7 +26,7 @@ impl Plan {
 
     pub(crate) fn setup<S: Registered>(&self, scheme: &Stack, auditor: Auditor) -> Setup<'_, S> {
         Setup {
-            config: &self.config,
+            config: self.config_of(scheme),
             schemes: scheme.boundaries().gpu,
             seed: self.seed,
             auditor,

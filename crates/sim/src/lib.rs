@@ -11,13 +11,13 @@ mod registry;
 mod run;
 
 pub use attack::{AttackOptions, AttackRun, attack};
-pub use catalog::{Catalog, TraceSummary, catalog, describe_machine, summarise_trace};
+pub use catalog::{Catalog, TraceSummary, catalog, describe_machine, resolve, summarise_trace};
 pub use flaws::{Flaw, flaws};
 pub use gpu_plan::Plan;
 pub use plan::Request;
 pub use run::{Run, run};
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 /// Why there is no result. The message is meant for the user.
 #[derive(Debug, thiserror::Error)]
@@ -32,17 +32,35 @@ pub enum Error {
     Interrupted,
 }
 
-/// Lets another thread stop an experiment.
+/// Lets another thread follow an experiment, and stop it.
 #[derive(Debug, Default)]
-pub struct Interrupt(AtomicBool);
+pub struct Monitor {
+    is_interrupted: AtomicBool,
+    done: AtomicU64,
+    total: AtomicU64,
+}
 
-impl Interrupt {
-    pub fn raise(&self) {
-        self.0.store(true, Ordering::Relaxed);
+impl Monitor {
+    pub fn interrupt(&self) {
+        self.is_interrupted.store(true, Ordering::Relaxed);
+    }
+
+    /// The work that is done, and all of it, in the experiment's own unit.
+    pub fn progress(&self) -> (u64, u64) {
+        let total = self.total.load(Ordering::Relaxed);
+        (self.done.load(Ordering::Relaxed).min(total), total)
+    }
+
+    fn expect(&self, work: u64) {
+        self.total.fetch_add(work, Ordering::Relaxed);
+    }
+
+    fn advance(&self, work: u64) {
+        self.done.fetch_add(work, Ordering::Relaxed);
     }
 
     #[inline]
     fn check(&self) -> Result<(), Error> {
-        if self.0.load(Ordering::Relaxed) { Err(Error::Interrupted) } else { Ok(()) }
+        if self.is_interrupted.load(Ordering::Relaxed) { Err(Error::Interrupted) } else { Ok(()) }
     }
 }

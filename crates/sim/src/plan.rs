@@ -23,6 +23,8 @@ pub struct Request {
     pub seed: u64,
     /// Runs only the schemes named, with no baseline beside them.
     pub alone: bool,
+    /// Whether runs say what happened when.
+    pub timeline: bool,
 }
 
 /// A checked request for a machine of one family.
@@ -33,8 +35,11 @@ pub struct PlanOf<F> {
     pub seed: u64,
     /// A defect for tests to plant.
     pub weakness: Option<Weakness>,
+    pub(crate) timeline: bool,
     alone: bool,
     pub(crate) config: Config,
+    /// For each scheme, only the keys that its results record. Those then name a run exactly.
+    narrowed: BTreeMap<String, Config>,
     pub params: F,
 }
 
@@ -76,16 +81,21 @@ impl<F: Family> PlanOf<F> {
 
         let schemes = distinct(if named.is_empty() { find_all(&schemes)? } else { named });
         let params = F::read(&config)?;
-        let plan = Self {
+        let mut plan = Self {
             machine: name,
             schemes,
             baseline,
             seed: request.seed,
             weakness: None,
+            timeline: request.timeline,
             alone: request.alone,
             config,
+            narrowed: BTreeMap::new(),
             params,
         };
+        for Stack { name, parts } in plan.compared().into_iter().chain([plan.baseline.clone()]) {
+            plan.narrowed.insert(name, plan.config.narrowed(keys_with::<F>(parts.into_iter())));
+        }
         F::check(&plan)?;
         Ok(plan)
     }
@@ -97,6 +107,10 @@ impl<F: Family> PlanOf<F> {
         }
         let none = Stack { name: BASELINE.into(), parts: vec![&registry::SCHEMES[0]] };
         distinct([&none].into_iter().chain(&self.schemes).chain([&self.baseline]).cloned())
+    }
+
+    pub(crate) fn config_of(&self, scheme: &Stack) -> &Config {
+        &self.narrowed[&scheme.name]
     }
 
     /// The schemes of a campaign. There is at least one.

@@ -42,6 +42,13 @@ pub struct Need {
 type Install<S> = fn(&mut Boundaries<S>);
 
 macro_rules! scheme {
+    // A scheme whose file lies beside this one needs no other line.
+    ($name:literal in $file:literal, $($rest:tt)*) => {{
+        #[path = $file]
+        mod own;
+        use own::*;
+        scheme!($name, $($rest)*)
+    }};
     ($name:literal, $boundary:ident = $build:expr, $machine:literal, $needs:expr, [$($params:ty),*], $summary:literal) => {
         Scheme {
             name: $name,
@@ -133,6 +140,8 @@ pub const SCHEMES: &[Scheme] = &[
         "Logs partial updates in a ring, and evicts them by their status bits"),
     scheme!("thoth-wtbc", memory_controller = thoth_wtbc, "thoth", None, [UnitParams, ThothParams, Repairs],
         "As thoth-wtsc, but evicts by a dirty bit for each counter and MAC"),
+    #[cfg(feature = "tutorial")]
+    scheme!("counterless" in "../../../docs/examples/counterless.rs", memory = Counterless::build, "v100", None, [SecurityParams, CounterlessParams], "AES-XTS and a MAC, with no counters"),
 ];
 
 /// Schemes for different boundaries, which run as one machine.

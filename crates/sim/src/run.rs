@@ -1,17 +1,21 @@
-//! Replays one trace under several schemes, and compares them.
+//! Replays one trace under several schemes, in parallel.
 
 use crate::registry::{Registered, Stack};
-use crate::{Error, Interrupt, Plan};
+use crate::{Error, Monitor, Plan};
 use audit::{Auditor, Finding};
 use engine::Stats;
 use engine::config::Json;
-use gpu::{KernelReport, Machine};
+use gpu::{History, KernelReport, Machine};
 use rayon::prelude::*;
 use secure::{Real, Timing};
 use serde::Serialize;
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use trace::Trace;
+use trace::{Launch, Trace};
+
+/// The work of one replay, for progress, and the events between two reports of it.
+pub(crate) const REPLAY: u64 = 1000;
+const STEPS: u32 = 4096;
 
 /// The result for one scheme.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -24,6 +28,8 @@ pub struct Run {
     /// What the oracle found, if it was watching.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub findings: Option<Vec<Finding>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timeline: Option<History>,
 }
 
 /// With `verify`, uses real cryptography and the oracle.
@@ -31,29 +37,17 @@ pub fn run(
     plan: &Plan,
     trace: &Arc<Trace>,
     verify: bool,
-    interrupt: &Interrupt,
+    monitor: &Monitor,
 ) -> Result<Vec<Run>, Error> {
     let compared = plan.compared();
+    monitor.expect(compared.len() as u64 * REPLAY);
     let one = |scheme| match verify {
-        true => replay::<Real>(plan, scheme, trace, Auditor::snooping(), interrupt).map(audited),
+        true => replay::<Real>(plan, scheme, trace, Auditor::snooping(), monitor).map(audited),
         false => {
-            replay::<Timing>(plan, scheme, trace, Auditor::default(), interrupt).map(|(run, _)| run)
+            replay::<Timing>(plan, scheme, trace, Auditor::default(), monitor).map(|(run, _)| run)
         }
     };
-    compare(&compared, &plan.baseline, one)
-}
-
-/// Runs the schemes in parallel. If the baseline is among them, each gets its slowdown.
-pub(crate) fn compare<'a>(
-    schemes: &'a [Stack],
-    baseline: &Stack,
-    one: impl Fn(&'a Stack) -> Result<Run, Error> + Send + Sync,
-) -> Result<Vec<Run>, Error> {
-    let mut runs = schemes.par_iter().map(one).collect::<Result<Vec<_>, _>>()?;
-    if let Some(baseline) = runs.iter().find(|run| run.scheme == baseline.name).cloned() {
-        runs.iter_mut().for_each(|run| run.compare_with(&baseline));
-    }
-    Ok(runs)
+    compared.par_iter().map(one).collect()
 }
 
 pub(crate) fn replay<S: Registered>(
@@ -61,39 +55,34 @@ pub(crate) fn replay<S: Registered>(
     scheme: &Stack,
     trace: &Arc<Trace>,
     auditor: Auditor,
-    interrupt: &Interrupt,
+    monitor: &Monitor,
 ) -> Result<(Run, Auditor), Error> {
     let mut machine = Machine::<S>::new(plan.setup(scheme, auditor), trace.clone())?;
-    while machine.step()? {
-        interrupt.check()?;
+    if plan.timeline {
+        machine.keep_journal();
+    }
+    let blocks = trace.launches().map(Launch::blocks).sum::<u64>().max(1);
+    let (mut shown, mut is_running) = (0, true);
+    while is_running {
+        is_running = machine.run(STEPS)?;
+        let reached = if is_running { machine.blocks_done() * REPLAY / blocks } else { REPLAY };
+        monitor.advance(reached - std::mem::replace(&mut shown, reached));
+        monitor.check()?;
     }
     let gpu::Report { stats, kernels } = machine.report();
     let (name, config) = (plan.machine.clone(), plan.values(scheme)?);
-    let run =
-        Run { machine: name, scheme: scheme.name.clone(), config, stats, kernels, findings: None };
+    let run = Run {
+        machine: name,
+        scheme: scheme.name.clone(),
+        config,
+        stats,
+        kernels,
+        findings: None,
+        timeline: machine.history(),
+    };
     Ok((run, std::mem::take(machine.auditor())))
 }
 
 pub(crate) fn audited((run, auditor): (Run, Auditor)) -> Run {
     Run { findings: Some(auditor.findings().to_vec()), ..run }
-}
-
-impl Run {
-    pub(crate) fn compare_with(&mut self, baseline: &Self) {
-        // A program that does nothing is not slowed down.
-        let slowdown = |stats: &mut Stats, baseline: &Stats, name: &str, time: &str| {
-            let times = stats.real(time).zip(baseline.real(time).filter(|&time| time > 0.0));
-            stats.set(name, times.map_or(1.0, |(own, base)| own / base));
-        };
-        slowdown(&mut self.stats, &baseline.stats, "slowdown", "seconds");
-        let kernels = self
-            .kernels
-            .iter_mut()
-            .zip(&baseline.kernels)
-            .map(|(own, base)| (&mut own.stats, &base.stats));
-        let whole = self.stats.real("kernel_seconds").map(|_| (&mut self.stats, &baseline.stats));
-        for (stats, baseline) in kernels.chain(whole) {
-            slowdown(stats, baseline, "kernel_slowdown", "kernel_seconds");
-        }
-    }
 }

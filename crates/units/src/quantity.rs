@@ -92,6 +92,12 @@ impl AddAssign for Cycles {
     }
 }
 
+impl std::iter::Sum for Cycles {
+    fn sum<I: Iterator<Item = Self>>(spans: I) -> Self {
+        spans.fold(Self(0), Add::add)
+    }
+}
+
 impl Sub for Cycles {
     type Output = Self;
     #[inline]

@@ -1,12 +1,12 @@
 """ATHENA's modes and keys, and the flags that they become."""
 
-import difflib
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from sealsim._core import InputError
+from sealsim.names import suggest
 
 
 class Mode(StrEnum):
@@ -77,8 +77,11 @@ class Config:
         return [f"-fplugin-arg-athena-{name}={value}" for name, value in values.items()]
 
 
-def configure(mode: Mode, daes: bool = False, settings: Mapping[str, object] = {}) -> Config:
+def configure(name: str, daes: bool = False, settings: Mapping[str, object] = {}) -> Config:
     """DAES applies only to the modes with a mapping region."""
+    if name not in list(Mode):
+        raise InputError(f"--mode {name}: expected one of {', '.join(Mode)}")
+    mode = Mode(name)
     values = {_field(key): _value(key, str(text).strip()) for key, text in settings.items()}
     config = replace(Config(mode, daes and mode.has_smr), **values)  # type: ignore[arg-type]
     size, block = config.smr_size, config.block_size
@@ -101,9 +104,7 @@ def configure(mode: Mode, daes: bool = False, settings: Mapping[str, object] = {
 
 def _field(key: str) -> str:
     if key not in KEYS:
-        near = difflib.get_close_matches(key, KEYS, n=1)
-        advice = f"did you mean '{near[0]}'? " if near else ""
-        raise InputError(f"unknown key '{key}'; {advice}ATHENA's keys are {', '.join(KEYS)}")
+        raise InputError(f"unknown key '{key}'; {suggest(key, KEYS)}")
     return KEYS[key][0]
 
 

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from sealsim._core import InputError
 from sealsim.athena.config import Mode
-from sealsim.athena.toolchain import QEMU, require, run_tool
+from sealsim.athena.toolchain import QEMU, require
+from sealsim.processes import run_tool
 from sealsim.storage import copy_file
 
 OFF_CHIP_BYTES = 16 << 20

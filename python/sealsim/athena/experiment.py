@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from sealsim import experiments
 from sealsim._core import InputError
 from sealsim.athena import toolchain
 from sealsim.athena.config import Config, Mode
 from sealsim.athena.emulator import Outcome, execute
-from sealsim.experiments import Document
-from sealsim.storage import digest
+from sealsim.experiments import Progress
+from sealsim.processes import run_tool
+from sealsim.results import Document, provenance
+from sealsim.storage import check_writable, digest
 from sealsim.workloads import embedded
 
 LEVELS = ("0", "1", "2", "3", "s", "g")
@@ -48,10 +49,18 @@ class Firmware:
         return True
 
 
-def run(firmware: Firmware, configs: Sequence[Config], dump: Path | None = None) -> Document:
+def run(
+    firmware: Firmware, configs: Sequence[Config], dump: Path | None, watch: Progress
+) -> Document:
     """A linked program brings its own mode, so it takes no `configs`."""
     is_linked = firmware.is_linked()
-    document = experiments.provenance()
+    if firmware.level not in LEVELS:
+        raise InputError(f"-O{firmware.level}: expected a level among {', '.join(LEVELS)}")
+    if dump:
+        check_writable(dump)
+        if len(configs) > 1:
+            raise InputError("--dump saves one run; choose it with one --mode")
+    document = provenance("athena run")
     document["compilers"] |= toolchain.versions()
     if is_linked:
         runs = [_describe(_execute(Path(firmware.name), firmware, firmware.name, dump))]
@@ -60,12 +69,12 @@ def run(firmware: Firmware, configs: Sequence[Config], dump: Path | None = None)
         plain = measure(firmware, Config(Mode.off), dump=dump if wants_plain else None)
         runs = []
         for config in configs:
+            watch(len(runs), len(configs))
             own = plain if config.mode is Mode.off else measure(firmware, config, dump=dump)
             runs.append(_describe(own, plain) | {"config": config.keys()})
-    return document | {
-        "workload": {"name": firmware.name, "args": list(firmware.args)},
-        "runs": runs,
-    }
+    document |= {"baseline": str(Mode.off)}
+    document |= {"workload": {"name": firmware.name, "args": list(firmware.args)}, "runs": runs}
+    return document | {"failures": _failures(document)}
 
 
 def measure(
@@ -86,22 +95,22 @@ def compile_object(firmware: Firmware, config: Config, output: Path) -> Path:
     command = toolchain.gcc_command(arguments, config)
 
     def make(path: Path) -> Path:
-        toolchain.run_tool([*command, "-o", path], firmware.name)
+        run_tool([*command, "-o", path], firmware.name)
         return path
 
     if bundled and not firmware.flags:
         key = digest(command, toolchain.versions(), *bundled.files())
-        return toolchain.cached(key, "workload.o", make)
+        return toolchain.built(key, "workload.o", make)
     return make(output)
 
 
 def link(code: Path, config: Config, output: Path, name: str) -> Path:
     command = [toolchain.GCC, *toolchain.CORTEX_M7, str(code), *toolchain.link_flags(config)]
-    toolchain.run_tool([*command, "-o", output], name)
+    run_tool([*command, "-o", output], name)
     return output
 
 
-def failures(document: Document) -> list[str]:
+def _failures(document: Document) -> list[str]:
     found = []
     for result in document["runs"]:
         name = f"{document['workload']['name']}, in the mode {result['mode']},"

@@ -1,6 +1,5 @@
 """arm-none-eabi-gcc with the plug-in and the runtime, both built into the cache on first use."""
 
-import fcntl
 import functools
 import shutil
 import subprocess
@@ -10,7 +9,8 @@ from pathlib import Path
 
 from sealsim._core import InputError
 from sealsim.athena.config import Config, Mode
-from sealsim.storage import PACKAGE, cache_folder, digest, replacing
+from sealsim.processes import run_tool
+from sealsim.storage import PACKAGE, cache_folder, cached, digest
 
 GCC = "arm-none-eabi-gcc"
 QEMU = "qemu-system-arm"
@@ -86,9 +86,7 @@ def plugin() -> Path:
         raise InputError(f"this {GCC} has no plug-in headers; Debian's gcc-arm-none-eabi does")
     key = digest(headers / "plugin-version.h", _contents(folder))
     command = ["g++", f"@{folder / 'compile.flags'}", f"-isystem{headers}", f"{folder}/athena.cc"]
-    return cached(
-        key, "athena.so", lambda output: run_tool([*command, "-o", output], "the plug-in")
-    )
+    return built(key, "athena.so", lambda output: run_tool([*command, "-o", output], "the plug-in"))
 
 
 @functools.cache
@@ -104,7 +102,7 @@ def runtime(defines: tuple[str, ...], target: tuple[str, ...], for_board: bool) 
     def archive(output: Path) -> None:
         # Only two of the parts depend on the settings, so each is cached by itself.
         members = [
-            cached(
+            built(
                 digest(sources, target, flags, folder.name),
                 "part.a",
                 functools.partial(_compile_folder, folder, [*common, *flags]),
@@ -116,28 +114,18 @@ def runtime(defines: tuple[str, ...], target: tuple[str, ...], for_board: bool) 
                 run_tool(["arm-none-eabi-ar", "x", member], "the runtime", scratch)
             _archive(output, Path(scratch))
 
-    return cached(digest(sources, target, defines, for_board), "libathena.a", archive)
+    return built(digest(sources, target, defines, for_board), "libathena.a", archive)
 
 
-def cached(key: str, name: str, make: Callable[[Path], object]) -> Path:
-    """Makes a file once, however many threads and processes ask for it together."""
-    path = cache_folder(f"athena/{key}") / name
-    if not path.exists():
-        with path.with_name("lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            if not path.exists():
-                with replacing(path) as partial:
-                    make(partial)
-    return path
+def built(key: str, name: str, make: Callable[[Path], object]) -> Path:
+    return cached(cache_folder(f"athena/{key}") / name, make)
 
 
-def run_tool(command: Sequence[str | Path], subject: str, folder: str | None = None) -> str:
-    done = subprocess.run(
-        command, capture_output=True, text=True, errors="replace", cwd=folder, check=False
-    )
-    if done.returncode != 0:
-        raise InputError(f"{subject} does not build:\n{(done.stderr + done.stdout).strip()}")
-    return done.stdout
+@functools.cache
+def fingerprint() -> str:
+    """Of all that a build depends on, besides the program and the settings."""
+    parts = [SOURCE / "plugin", SOURCE / "include", RUNTIME, BOARD, MBEDTLS]
+    return digest(_contents(*parts), *sorted(Path(__file__).parent.glob("*.py")), versions())
 
 
 def _compile_folder(folder: Path, command: list[str], output: Path) -> None:

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from sealsim import __version__
-from sealsim.cli import athena, crash, explain, reproduce, security, simulate
+from sealsim.cli import athena, batches, explain, security, simulate
 
 app = typer.Typer(
     help="What does a memory-protection scheme cost on your program, and does it hold?",
@@ -41,9 +41,11 @@ def _cc() -> None:
 
 app.command("run")(simulate.run)
 app.command("attack")(security.attack)
-app.command("crash")(crash.crash)
+app.command("crash")(security.crash)
 app.command("flaws")(security.flaws)
-app.command("reproduce")(reproduce.reproduce)
+app.command("reproduce")(batches.reproduce)
+app.command("sweep")(batches.sweep)
+app.command("report")(batches.report)
 app.command("trace")(simulate.trace)
 app.command("cc")(_cc)  # For the help alone: `main` hands `cc` over before any parsing.
 app.add_typer(athena.app, name="athena")

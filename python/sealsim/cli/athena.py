@@ -7,13 +7,12 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from sealsim._core import InputError
-from sealsim.athena import experiment, toolchain
+from sealsim import api
 from sealsim.athena.config import Config, Mode, configure
 from sealsim.cli import options
-from sealsim.cli.output import Output, size_text
-from sealsim.experiments import Document
-from sealsim.storage import check_writable
+from sealsim.cli.output import Output, progress_bar
+from sealsim.quantities import size_text
+from sealsim.results import Document
 
 app = typer.Typer(
     help="Encrypt a microcontroller's external RAM, with a compiler plug-in and a runtime.",
@@ -61,10 +60,10 @@ def become_gcc(arguments: list[str]) -> NoReturn:
             own[name].append(value if equals else next(words, ""))
         else:
             rest.append(word)
-    if (mode := own["--mode"][-1]) not in list(Mode):
-        raise InputError(f"--mode {mode}: expected one of {', '.join(Mode)}")
-    config = configure(Mode(mode), "--daes" in arguments, options.parse_settings(own["--set"]))
-    command = toolchain.gcc_command(rest, config)
+    from sealsim.athena.toolchain import gcc_command
+
+    settings = options.parse_settings(own["--set"])
+    command = gcc_command(rest, configure(own["--mode"][-1], "--daes" in arguments, settings))
     os.execvp(command[0], command)
 
 
@@ -97,30 +96,33 @@ def run(
     ] = None,
     timeout: Annotated[
         int | None,
-        typer.Option(metavar="SECONDS", min=1, max=10**6, help="Give up a run after this (120)."),
+        typer.Option(
+            metavar="SECONDS",
+            min=1,
+            max=api.LONGEST_TIMEOUT,
+            help="Give up a run after this (120).",
+        ),
     ] = None,
     json_file: options.JsonFile = None,
 ) -> None:
     """Run firmware on an emulated Cortex-M7, and compare what the modes cost."""
     output = Output(json_file)
-    if level not in (None, *experiment.LEVELS):
-        raise InputError(f"-O{level}: expected a level among {', '.join(experiment.LEVELS)}")
-    firmware = experiment.Firmware(workload, args or [], level or "2", flags or [], timeout)
-    if not firmware.is_linked():
-        keys = options.parse_settings(settings)
-        configs = [configure(mode, daes, keys) for mode in dict.fromkeys(modes or Mode)]
-    elif modes or daes or settings or level or flags:
-        raise InputError(f"{workload} is already built; give those options to 'sealsim athena cc'")
-    else:
-        configs = []
-    if dump:
-        check_writable(dump)
-        if len(configs) > 1:
-            raise InputError("--dump saves one run; choose it with one --mode")
-    document = experiment.run(firmware, configs, dump)
-    _print_outputs(output, document["runs"])
-    _print_comparison(output, document)
-    output.finish(document, experiment.failures(document))
+    with progress_bar("running") as progress:
+        result = api.athena_run(
+            workload,
+            args=args or [],
+            modes=modes or [],
+            daes=daes,
+            settings=options.parse_settings(settings),
+            level=level,
+            cflags=flags or [],
+            dump=dump,
+            timeout=timeout,
+            progress=progress,
+        )
+    _print_outputs(output, result.document["runs"])
+    _print_comparison(output, result.document)
+    output.finish(result)
 
 
 def _print_outputs(output: Output, runs: list[Document]) -> None:

@@ -1,75 +1,60 @@
 """`list`, `show` and `doctor`."""
 
-import difflib
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from sealsim import experiments
-from sealsim._core import InputError
+from sealsim import api
+from sealsim.catalogue import KINDS
 from sealsim.cli import options
 from sealsim.cli.output import Output
-from sealsim.experiments import Document
-
-_KINDS = {"workloads": "workload", "machines": "machine", "schemes": "scheme"}
+from sealsim.quantities import value_text
+from sealsim.results import Document
 
 
 def list_all(json_file: options.JsonFile = None) -> None:
     """List the bundled workloads, the machines and the schemes."""
-    output, catalog = Output(json_file), experiments.catalog()
-    for group, kind in _KINDS.items():
-        output.table([kind, ""], [(item["name"], item["summary"]) for item in catalog[group]], 2)
+    output, result = Output(json_file), api.catalog()
+    for group, kind in KINDS.items():
+        rows = [(item["name"], item["summary"]) for item in result.document[group]]
+        output.table([kind, ""], rows, text_columns=2)
         output.line()
-    output.finish(catalog)
+    output.finish(result)
 
 
 def show(
-    name: Annotated[str, typer.Argument(help="A workload, a machine, a scheme or a key.")],
+    name: Annotated[
+        str, typer.Argument(help="A workload, a machine, a scheme, a key or a statistic.")
+    ],
+    json_file: options.JsonFile = None,
 ) -> None:
-    """Explain a workload, a machine, a scheme or a key."""
-    output, catalog = Output(), experiments.catalog()
-    items = [(kind, item) for group, kind in _KINDS.items() for item in catalog[group]]
-    keys = {key["name"]: key for _, item in reversed(items) for key in item.get("keys", [])}
-    found = [(kind, item) for kind, item in items if item["name"] == name]
-    if not found and (name.endswith(".toml") or Path(name).is_file()):
-        found = [("machine", experiments.describe_machine(name))]
-    if not found and name not in keys:
-        near = difflib.get_close_matches(name, [*keys, *(item["name"] for _, item in items)], n=1)
-        advice = f"did you mean '{near[0]}'?" if near else "'sealsim list' shows what there is"
-        raise InputError(f"unknown name '{name}'; {advice}")
-    for kind, item in found:
-        _print_item(output, kind, item)
-    if name in keys:
-        _print_keys(output, [keys[name]])
+    """Explain a workload, a machine, a scheme, a key or a statistic."""
+    output, result = Output(json_file), api.show(name)
+    for item in result.document["items"]:
+        _print_item(output, item)
+    output.finish(result)
 
 
-def doctor() -> None:
+def doctor(json_file: options.JsonFile = None) -> None:
     """Check that this computer has what sealsim needs."""
-    from sealsim.doctor import checks, optional_checks
-
-    output, results = Output(), list(checks())
-    rows = [(name, "ok" if passed else "FAILED", detail) for name, passed, detail in results]
-    rows += [(name, "ok" if found else "absent", text) for name, found, text in optional_checks()]
+    output, result = Output(json_file), api.doctor()
+    rows = [(it["name"], it["status"], it["detail"]) for it in result.document["checks"]]
     output.table(["check", "", ""], rows, text_columns=3)
-    output.finish({}, [f"the check of {name} failed" for name, passed, _ in results if not passed])
+    output.finish(result)
 
 
-def _print_item(output: Output, kind: str, item: Document) -> None:
-    output.line(f"The {kind} {item['name']}: {item['summary']}\n")
+def _print_item(output: Output, item: Document) -> None:
+    output.line(f"The {item['kind']} {item['name']}: {item['summary']}\n")
+    if "unit" in item:
+        output.line(f"Unit: {item['unit']}\nGroup: {item['group']}")
     if "sizes" in item:
         sizes = [(size, " ".join(args)) for size, args in item["sizes"].items()]
         output.table(["size", "arguments"], sizes, text_columns=2)
+    if "boundary" in item:
+        output.line(f"Boundary: {item['boundary']}\nUsual machine: {item['machine']}\n")
     if item.get("schemes"):
         output.line(f"Main schemes: {', '.join(item['schemes'])}\n")
-    if item.get("keys"):
-        _print_keys(output, item["keys"])
+    for key in item.get("keys", []):
+        output.line(f"{key['name']} = {value_text(key['value'])}    ({key['expects']})")
+        output.line(f"    {key['help']}\n    Source: {key['source']}")
     output.line()
-
-
-def _print_keys(output: Output, keys: list[Document]) -> None:
-    for key in keys:
-        value = str(key["value"]).lower() if isinstance(key["value"], bool) else key["value"]
-        output.line(f"{key['name']} = {value}    ({key['expects']})")
-        output.line(f"    {key['help']}")
-        output.line(f"    Source: {key['source']}")

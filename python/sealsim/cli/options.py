@@ -1,20 +1,11 @@
 """The arguments that several commands share."""
 
-from enum import StrEnum
 from typing import Annotated
 
 import typer
 
 from sealsim._core import InputError
-
-
-class Size(StrEnum):
-    small = "small"
-    default = "default"
-    large = "large"
-
-
-MAX_U64 = 2**64 - 1
+from sealsim.api import MAX_U64, MOST_JOBS, Size
 
 WorkloadName = Annotated[
     str,
@@ -54,6 +45,24 @@ MaxInstructions = Annotated[
 ]
 Seed = Annotated[
     int, typer.Option(metavar="K", min=0, max=MAX_U64, help="The seed of the first trial.")
+]
+Jobs = Annotated[
+    int | None,
+    typer.Option(
+        "--jobs",
+        "-j",
+        metavar="N",
+        min=1,
+        max=MOST_JOBS,
+        help="Points at a time (one for each core). Under Slurm, the jobs to ask for.",
+    ),
+]
+Scheduler = Annotated[
+    str | None,
+    typer.Option(
+        metavar="ADDRESS",
+        help="Run on the Dask scheduler at this address or in this file, or with 'slurm' on Slurm.",
+    ),
 ]
 JsonFile = Annotated[
     str | None,

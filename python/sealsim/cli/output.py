@@ -1,18 +1,18 @@
 """Where a command's tables, JSON and verdict go."""
 
-import json
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
 
 import typer
 
-from sealsim.storage import check_writable, write_text
+from sealsim.experiments import Progress
+from sealsim.results import Result, as_json
+from sealsim.storage import check_writable
 
 EXIT_CHECK_FAILED = 1
-_PIPE_WIDTH = 200
+_PIPE_WIDTH, _MOST_FAILURES = 200, 40
 
 
 class Output:
@@ -34,6 +34,10 @@ class Output:
     def line(self, text: str = "") -> None:
         self.console.print(text, soft_wrap=True)
 
+    def paragraph(self, text: str) -> None:
+        """Breaks its lines between words."""
+        self.console.print(text, width=min(self.console.width, 100))
+
     def table(
         self, headings: Sequence[str], rows: Iterable[Sequence[object]], text_columns: int = 1
     ) -> None:
@@ -50,43 +54,38 @@ class Output:
             table.add_row(*map(str, row))
         self.console.print(table)
 
-    def finish(self, document: Mapping[str, Any], failures: Sequence[str] = ()) -> None:
+    def finish(self, result: Result) -> None:
         """Writes the JSON, and then fails if any check did."""
-        text = json.dumps(document, indent=2) + "\n"
         if self._json_file == "-":
-            sys.stdout.write(text)
+            sys.stdout.write(as_json(result.document))
         elif self._json_file is not None:
-            write_text(Path(self._json_file), text)
+            result.save(self._json_file)
         sys.stdout.flush()
-        for failure in failures:
+        for failure in result.failures[:_MOST_FAILURES]:
             print(f"sealsim: {failure}", file=sys.stderr)
-        if failures:
+        if more := result.failures[_MOST_FAILURES:]:
+            print(f"sealsim: and {len(more):,} more, which the JSON lists", file=sys.stderr)
+        if result.failures:
             raise typer.Exit(EXIT_CHECK_FAILED)
 
 
 @contextmanager
-def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
-    """Yields a function of the work done and the total. It is silent in a pipe."""
-    from rich.console import Console
-    from rich.progress import Progress
+def progress_bar(label: str) -> Iterator[Progress | None]:
+    """In a pipe there is none. It appears at its first use, after what a program has printed."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    import rich.console
+    import rich.progress
 
-    with Progress(
-        console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
-    ) as bar:
-        task = bar.add_task(label, total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total)
+    console = rich.console.Console(stderr=True)
+    bar = rich.progress.Progress(console=console, transient=True, redirect_stdout=False)
+    task = bar.add_task(label)
+    with ExitStack() as shown:
 
+        def update(done: int, total: int) -> None:
+            bar.update(task, completed=done, total=total or None)
+            if not bar.live.is_started:
+                shown.enter_context(bar)
 
-def size_text(count: float) -> str:
-    for unit in ("B", "KiB", "MiB", "GiB"):
-        if count < 1024:
-            return f"{count:.0f} B" if unit == "B" else f"{count:.1f} {unit}"
-        count /= 1024
-    return f"{count:.1f} TiB"
-
-
-def time_text(seconds: float) -> str:
-    for unit, scale in (("s", 1.0), ("ms", 1e-3)):
-        if seconds >= scale:
-            return f"{seconds / scale:.2f} {unit}"
-    return f"{seconds * 1e6:.1f} us"
+        yield update

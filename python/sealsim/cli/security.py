@@ -1,17 +1,22 @@
-"""`attack` and `flaws`."""
+"""`attack`, `crash` and `flaws`."""
 
 from typing import Annotated
 
 import typer
 
-from sealsim import experiments
+from sealsim import api
 from sealsim.cli import options
-from sealsim.cli.output import Output
-from sealsim.experiments import Document, Setup
-from sealsim.recording import Workload
-from sealsim.workloads import bundled
+from sealsim.cli.output import Output, progress_bar
+from sealsim.results import Document
 
 _OUTCOMES = ("injected", "detected", "harmless", "undetected")
+_CRASHES = {
+    "points": "crashes",
+    "during_recovery": "of them in recovery too",
+    "recovered": "recovered",
+    "lost_writes": "lost writes",
+    "false_alarms": "false alarms",
+}
 
 
 def attack(
@@ -21,7 +26,7 @@ def attack(
     schemes: options.Schemes = None,
     settings: options.Settings = None,
     trials: Annotated[
-        int, typer.Option(metavar="N", min=1, max=10_000_000, help="Trials for each scheme.")
+        int, typer.Option(metavar="N", min=1, max=api.MOST_TRIALS, help="Trials for each scheme.")
     ] = 200,
     seed: options.Seed = 0,
     size: options.SizeOption = None,
@@ -30,15 +35,58 @@ def attack(
 ) -> None:
     """Run a program with real cryptography while a simulated adversary tampers with its memory."""
     output = Output(json_file)
-    if workload in bundled() and not args:
-        size = size or options.Size.small
-    setup = Setup(machine, schemes or [], options.parse_settings(settings), seed=seed)
-    document = experiments.attack(
-        Workload(workload, args or [], size, max_instructions), setup, trials, output.stream
-    )
-    for run in document["runs"]:
+    with progress_bar("attacking") as progress:
+        result = api.attack(
+            workload,
+            args=args or [],
+            size=size,
+            machine=machine,
+            schemes=schemes or [],
+            settings=options.parse_settings(settings),
+            trials=trials,
+            seed=seed,
+            max_instructions=max_instructions,
+            output=output.stream,
+            progress=progress,
+        )
+    for run in result.document["runs"]:
         _print_campaign(output, run)
-    output.finish(document, experiments.failures(document))
+    output.finish(result)
+
+
+def crash(
+    workload: options.WorkloadName,
+    args: options.ProgramArgs = None,
+    machine: options.Machine = None,
+    schemes: options.Schemes = None,
+    settings: options.Settings = None,
+    points: Annotated[
+        int, typer.Option(metavar="N", min=1, max=api.MOST_TRIALS, help="Crashes for each scheme.")
+    ] = 200,
+    seed: options.Seed = 0,
+    size: options.SizeOption = None,
+    json_file: options.JsonFile = None,
+) -> None:
+    """Cut the power under a persistent-memory program, recover, and check its writes."""
+    output = Output(json_file)
+    with progress_bar("crashing") as progress:
+        result = api.crash(
+            workload,
+            args=args or [],
+            size=size,
+            machine=machine,
+            schemes=schemes or [],
+            settings=options.parse_settings(settings),
+            points=points,
+            seed=seed,
+            output=output.stream,
+            progress=progress,
+        )
+    if runs := result.document["runs"]:
+        output.line(f"\n{workload} on {runs[0]['machine']}\n")
+        rows = [[run["scheme"], *(f"{run['crashes'][n]:,}" for n in _CRASHES)] for run in runs]
+        output.table(["", *_CRASHES.values()], rows)
+    output.finish(result)
 
 
 def flaws(
@@ -48,10 +96,10 @@ def flaws(
     json_file: options.JsonFile = None,
 ) -> None:
     """Show where a design fails as published, and that its repair holds."""
-    output, document = Output(json_file), experiments.flaws(system)
-    if not document["flaws"]:
+    output, result = Output(json_file), api.flaws(system)
+    if not result.document["flaws"]:
         output.line(f"We know of no failure of {system} that follows from its paper's text.")
-    for flaw in document["flaws"]:
+    for flaw in result.document["flaws"]:
         output.line(f"{flaw['id']}: {flaw['summary']}")
         rows = [
             ("basis", flaw["basis"]),
@@ -62,8 +110,7 @@ def flaws(
         ]
         output.table(["", ""], rows, text_columns=2)
         output.line()
-    broken = [flaw["id"] for flaw in document["flaws"] if flaw["repaired"] == "fails"]
-    output.finish(document, [f"the repair of {name} does not hold" for name in broken])
+    output.finish(result)
 
 
 def _print_campaign(output: Output, run: Document) -> None:

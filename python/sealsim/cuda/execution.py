@@ -31,6 +31,8 @@ class Execution:
     args: Sequence[str] = field(default_factory=list)
     #: Warp instructions with no block finishing, after which a kernel counts as endless.
     max_instructions: int | None = None
+    #: Its working directory. By default, this process's.
+    folder: Path | None = None
 
 
 def execute(program: Path, how: Execution, trace: Path, output: IO[Any] | None) -> int:
@@ -59,7 +61,7 @@ def execute(program: Path, how: Execution, trace: Path, output: IO[Any] | None) 
         environment["SEALSIM_MAX_INSTRUCTIONS"] = str(how.max_instructions)
     try:
         command = [str(program.absolute()), *how.args]
-        status = subprocess.run(command, env=environment, stdout=output, check=False).returncode
+        status = subprocess.call(command, env=environment, cwd=how.folder, stdout=output)
     except OSError as failure:
         raise InputError(f"cannot run {program}: {failure.strerror}") from failure
     if error.exists():

@@ -5,13 +5,13 @@ import importlib.util
 import itertools
 import shlex
 import shutil
-import subprocess
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 from sealsim._core import InputError
-from sealsim.storage import PACKAGE, cache_folder, digest, replacing, write_text
+from sealsim.processes import require, run_tool
+from sealsim.storage import PACKAGE, cache_folder, cached, digest, replacing, write_text
 
 #: Headers that wrap NVIDIA's, or that its wheels lack.
 INCLUDE = Path(__file__).with_name("include")
@@ -76,9 +76,7 @@ def runtime_folder() -> Path:
     library = runtime_library()
     folder = cache_folder(f"runtime/{digest(str(library))}")
     for name in ("libcudart.so", "libcudart.so.13"):
-        if not (folder / name).exists():
-            with replacing(folder / name) as partial:
-                partial.symlink_to(library)
+        _link(folder / name, library)
     return folder
 
 
@@ -87,14 +85,18 @@ def toolkit_folder() -> Path:
     folder = cache_folder(f"toolkit/{digest(sys.executable, str(runtime_folder()))}")
     links = {"include": cuda_home() / "include", "lib": runtime_folder(), "lib64": runtime_folder()}
     for name, target in links.items():
-        if not (folder / name).exists():
-            with replacing(folder / name) as partial:
-                partial.symlink_to(target)
+        _link(folder / name, target)
     (folder / "bin").mkdir(exist_ok=True)
     with replacing(folder / "bin/nvcc") as partial:
         partial.write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -m sealsim cc "$@"\n')
         partial.chmod(0o755)
     return folder
+
+
+def _link(path: Path, target: Path) -> None:
+    if not path.is_symlink() or path.readlink() != target:
+        with replacing(path, follow=False) as partial:
+            partial.symlink_to(target)
 
 
 @functools.cache
@@ -114,14 +116,8 @@ def managed_io_library() -> Path:
     """The library that lets a recorded program's system calls reach managed memory."""
     source = Path(__file__).with_name("managed_io.c")
     library = runtime_folder() / f"libsealsim-io-{digest(source)}.so"
-    if not library.exists():
-        compiler = shutil.which("gcc") or shutil.which("cc")
-        if not compiler:
-            raise InputError("recording needs gcc, which is not on PATH; apt-get install g++")
-        with replacing(library) as partial:
-            flags = ["-O2", "-shared", "-fPIC", "-U_FORTIFY_SOURCE", "-o", str(partial)]
-            _compile(source, [compiler, *flags, str(source), "-ldl"])
-    return library
+    flags = ["-O2", "-shared", "-fPIC", "-U_FORTIFY_SOURCE", str(source), "-ldl", "-o"]
+    return cached(library, lambda path: run_tool([require("gcc", "g++"), *flags, path], source))
 
 
 def nvcc_command(arguments: Sequence[str]) -> list[str]:
@@ -148,10 +144,4 @@ def nvcc_command(arguments: Sequence[str]) -> list[str]:
 
 
 def compile_program(source: Path, program: Path) -> None:
-    _compile(source, nvcc_command(["-O2", "--no-device-link", str(source), "-o", str(program)]))
-
-
-def _compile(source: Path, command: Sequence[str]) -> None:
-    done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
-    if done.returncode != 0:
-        raise InputError(f"{source} does not compile:\n{(done.stderr + done.stdout).strip()}")
+    run_tool(nvcc_command(["-O2", "--no-device-link", str(source), "-o", str(program)]), source)

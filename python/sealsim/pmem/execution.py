@@ -36,8 +36,10 @@ def ingredients() -> list[object]:
     return [*files, Path(__file__), _tools(), toolchain.version("libpmemobj")]
 
 
-def execute(path: Path, args: Sequence[str], trace: Path, output: IO[Any]) -> int:
-    """Runs a user's executable or C file, here and with this environment. Gives the exit code.
+def execute(
+    path: Path, args: Sequence[str], where: Path | None, trace: Path, output: IO[Any]
+) -> int:
+    """Runs a user's executable or C file, with this environment. Gives the exit code.
 
     Afterwards `trace` exists unless a signal killed the program.
     """
@@ -48,7 +50,7 @@ def execute(path: Path, args: Sequence[str], trace: Path, output: IO[Any]) -> in
             toolchain.compile_program(path, program)
         else:
             _check_executable(path)
-        status = _run([str(program), *args], log, os.environ, None, output)
+        status = _run([str(program), *args], log, os.environ, where, output)
         return _finish(path, status, [log], trace, _tools())
 
 

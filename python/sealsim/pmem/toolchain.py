@@ -9,7 +9,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from sealsim._core import InputError
-from sealsim.storage import cache_folder, digest, replacing
+from sealsim.processes import require, run_tool
+from sealsim.storage import cache_folder, cached, digest
 
 #: Holds `sealsim_roi.h`.
 INCLUDE = Path(__file__).parent / "include"
@@ -31,23 +32,19 @@ def version(library: str) -> str:
 
 @functools.cache
 def gcc_version() -> str:
-    return _output([_program("gcc", "gcc"), "-dumpfullversion"]) or "unknown"
+    return _output([require("gcc", "gcc"), "-dumpfullversion"]) or "unknown"
 
 
 def valgrind() -> str:
-    return _program("valgrind", "valgrind")
+    return require("valgrind", "valgrind")
 
 
 def tool_folder() -> Path:
     """A folder for `VALGRIND_LIB`, in which pmtrace is built if it is not there yet."""
     folder = cache_folder(f"pmtrace/{digest(*tool_files(), version('valgrind'), _TOOL_FLAGS)}")
     tool, preload = folder / f"pmtrace-{_PLATFORM}", folder / f"vgpreload_core-{_PLATFORM}.so"
-    if not preload.exists():
-        with replacing(preload) as partial:
-            shutil.copyfile(_valgrind_file(preload.name), partial)
-    if not tool.exists():
-        with replacing(tool) as partial:
-            build_tool(partial)
+    cached(preload, lambda path: shutil.copyfile(_valgrind_file(preload.name), path))
+    cached(tool, build_tool)
     return folder
 
 
@@ -75,10 +72,7 @@ def compile_program(source: Path, program: Path, flags: Sequence[str] = ()) -> N
 
 
 def _gcc(what: str, arguments: Sequence[str]) -> None:
-    command = [_program("gcc", "gcc"), *arguments]
-    done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
-    if done.returncode != 0:
-        raise InputError(f"{what} does not compile:\n{done.stderr.strip()}")
+    run_tool([require("gcc", "gcc"), *arguments], what)
 
 
 def _valgrind_file(name: str) -> Path:
@@ -91,7 +85,7 @@ def _valgrind_file(name: str) -> Path:
 
 @functools.cache
 def _ask(library: str, question: str) -> str:
-    answer = _output([_program("pkg-config", "pkgconf"), question, library])
+    answer = _output([require("pkg-config", "pkgconf"), question, library])
     if answer is None:
         raise InputError(f"{library} is missing; on Debian: apt-get install {_PACKAGES[library]}")
     return answer
@@ -100,9 +94,3 @@ def _ask(library: str, question: str) -> str:
 def _output(command: Sequence[str]) -> str | None:
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     return done.stdout.strip() if done.returncode == 0 else None
-
-
-def _program(name: str, package: str) -> str:
-    if found := shutil.which(name):
-        return found
-    raise InputError(f"{name} is not on PATH; on Debian: apt-get install {package}")

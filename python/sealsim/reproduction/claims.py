@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from decimal import Decimal
 from itertools import pairwise
 
-from sealsim.experiments import Document
 from sealsim.reproduction.measures import Series, overall
 from sealsim.reproduction.study import FOLDER, Claim, Proportion, Study, Trend
+from sealsim.results import Document
 
 #: From the best to the worst, each with the share of the paper's effect that it may be off by.
 _TOLERANCES = {"match": 0.25, "near": 0.5, "miss": float("inf")}
@@ -25,6 +25,10 @@ def judge_claims(study: Study, measured: Mapping[str, Series]) -> list[Document]
         _judge_claim(row, study.claims[row["id"].partition(".")[2]], measured)
         for row in rows(study.system)
     ]
+
+
+def not_run(study: Study, why: str) -> list[Document]:
+    return [claim | {"verdict": "not-run", "note": why} for claim in judge_claims(study, {})]
 
 
 def verdict(paper: str, ours: float, kind: str, unit: str, effect: str | None = None) -> str:

@@ -1,23 +1,22 @@
 """`reproduce --check`: compares results with those of an earlier run."""
 
-import json
 import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from sealsim._core import InputError
-from sealsim.experiments import Document
 from sealsim.reproduction.tables import number_text
+from sealsim.results import Document, read
 
 
 def read_claims(path: Path) -> dict[str, Document]:
     try:
-        claims = json.loads(path.read_bytes())["claims"]
+        claims = read(path)["claims"]
         for claim in claims:
             _numbers(claim["measured"]), str(claim["verdict"])
         return {claim["id"]: claim for claim in claims}
-    except (ValueError, KeyError, TypeError, RecursionError) as error:
+    except (KeyError, TypeError) as error:
         raise InputError(f"{path} is not a JSON result of 'sealsim reproduce'") from error
 
 

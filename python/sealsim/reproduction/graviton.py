@@ -4,12 +4,12 @@ A run's time is that of its set-up plus that of its steps. The networks mark the
 region of interest, and two runs that differ in one count give the cost of an image or an iteration.
 """
 
-import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from sealsim.experiments import Document
+from sealsim.batches.batch import Batch
 from sealsim.reproduction.points import Point, simulate
+from sealsim.results import Document
 
 _COPY_PARTS = ("cpu_cipher", "cpu_hash", "gpu_hash", "gpu_cipher")
 _PARTS = ("context", "memory", "command", "copy", *_COPY_PARTS)
@@ -19,8 +19,6 @@ _STATS = {
     "api": "host.api_seconds",
     "graviton": "graviton.added_seconds",
 } | {part: f"graviton.{part}_seconds" for part in _PARTS}
-#: So that two variants do not both record a trace that one of them can leave in the cache.
-_LOCKS: dict[tuple[str, ...], threading.Lock] = {}
 
 
 @dataclass(frozen=True)
@@ -41,18 +39,31 @@ _Run = Callable[..., _Cost]
 _Phases = dict[str, _Cost]
 
 
-def extend(point: Point) -> Document:
+def extend(points: Sequence[Point], batch: Batch) -> list[Document]:
     """The study's runner. Each statistic is `PHASE.NAME`, beside those of the last short run."""
-    (name, *args), last = point.command, Document()
+    # Which short runs an application needs does not depend on their results.
+    needs = [_phases(point, {})[1] for point in points]
+    short = list(dict.fromkeys(each for need in needs for each in need))
+    results = dict(zip(short, simulate(short, batch), strict=True))
+    return [_extended(point, results) for point in points]
+
+
+def _phases(point: Point, results: Mapping[Point, Document]) -> tuple[_Phases, list[Point]]:
+    """Also gives the short runs that went into them. One that is not in `results` costs nothing."""
+    (name, *args), used = point.command, []
 
     def run(*own: object, region: bool = True) -> _Cost:
-        command = (name, *map(str, own))
         settings = (*point.settings, ("sample.region", region))
-        with _LOCKS.setdefault(command, threading.Lock()):
-            last.update(simulate(replace(point, command=command, settings=settings)))
-        return _Cost({part: last["stats"].get(stat, 0) for part, stat in _STATS.items()})
+        used.append(replace(point, command=(name, *map(str, own)), settings=settings))
+        stats = results[used[-1]]["stats"] if used[-1] in results else {}
+        return _Cost({part: stats.get(stat, 0) for part, stat in _STATS.items()})
 
-    phases = _APPLICATIONS[name](run, *map(int, args))
+    return _APPLICATIONS[name](run, *map(int, args)), used
+
+
+def _extended(point: Point, results: Mapping[Point, Document]) -> Document:
+    phases, used = _phases(point, results)
+    last = results[used[-1]]
     stats = {
         f"{phase}.{stat}": value
         for phase, cost in phases.items()

@@ -4,9 +4,9 @@ import statistics
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
-from sealsim.experiments import Document
 from sealsim.reproduction.points import Point, point
 from sealsim.reproduction.study import Measure, Study
+from sealsim.results import Document
 
 _REDUCTIONS: dict[str, Callable[[list[float]], float]] = {
     "geomean": lambda values: statistics.geometric_mean(values) if all(values) else 0.0,
@@ -43,7 +43,6 @@ class _Cell:
 def points_needed(study: Study, size: str) -> Iterator[Point]:
     for measure in study.measures.values():
         cells = list(_cells(study, size, measure))
-        # Neighbours differ in workload, so that two cores seldom record the same trace.
         yield from (cell.dividend[0] for cell in cells)
         yield from (cell.divisor[0] for cell in cells if cell.divisor)
 

@@ -1,21 +1,18 @@
 """The single runs that a study is made of."""
 
 import importlib
-import io
-import os
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sealsim import experiments
 from sealsim._core import InputError
-from sealsim.experiments import Document, Setup
+from sealsim.batches.batch import Batch, Job, Outcome
+from sealsim.experiments import Setup
 from sealsim.recording import Workload
 from sealsim.reproduction.study import Settings, Study
+from sealsim.results import Document
 
 _INPUT = "input."
-Progress = Callable[[int, int], None]
 
 
 @dataclass(frozen=True)
@@ -38,30 +35,37 @@ def point(study: Study, size: str, workload: str, variant: str, step: Settings) 
     )
 
 
-def simulate(point: Point) -> Document:
-    """The usual runner. Any runner gives a document that holds `stats`."""
-    setup = Setup(point.machine, [point.scheme], dict(point.settings), alone=True)
-    name, *args = point.command
-    workload = Workload(name, size=args[1]) if args[:1] == ["--size"] else Workload(name, args)
-    document = experiments.run(workload, setup, output=io.StringIO())
-    if failures := experiments.failures(document):
-        raise InputError(failures[0])
-    (run,) = document["runs"]
-    return {key: document[key] for key in ("trace_hash", "compilers")} | {
-        key: run[key] for key in ("config", "stats")
-    }
+#: Gives each point a document that holds `stats`.
+Runner = Callable[[Sequence[Point], Batch], list[Document]]
 
 
-def run_all(study: Study, points: Iterable[Point], progress: Progress) -> dict[Point, Document]:
+def run_all(study: Study, points: Iterable[Point], batch: Batch) -> dict[Point, Document]:
     module, _, name = study.runner.partition(":")
-    runner = getattr(importlib.import_module(module), name)
-    pool = ThreadPoolExecutor(len(os.sched_getaffinity(0)))
-    try:
-        futures = {point: pool.submit(runner, point) for point in dict.fromkeys(points)}
-        progress(0, len(futures))
-        for done, future in enumerate(as_completed(futures.values()), 1):
-            future.result()
-            progress(done, len(futures))
-    finally:
-        pool.shutdown(cancel_futures=True)
-    return {point: future.result() for point, future in futures.items()}
+    runner: Runner = getattr(importlib.import_module(module), name)
+    distinct = list(dict.fromkeys(points))
+    return dict(zip(distinct, runner(distinct, batch), strict=True))
+
+
+def simulate(points: Sequence[Point], batch: Batch) -> list[Document]:
+    """The usual runner."""
+    jobs, setups = [], {}
+    for each in points:
+        setup = Setup(each.machine, [each.scheme], dict(each.settings), alone=True)
+        if (request := setup.request()) not in setups:
+            setups[request] = setup.resolve()
+        name, *args = each.command
+        is_sized = args[:1] == ["--size"]
+        workload = Workload(name, size=args[1]) if is_sized else Workload(name, tuple(args))
+        jobs.append(Job(workload, setups[request], each.scheme))
+    return [
+        outcome.origin
+        | {"config": job.setup.configs[job.scheme], "stats": needed(at, outcome)["stats"]}
+        for at, job, outcome in zip(points, jobs, batch.replay(jobs), strict=True)
+    ]
+
+
+def needed(point: Point, outcome: Outcome) -> Document:
+    """A study cannot do without any of its points, though it lets the others finish."""
+    if outcome.result is None:
+        raise InputError(f"{' '.join(point.command)} under {point.scheme}: {outcome.error}")
+    return outcome.result

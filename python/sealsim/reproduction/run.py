@@ -1,35 +1,68 @@
-"""One study, from its file to its results, table and figures."""
+"""Studies, from their files to their results, tables and figures."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
-from sealsim import experiments
-from sealsim.experiments import Document
-from sealsim.reproduction import claims, figures, measures, tables
-from sealsim.reproduction.points import Progress, run_all
+from sealsim import plotting
+from sealsim._core import InputError
+from sealsim.batches.batch import Batch
+from sealsim.reproduction import claims, comparison, figures, measures, tables
+from sealsim.reproduction.points import run_all
 from sealsim.reproduction.study import Study
-from sealsim.storage import write_text
+from sealsim.results import Document, provenance
+from sealsim.storage import write_bytes, write_text
 
 
-def reproduce(study: Study, size: str, folder: Path, progress: Progress) -> Document:
+def reproduce(
+    studies: Sequence[Study],
+    size: str,
+    folder: Path,
+    batch: Batch,
+    earlier: dict[str, Document] | None,
+) -> Document:
+    """Among several studies, one that cannot run is a failure that does not stop the rest."""
+    document = provenance("reproduce")
+    document |= {"claims": [], "studies": []}
+    for study in studies:
+        try:
+            result = _reproduce(study, size, folder, batch)
+        except InputError as error:
+            if len(studies) == 1:
+                raise
+            document["failures"].append(f"{study.system} did not run: {error}")
+            document["claims"] += claims.not_run(study, str(error))
+            continue
+        document["studies"].append(result)
+        document["compilers"] |= result["compilers"]
+        for name in ("claims", "failures"):
+            document[name] += result[name]
+    if earlier is not None:
+        document["failures"] += comparison.differences(document["claims"], earlier)
+    return document
+
+
+def _reproduce(study: Study, size: str, folder: Path, batch: Batch) -> Document:
     """Writes `SYSTEM.json`, `SYSTEM.md` and the figures to `folder`."""
-    results = run_all(study, measures.points_needed(study, size), progress)
+    results = run_all(study, measures.points_needed(study, size), batch)
     measured = measures.evaluate(study, size, results)
-    drawn = {
-        f"{study.system}-{figure.name}": figure
-        for figure in study.figures
-        if all(name in measured for name in figure.measures)
-    }
-    document = experiments.provenance() | {
+    charts = figures.charts(study, measured)
+    proportions = [claims.judge_proportion(item, measured) for item in study.proportions]
+    document = provenance("reproduce") | {
+        "failures": [
+            f"{study.system} is out of proportion: {item['text']}"
+            for item in proportions
+            if item["verdict"] == "fails"
+        ],
         "system": study.system,
         "title": study.title,
         "size": size,
         "about": study.sizes[size].about,
         "claims": claims.judge_claims(study, measured),
         "trends": [claims.judge_trend(trend, measured) for trend in study.trends],
-        "proportions": [claims.judge_proportion(item, measured) for item in study.proportions],
-        "figures": [{"file": file, "title": figure.title} for file, figure in drawn.items()],
+        "proportions": proportions,
+        "figures": [{"file": file, **asdict(chart)} for file, chart in charts.items()],
         "measures": {
             name: {step: asdict(value) for step, value in series.items()}
             for name, series in measured.items()
@@ -41,6 +74,7 @@ def reproduce(study: Study, size: str, folder: Path, progress: Progress) -> Docu
     raw = json.dumps(document | {"runs": runs}, indent=1) + "\n"
     write_text(folder / f"{study.system}.json", raw)
     write_text(folder / f"{study.system}.md", tables.markdown(document))
-    for file, figure in drawn.items():
-        figures.draw(study, figure, measured, folder / file)
+    for file, chart in charts.items():
+        for suffix, image in plotting.draw(chart, "pdf", "png").items():
+            write_bytes(folder / f"{file}.{suffix}", image)
     return document

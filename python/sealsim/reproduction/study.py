@@ -1,11 +1,11 @@
 """A study file: one paper's experiments, as data. `docs/reproduction.md` describes the format."""
 
-import difflib
 import tomllib
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from sealsim._core import InputError
+from sealsim.names import suggest
 from sealsim.storage import PACKAGE
 
 FOLDER = PACKAGE / "studies"
@@ -119,7 +119,7 @@ class Study:
     trends: list[Trend]
     proportions: list[Proportion]
     settings: Settings = field(default_factory=dict)
-    #: The function that gives a point's result, as `module:name`.
+    #: The `points.Runner` that gives its results, as `module:name`.
     runner: str = "sealsim.reproduction.points:simulate"
 
 
@@ -139,9 +139,7 @@ def systems() -> list[str]:
 
 def load(system: str) -> Study:
     if system not in systems():
-        near = difflib.get_close_matches(system, systems(), n=1)
-        advice = f"did you mean '{near[0]}'?" if near else f"choose from {', '.join(systems())}"
-        raise InputError(f"there is no study of '{system}'; {advice}")
+        raise InputError(f"there is no study of '{system}'; {suggest(system, systems())}")
     data = tomllib.loads((FOLDER / f"{system}.toml").read_text("utf-8"))
     for name, kind in _TABLES.items():
         data[name] = {key: kind(**item) for key, item in data.get(name, {}).items()}

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from sealsim.experiments import Document
+from sealsim.results import Document
 
 CLAIM_HEADINGS = ("claim", "kind", "paper", "ours", "unit", "verdict")
 CHECK_HEADINGS = ("check", "ours", "verdict")

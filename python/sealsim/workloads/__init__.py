@@ -6,6 +6,7 @@
 // large: ARGUMENTS
 """
 
+import functools
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -38,12 +39,14 @@ DIRTY_CACHES = Bundled(
 )
 
 
+@functools.cache
 def bundled() -> dict[str, Bundled]:
     cuda = [_read(source) for source in sorted(FOLDER.glob("cuda/*.cu"))]
     pmem = [replace(_read(c), pmem_machine="dolos") for c in sorted(FOLDER.glob("pmem/*.c"))]
     return {program.name: program for program in [*cuda, *pmem, DIRTY_CACHES]}
 
 
+@functools.cache
 def embedded() -> dict[str, Bundled]:
     """The firmware, which only `sealsim athena run` takes."""
     return {source.stem: _read(source) for source in sorted(FOLDER.glob("embedded/*.c"))}

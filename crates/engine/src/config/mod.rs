@@ -12,12 +12,14 @@ pub use serde_json::Value as Json;
 pub use value::Value;
 
 use serde::Serialize;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// What machine files and the user have set, as text.
 #[derive(Clone, Debug, Default)]
 pub struct Config {
     settings: BTreeMap<String, Setting>,
+    /// If present, the only keys that may be read.
+    declared: Option<BTreeSet<&'static str>>,
 }
 
 #[derive(Clone, Debug)]
@@ -112,6 +114,10 @@ impl Key {
     #[doc(hidden)]
     pub fn value<T: Value>(&self, config: &Config) -> Result<T, ConfigError> {
         let (name, setting) = (self.name, config.settings.get(self.name));
+        if config.declared.as_ref().is_some_and(|declared| !declared.contains(name)) {
+            let advice = "add its parameters to the scheme's line in the registry";
+            return Err(ConfigError(format!("a scheme reads the undeclared key {name}: {advice}")));
+        }
         let (text, origin) = match (setting, self.default) {
             (Some(setting), _) => (setting.text.trim(), setting.origin.as_str()),
             (None, Some((value, _))) => (value, "default"),
@@ -151,6 +157,11 @@ impl Config {
     pub fn set(&mut self, name: &str, text: &str, origin: &str) {
         let setting = Setting { text: text.into(), origin: origin.into(), source: None };
         self.settings.insert(name.trim().into(), setting);
+    }
+
+    /// A copy in which reading any other key is an error.
+    pub fn narrowed<'a>(&self, keys: impl Iterator<Item = &'a Key>) -> Self {
+        Self { settings: self.settings.clone(), declared: Some(keys.map(|key| key.name).collect()) }
     }
 
     pub fn read<P: Params>(&self) -> Result<P, ConfigError> {

@@ -91,6 +91,7 @@ impl<S: Suite> Chip<S> {
     pub(super) fn end_block(&mut self, sm: u16, slot: u16) -> Outcome {
         let kernel = &mut self.kernels[usize::from(self.sms[usize::from(sm)].gpu)];
         kernel.finished += 1;
+        self.counts.blocks += 1;
         if kernel.is_finished() {
             self.engine.schedule(self.engine.now(), Event::Finished(kernel.call));
         }

@@ -17,6 +17,7 @@ pub use blocks::Share;
 use crate::backing::Backing;
 use crate::cxl::MissHandler;
 use crate::event::Event;
+use crate::journal::{Journal, Readings};
 use crate::params::L2Params;
 use crate::peer::Fabric;
 use crate::{GpuConfig, GpuError};
@@ -25,13 +26,14 @@ use engine::{Engine, Slab, Stats, Way};
 use secure::Suite;
 use std::sync::Arc;
 use trace::{AccessKind, Trace};
-use units::{Cycles, DeviceAddr, HomeAddr, VirtAddr};
+use units::{ChannelId, Cycles, DeviceAddr, HomeAddr, VirtAddr};
 
 #[derive(Clone)]
 pub struct Chip<S: Suite> {
     pub engine: Engine<Event>,
     pub backing: Backing<S>,
     pub fabric: Fabric<S>,
+    pub journal: Journal,
     /// False under a host scheme, which cannot protect single accesses to host memory.
     pub reaches_host: bool,
     config: GpuConfig,
@@ -76,6 +78,8 @@ struct Request {
 
 #[derive(Clone, Debug, Default)]
 struct Counts {
+    blocks: u64,
+    issue_slots: u64,
     l1_accesses: u64,
     l1_misses: u64,
     l2_accesses: u64,
@@ -96,6 +100,7 @@ impl<S: Suite> Chip<S> {
         let gpus = config.gpus();
         let (sms, slices) = (gpus * config.sm.count as usize, gpus * config.slices() as usize);
         Self {
+            journal: Journal::default(),
             reaches_host: true,
             kernels: vec![blocks::Kernel::default(); gpus],
             sms: (0..sms).map(|sm| warps::Sm::new(&config, sm)).collect(),
@@ -187,6 +192,26 @@ impl<S: Suite> Chip<S> {
         self.fabric.report(stats);
         self.paging.iter().for_each(|paging| paging.report(stats));
         self.backing.report(stats);
+    }
+
+    pub fn blocks_done(&self) -> u64 {
+        self.counts.blocks
+    }
+
+    pub fn sample_usage(&mut self) {
+        if self.journal.wants_sample(self.engine.now()) {
+            self.journal.sample(self.engine.now(), self.usage());
+        }
+    }
+
+    pub fn usage(&self) -> Readings {
+        let schedulers = self.sms.len() as u64 * u64::from(self.config.sm.schedulers);
+        let buses = self.backing.layout.memories().flat_map(|(memory, channels)| {
+            channels.map(move |channel| (memory, self.engine.bus_time(ChannelId(channel as u16))))
+        });
+        let issue = ("issue", Cycles(self.counts.issue_slots / schedulers));
+        let pads = self.fabric.pad_waits(self.engine.now()).map(|waited| ("pad_buffers", waited));
+        buses.chain([issue]).chain(self.engine.usage()).chain(pads).collect()
     }
 
     #[inline]

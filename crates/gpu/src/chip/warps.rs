@@ -124,6 +124,7 @@ impl<S: Suite> Chip<S> {
         scheduler.units.iter_mut().zip(work.units).for_each(|(free, cycles)| take(free, cycles));
         take(&mut core.load_store_free, work.units[Work::LOAD_STORE]);
         state.op = op;
+        self.counts.issue_slots += u64::from(work.issue_slots);
         match state.unblocked(done) {
             Some(at) => self.engine.schedule(at, Event::Warp { sm, warp }),
             None => state.parked = Some(done),

@@ -1,7 +1,7 @@
 //! An encrypted transfer through a bounce buffer: the CPU's cipher, the link, and the cipher of the
 //! GPU's copy engine. A [`Codec`] decides the keys and IVs.
 
-use super::{Load, Port, Purpose};
+use super::{Chore, Load, Port, Purpose};
 use audit::Packet;
 use engine::config::{Config, ConfigError, key};
 use engine::{Planner, Resource, Stats, Task, choice, params};
@@ -94,7 +94,9 @@ impl Bounce {
     ) -> Result<Self, ConfigError> {
         let (params, machine): (CipherParams, _) = (config.read()?, port.config().clone());
         let rate = machine.bytes_per_cycle(params.gpu_bandwidth);
-        let pair = |_| [(); 2].map(|()| port.engine().add_resource(rate, params.gpu_latency));
+        let pair = |_| {
+            [(); 2].map(|()| port.engine().add_resource("gpu_cipher", rate, params.gpu_latency))
+        };
         Ok(Self {
             gpu_ciphers: (0..if is_ideal { 0 } else { machine.gpus() }).map(pair).collect(),
             clock: machine.sm.clock,
@@ -117,7 +119,7 @@ impl Bounce {
         let to_gpu = route.from == Node::CPU;
         let gpu = route.to.as_gpu().or(route.from.as_gpu()).unwrap_or(0);
         if purpose == Purpose::Copy && to_gpu {
-            self.cipher_buffer(port, loads);
+            self.cipher_buffer(port, Chore::Encrypt, loads);
         }
         for load in loads.iter_mut() {
             let is_prepared = exchange(port, codec, route, purpose, load);
@@ -128,7 +130,7 @@ impl Bounce {
             };
             if to_gpu {
                 self.encrypt_cycles += cipher.0;
-                load.ready = port.work(cipher, load.ready);
+                load.ready = port.work(Chore::Encrypt, cipher, load.ready);
                 load.ready = port.cross(route, load.bytes, TRAILER_BYTES, load.ready);
             }
             load.ready = codec.fetch_iv(port, gpu, load);
@@ -142,11 +144,11 @@ impl Bounce {
             if !to_gpu {
                 self.decrypt_cycles += cipher.0;
                 load.ready = port.cross(route, load.bytes, TRAILER_BYTES, load.ready);
-                load.ready = port.work(cipher, load.ready);
+                load.ready = port.work(Chore::Decrypt, cipher, load.ready);
             }
         }
         if purpose == Purpose::Copy && !to_gpu {
-            self.cipher_buffer(port, loads);
+            self.cipher_buffer(port, Chore::Decrypt, loads);
         }
     }
 
@@ -167,11 +169,16 @@ impl Bounce {
         stats.add("cc.gpu_decrypt_cycles", self.gpu_decrypt_cycles);
     }
 
-    fn cipher_buffer<S: Suite>(&mut self, port: &mut Port<'_, S>, loads: &mut [Load]) {
+    fn cipher_buffer<S: Suite>(
+        &mut self,
+        port: &mut Port<'_, S>,
+        chore: Chore,
+        loads: &mut [Load],
+    ) {
         let bytes = loads.iter().map(|load| u64::from(load.bytes)).sum();
         let cycles = self.cipher_time(bytes, self.params.copy_bandwidth.time(bytes));
         let filled = loads.iter().fold(Task::DONE, |all, load| port.engine().both(all, load.ready));
-        let done = port.work(cycles, filled);
+        let done = port.work(chore, cycles, filled);
         self.copy_cycles += cycles.0;
         loads.iter_mut().for_each(|load| load.ready = done);
     }

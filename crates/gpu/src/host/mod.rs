@@ -10,6 +10,8 @@ pub use cc::Cc;
 pub use laegis::{Laegis, LaegisParams};
 pub use port::Port;
 
+pub use crate::threads::Chore;
+
 use dyn_clone::DynClone;
 use engine::config::{Config, ConfigError};
 use engine::{Stats, Task};

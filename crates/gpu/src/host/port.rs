@@ -5,6 +5,7 @@ use crate::GpuConfig;
 use crate::chip::Chip;
 use crate::event::Event;
 use crate::placement::{Kind, pages};
+use crate::threads::{Chore, Thread};
 use audit::{Medium, Packet, PacketKind};
 use engine::{Engine, Planner, Resource, Task};
 use secure::{Suite, Weakness};
@@ -12,8 +13,8 @@ use units::{Cycles, Node, Route, SECTOR, VirtAddr};
 
 pub struct Port<'a, S: Suite> {
     pub(crate) chip: &'a mut Chip<S>,
-    /// The CPU thread that is calling. It serves one unit a cycle.
-    pub(crate) thread: Resource,
+    /// The CPU thread that is calling. Its resource serves one unit a cycle.
+    pub(crate) thread: (Thread, Resource),
     pub seed: u64,
 }
 
@@ -31,11 +32,16 @@ impl<S: Suite> Port<'_, S> {
     }
 
     /// Keeps the calling thread busy.
-    pub fn work(&mut self, cycles: Cycles, after: Task) -> Task {
-        match u32::try_from(cycles.0).unwrap_or(u32::MAX) {
-            0 => after,
-            cycles => self.chip.engine.occupy(self.thread, cycles, after),
+    pub fn work(&mut self, chore: Chore, cycles: Cycles, after: Task) -> Task {
+        let ((thread, resource), cycles) = (self.thread, cycles.0.try_into().unwrap_or(u32::MAX));
+        if cycles == 0 {
+            return after;
         }
+        let done = self.chip.engine.occupy(resource, cycles, after);
+        if self.chip.journal.is_kept() {
+            self.chip.engine.signal(done, Event::Worked { thread, chore, cycles });
+        }
+        done
     }
 
     /// A load as its sender reads it now.

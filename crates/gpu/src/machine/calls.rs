@@ -6,6 +6,7 @@ use crate::GpuError;
 use crate::chip::Share;
 use crate::event::Event;
 use crate::host::Purpose;
+use crate::journal::Track;
 use crate::params::Deal;
 use crate::system::{Job, Transfer};
 use engine::{Planner, Task};
@@ -21,6 +22,8 @@ pub struct Call {
     done: Task,
     device: usize,
     work: Work,
+    unit: Option<Unit>,
+    started: Cycles,
     unfinished_parts: u32,
     is_settling: bool,
 }
@@ -32,6 +35,17 @@ enum Work {
     Transfer(Transfer),
     /// A change to the address space, which takes no time.
     Immediate,
+}
+
+impl Work {
+    /// Its place among the machine's counts of what is active.
+    fn kind(&self) -> Option<usize> {
+        match self {
+            Self::Launch(_) => Some(0),
+            Self::Transfer(_) => Some(1),
+            Self::Immediate => None,
+        }
+    }
 }
 
 impl<S: Suite> Machine<S> {
@@ -123,6 +137,9 @@ impl<S: Suite> Machine<S> {
             _ => Task::DONE,
         };
         let ready = engine.wait(host, after);
+        if cost.host > Cycles(0) {
+            engine.signal(ready, Event::Held(cost.host));
+        }
         if let HostEvent::Launch(Launch { stream, .. })
         | HostEvent::Copy { stream, .. }
         | HostEvent::Memset { stream, .. } = *event
@@ -131,12 +148,33 @@ impl<S: Suite> Machine<S> {
             let tail = streams.tail(engine, device, stream);
             let turn = engine.both(tail, ready);
             let delayed = engine.wait(cost.queued, turn);
+            engine.signal(delayed, Event::Delayed(cost.queued));
             streams.push(engine, device, stream, delayed);
         }
         Ok(ready)
     }
 
+    /// Keeps the host in a call for what the host scheme adds to it.
+    fn hold(&mut self, overhead: Option<Cycles>, after: Task) -> Task {
+        let Some(cycles) = overhead else { return after };
+        let released = self.system.chip.engine.wait(cycles, after);
+        self.system.chip.engine.signal(released, Event::Held(cycles));
+        released
+    }
+
+    pub(super) fn note_hold(&mut self, cycles: Cycles) {
+        let chip = &mut self.system.chip;
+        let now = chip.engine.now();
+        self.added.host += cycles;
+        chip.journal.extend(Track::HostCalls, "protect a call", now - cycles..now);
+    }
+
     pub(super) fn start(&mut self, id: u32) -> Outcome {
+        self.call(id).started = self.system.chip.engine.now();
+        if let Some(kind) = self.call(id).work.kind() {
+            self.account();
+            self.active[kind] += 1;
+        }
         let (trace, Call { device, work, .. }) = (self.trace.clone(), self.call(id).clone());
         let parts = match (work, &trace.events[id as usize]) {
             (Work::Launch(number), HostEvent::Launch(launch)) => {
@@ -203,15 +241,37 @@ impl<S: Suite> Machine<S> {
             let settled = chip.fabric.settle(&mut chip.engine);
             return chip.engine.signal(settled, Event::Finished(id));
         }
-        self.calls.remove(&id);
+        if let Some(call) = self.calls.remove(&id)
+            && let Some(kind) = call.work.kind()
+        {
+            self.account();
+            self.active[kind] -= 1;
+            self.write_up(id, &call);
+        }
         self.ledger.end_call(id, &self.system);
         self.system.chip.engine.finish(done);
+    }
+
+    /// Puts a call that has just ended in the journal.
+    fn write_up(&mut self, id: u32, call: &Call) {
+        if !self.system.chip.journal.is_kept() {
+            return;
+        }
+        let name = match (&call.work, &self.trace.events[id as usize]) {
+            (Work::Transfer(transfer), _) => transfer.to_string(),
+            (_, HostEvent::Launch(launch)) => launch.kernel.clone(),
+            _ => return,
+        };
+        let on_gpu = |unit: Unit| Track::Gpu(call.device, unit.name());
+        let chip = &mut self.system.chip;
+        let time = call.started..chip.engine.now();
+        chip.journal.add(call.unit.map_or(Track::HostFaults, on_gpu), name.into(), time);
     }
 
     fn issue_launch(&mut self, launch: &Launch, ready: Task) -> Task {
         let (config, overhead) = (self.system.chip.config(), self.system.overhead(Purpose::Launch));
         let call = config.cycles(config.host.launch_call);
-        let ready = self.system.chip.engine.wait(overhead.unwrap_or_default(), ready);
+        let ready = self.hold(overhead, ready);
         self.launches += 1;
         self.enqueue(
             Work::Launch(self.launches - 1),
@@ -240,7 +300,7 @@ impl<S: Suite> Machine<S> {
         let overhead = transfer.crosses_to_gpu().and(self.system.overhead(Purpose::Copy));
         let is_pageable = matches!(transfer.job, Job::Copy { is_pageable: true, .. });
         let blocks = blocking || is_hosts_own || is_pageable || overhead.is_some();
-        let ready = self.system.chip.engine.wait(overhead.unwrap_or_default(), ready);
+        let ready = self.hold(overhead, ready);
         let done = self.enqueue(Work::Transfer(transfer), [ready; 2], Some((stream, unit)));
         let returned = self.system.chip.engine.wait(call, ready);
         if blocks { self.system.chip.engine.both(returned, done) } else { returned }
@@ -260,7 +320,10 @@ impl<S: Suite> Machine<S> {
             self.streams.push(engine, device, stream, done);
         }
         engine.signal(start, Event::Start(id));
-        self.calls.insert(id, Call { done, device, work, unfinished_parts: 0, is_settling: false });
+        let (unit, started) = (queue.map(|(_, unit)| unit), Cycles(0));
+        let call =
+            Call { done, device, work, unit, started, unfinished_parts: 0, is_settling: false };
+        self.calls.insert(id, call);
         done
     }
 

@@ -5,11 +5,13 @@ mod calls;
 mod ledger;
 mod sampling;
 mod streams;
+mod usage;
 
 pub use ledger::{KernelReport, Report};
 
-use crate::context::{Api, Context, Surroundings};
+use crate::context::{Api, Context, Cost, Surroundings};
 use crate::event::Event;
+use crate::journal::{History, Journal, Readings};
 use crate::system::System;
 use crate::{GpuError, Setup};
 use audit::Auditor;
@@ -23,6 +25,7 @@ use std::sync::Arc;
 use streams::Streams;
 use trace::Trace;
 use units::Cycles;
+use usage::{Activity, Totals, Usage};
 
 /// A replay in progress. A clone is a checkpoint.
 #[derive(Clone)]
@@ -31,6 +34,8 @@ pub struct Machine<S: Suite> {
     context: Box<dyn Context<S>>,
     api: Api,
     api_cycles: Cycles,
+    /// What the schemes have added to the host's calls, and to their streams.
+    added: Cost,
     trace: Arc<Trace>,
     /// The host's next event, its current device, and how many launches it has issued.
     next: usize,
@@ -43,6 +48,9 @@ pub struct Machine<S: Suite> {
     /// The number of the window that is open or comes next.
     window: usize,
     ledger: Ledger,
+    usage: Usage,
+    /// The launches in progress, and the transfers.
+    active: [u32; 2],
     /// When the last counted call ended.
     end: Option<Cycles>,
 }
@@ -61,6 +69,7 @@ impl<S: Suite> Machine<S> {
             context,
             api,
             api_cycles: Cycles(0),
+            added: Cost::default(),
             sample: Sample::of(&trace, &config.report)?.into(),
             streams: Streams::new(config.gpus()),
             system,
@@ -71,10 +80,27 @@ impl<S: Suite> Machine<S> {
             calls: FxHashMap::default(),
             window: 0,
             ledger: Ledger::default(),
+            usage: Usage::default(),
+            active: [0; 2],
             end: None,
         };
         machine.ledger = Ledger::new(machine.counts());
+        machine.usage = Usage::new(machine.totals());
         Ok(machine)
+    }
+
+    /// Handles up to so many events. Gives false as [`Self::step`] does.
+    pub fn run(&mut self, events: u32) -> Result<bool, GpuError> {
+        let is_journalled = self.system.chip.journal.is_kept();
+        for _ in 0..events {
+            if is_journalled {
+                self.system.chip.sample_usage();
+            }
+            if !self.step()? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     /// Handles one event. Gives false once the program has ended and all its requests have drained.
@@ -85,6 +111,8 @@ impl<S: Suite> Machine<S> {
             Some(Event::Host) => self.continue_host()?,
             Some(Event::Start(call)) => self.start(call)?,
             Some(Event::Continue(call)) => self.continue_transfer(call)?,
+            Some(Event::Held(cycles)) => self.note_hold(cycles),
+            Some(Event::Delayed(cycles)) => self.added.queued += cycles,
             Some(Event::Finished(call)) => self.finish_part(call),
             Some(event) => self.system.handle(event)?,
             None if self.end.is_some() && chip.is_idle() => return Ok(false),
@@ -113,8 +141,45 @@ impl<S: Suite> Machine<S> {
             let seconds = self.system.chip.config().sm.clock.seconds(cycles);
             report.stats.set(format!("{name}_seconds"), seconds);
         }
+        let config = self.system.chip.config();
+        let computation = config.cycles(config.host.computation);
+        self.usage.report(config.sm.clock, computation, &mut report.stats);
         report.stats.set("sample.fraction", self.sample.fraction);
         report
+    }
+
+    /// The thread blocks that have ended, counted or not.
+    pub fn blocks_done(&self) -> u64 {
+        self.system.chip.blocks_done()
+    }
+
+    /// From now on, [`Self::run`] notes what happens when.
+    pub fn keep_journal(&mut self) {
+        self.system.chip.journal = Journal::kept();
+    }
+
+    pub fn history(&self) -> Option<History> {
+        let chip = &self.system.chip;
+        chip.journal.is_kept().then(|| chip.journal.history(chip.config().sm.clock))
+    }
+
+    /// Comes before anything that changes the machine's activity, or whether it counts.
+    fn account(&mut self) {
+        if self.usage.since() < self.system.chip.engine.now() {
+            let activity = match self.active {
+                [0, 0] => Activity::Host,
+                [0, _] => Activity::Copies,
+                _ => Activity::Kernels,
+            };
+            self.usage.account(self.ledger.is_counting().then_some(activity), self.totals());
+        }
+    }
+
+    fn totals(&self) -> Totals {
+        let (chip, Cost { host, queued }) = (&self.system.chip, self.added);
+        let mut units: Readings = chip.usage();
+        units.extend([("protected_calls", host), ("command_processor", queued)]);
+        Totals { now: chip.engine.now(), faults: self.system.fault_cycles(), units }
     }
 
     /// Issues calls until one keeps the host waiting.
@@ -131,7 +196,8 @@ impl<S: Suite> Machine<S> {
                 // No call may straddle the edge of a window.
                 let drained = self.streams.everything(engine);
                 if engine.is_done(drained) {
-                    if self.window + usize::from(is_counting) >= windows.len() {
+                    self.account();
+                    if self.window + usize::from(is_counting) >= self.sample.windows.len() {
                         self.end = Some(now);
                         return self.context.finish(&mut self.system.chip.backing.off_chip.auditor);
                     } else if is_counting {

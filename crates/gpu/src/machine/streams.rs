@@ -31,6 +31,12 @@ struct Device {
     units: [Task; 4],
 }
 
+impl Unit {
+    pub fn name(self) -> &'static str {
+        ["kernels", "copies in", "copies out", "copies within"][self as usize]
+    }
+}
+
 impl Streams {
     pub fn new(gpus: usize) -> Self {
         Self { devices: vec![Device::default(); gpus], ..Self::default() }

@@ -48,6 +48,8 @@ struct Channel<S: Suite> {
     arrived: usize,
     sender_waits: bool,
     receiver_waits: bool,
+    /// For the sender and the receiver: all its waits for a pad, and when the last one ends.
+    pad_waits: [(Cycles, Cycles); 2],
     batches: u32,
     is_unsettled: bool,
 }
@@ -69,10 +71,16 @@ type Clock = Engine<Event>;
 impl<S: Suite> Fabric<S> {
     pub fn new(config: &GpuConfig, engine: &mut Clock, scheme: Box<dyn PeerScheme<S>>) -> Self {
         let nodes = config.gpus() + 1;
-        let (outbox, inbox, arrived, sender_waits, receiver_waits, batches, is_unsettled) =
-            Default::default();
-        let channel =
-            Channel { outbox, inbox, arrived, sender_waits, receiver_waits, batches, is_unsettled };
+        let channel = Channel {
+            outbox: VecDeque::new(),
+            inbox: VecDeque::new(),
+            arrived: 0,
+            sender_waits: false,
+            receiver_waits: false,
+            pad_waits: Default::default(),
+            batches: 0,
+            is_unsettled: false,
+        };
         Self {
             links: Links::new(config, engine),
             blocks: 0,
@@ -185,6 +193,12 @@ impl<S: Suite> Fabric<S> {
         self.pattern.iter().for_each(|pattern| pattern.report(stats));
     }
 
+    /// How long each end of each route has stood still for want of a pad.
+    pub fn pad_waits(&self, now: Cycles) -> impl Iterator<Item = Cycles> {
+        let ends = self.channels.iter().flat_map(|channel| channel.pad_waits);
+        ends.map(move |(total, until)| total - (until.max(now) - now))
+    }
+
     pub fn timeline(&self) -> Option<&Timeline> {
         self.pattern.as_ref().map(Pattern::timeline)
     }
@@ -225,6 +239,7 @@ impl<S: Suite> Fabric<S> {
             let ready = self.scheme.sender_pad(route, since, engine.now());
             if ready > engine.now() {
                 self.channel(route).sender_waits = true;
+                self.channel(route).note_wait(0, engine.now(), ready);
                 return engine.schedule(ready, Event::Link(LinkEvent::SenderPad(route)));
             }
             self.send_message(engine, off_chip, route);
@@ -306,6 +321,7 @@ impl<S: Suite> Fabric<S> {
             let ready = self.scheme.receiver_pad(packet, *arrival, engine.now());
             if ready > engine.now() {
                 channel.receiver_waits = true;
+                channel.note_wait(1, engine.now(), ready);
                 return engine.schedule(ready, Event::Link(LinkEvent::ReceiverPad(route)));
             }
             self.receive_message(engine, off_chip, route);
@@ -362,5 +378,12 @@ impl<S: Suite> Fabric<S> {
     #[inline]
     fn channel(&mut self, route: Route) -> &mut Channel<S> {
         &mut self.channels[route.index(self.nodes)]
+    }
+}
+
+impl<S: Suite> Channel<S> {
+    #[inline]
+    fn note_wait(&mut self, end: usize, now: Cycles, until: Cycles) {
+        self.pad_waits[end] = (self.pad_waits[end].0 + (until - now), until);
     }
 }

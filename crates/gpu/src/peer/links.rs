@@ -26,15 +26,15 @@ impl Links {
         let params = &config.links;
         let rates =
             [params.pcie_bandwidth, params.peer_bandwidth].map(|b| config.bytes_per_cycle(b));
-        let mut links = |count, rate, latency| -> Vec<_> {
+        let mut links = |names: [_; 2], count, rate, latency| -> Vec<_> {
             (0..count)
-                .map(|_| [(); 2].map(|()| engine.add_resource(rate, config.cycles(latency))))
+                .map(|_| names.map(|name| engine.add_resource(name, rate, config.cycles(latency))))
                 .collect()
         };
         let buses = if params.pcie_shared { 1 } else { config.gpus() };
         Self {
-            pcie: links(buses, rates[0], params.pcie_latency),
-            ports: links(config.gpus(), rates[1], params.peer_latency),
+            pcie: links(["pcie_to_gpu", "pcie_to_host"], buses, rates[0], params.pcie_latency),
+            ports: links(["peer_link"; 2], config.gpus(), rates[1], params.peer_latency),
             rates,
             traffic: Default::default(),
         }

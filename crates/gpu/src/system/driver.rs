@@ -9,11 +9,13 @@
 //! buffer as it was but for the served entries, which is how it is modelled.
 
 use super::prefetcher::Tree;
-use super::{Outcome, System, Thread};
+use super::{Outcome, System};
 use crate::GpuConfig;
 use crate::event::Event;
 use crate::host::IdlePolicy;
+use crate::journal::Track;
 use crate::placement::{Kind, VA_BLOCK};
+use crate::threads::{Chore, Thread};
 use engine::{Planner, Stats, Task, Timeline};
 use rustc_hash::FxHashSet;
 use secure::Suite;
@@ -110,14 +112,9 @@ impl Driver {
         stats.add("uvm.handling_cycles", counts.preparation + counts.service);
     }
 
-    fn enter(&mut self, phase: Phase, now: Cycles) {
-        let spent = (now - std::mem::replace(&mut self.since, now)).0;
-        match std::mem::replace(&mut self.phase, phase) {
-            Phase::Asleep => {}
-            Phase::Waiting => self.counts.delay += spent,
-            Phase::Preparing => self.counts.preparation += spent,
-            Phase::Servicing | Phase::Replaying => self.counts.service += spent,
-        }
+    pub fn fault_cycles(&self, now: Cycles) -> Cycles {
+        let current = if self.phase == Phase::Asleep { Cycles(0) } else { now - self.since };
+        current + Cycles(self.counts.delay + self.counts.preparation + self.counts.service)
     }
 }
 
@@ -130,11 +127,10 @@ impl<S: Suite> System<S> {
     }
 
     pub(super) fn drive(&mut self) -> Outcome {
-        let now = self.chip.engine.now();
         let next = match self.driver.phase {
             Phase::Waiting => self.prepare(),
             Phase::Preparing => {
-                self.driver.enter(Phase::Servicing, now);
+                self.enter(Phase::Servicing);
                 self.driver.pre_encrypting
             }
             Phase::Servicing => self.service(),
@@ -162,11 +158,12 @@ impl<S: Suite> System<S> {
             return;
         };
         let is_running = std::mem::replace(&mut self.driver.lookahead.has_switched, true);
-        let busy =
-            |system: &Self| system.chip.engine.busy_time(system.threads[Thread::Driver as usize]).0;
+        let busy = |system: &Self| {
+            system.chip.engine.busy_time(system.threads[Thread::Driver as usize].1).0
+        };
         let before = busy(self);
         let switch = if is_running { Cycles(0) } else { self.switch_time() };
-        self.work(thread, switch, Task::DONE);
+        self.work(thread, Chore::Switch, switch, Task::DONE);
         let Some((scheme, mut port)) = self.with_host(thread) else { return };
         let done = scheme.pre_encryptor().map(|pre| pre.pre_encrypt(&mut port, page, Task::DONE));
         self.driver.counts.idle_use += busy(self) - before;
@@ -174,11 +171,24 @@ impl<S: Suite> System<S> {
         self.chip.engine.signal(self.driver.pre_encrypting, Event::PreEncrypted);
     }
 
+    fn enter(&mut self, phase: Phase) {
+        let (now, driver) = (self.chip.engine.now(), &mut self.driver);
+        let (since, counts) = (std::mem::replace(&mut driver.since, now), &mut driver.counts);
+        let (name, count) = match std::mem::replace(&mut driver.phase, phase) {
+            Phase::Asleep => return,
+            Phase::Waiting => ("wait for a batch", &mut counts.delay),
+            Phase::Preparing => ("prepare the batch", &mut counts.preparation),
+            Phase::Servicing | Phase::Replaying => ("service the batch", &mut counts.service),
+        };
+        *count += (now - since).0;
+        self.chip.journal.extend(Track::FaultBatches, name, since..now);
+    }
+
     fn await_batch(&mut self) {
         if self.driver.phase == Phase::Asleep && !self.driver.buffer.is_empty() {
             let (now, config) = (self.chip.engine.now(), self.chip.config());
             let due = now + config.cycles(config.uvm.batch_delay);
-            self.driver.enter(Phase::Waiting, now);
+            self.enter(Phase::Waiting);
             self.chip.engine.schedule(due, Event::Driver);
         }
         self.pre_encrypt();
@@ -187,7 +197,7 @@ impl<S: Suite> System<S> {
     /// Fetches a batch, and decides what it will move. Gives the end of the preparation.
     fn prepare(&mut self) -> Task {
         let (now, params) = (self.chip.engine.now(), self.chip.config().uvm.clone());
-        self.driver.enter(Phase::Preparing, now);
+        self.enter(Phase::Preparing);
         let (entries, mut trees) = (self.driver.buffer.len(), Trees::new());
         let batch: Vec<_> =
             self.driver.buffer.drain(..entries.min(params.batch_size as usize)).collect();
@@ -218,14 +228,14 @@ impl<S: Suite> System<S> {
         let switch = if was_encrypting { self.switch_time() } else { Cycles(0) };
         let preparation = self.chip.config().cycles(units::Time(params.preparation.0 * count));
         // A switch that the driver thread is queued for follows the page that it is working on.
-        self.work(Thread::Driver, switch + preparation, Task::DONE)
+        self.work(Thread::Driver, Chore::Prepare, switch + preparation, Task::DONE)
     }
 
     /// Begins the next job. Gives when to go on: one job is always planned ahead of the link.
     fn service(&mut self) -> Task {
         let [last, all] = self.driver.moving;
         let Some((to, pages)) = self.driver.jobs.get(self.driver.serviced).cloned() else {
-            self.driver.enter(Phase::Replaying, self.chip.engine.now());
+            self.enter(Phase::Replaying);
             let command = self.chip.config().cycles(self.chip.config().links.pcie_latency);
             return self.chip.engine.wait(command, all);
         };
@@ -236,7 +246,7 @@ impl<S: Suite> System<S> {
     }
 
     fn replay(&mut self) -> Outcome {
-        self.driver.enter(Phase::Asleep, self.chip.engine.now());
+        self.enter(Phase::Asleep);
         (self.driver.serviced, self.driver.lookahead) = Default::default();
         for (_, pages) in std::mem::take(&mut self.driver.jobs) {
             self.land(&pages)?;

@@ -1,11 +1,12 @@
 //! Moves pages between processors, and evicts VABlocks to make room.
 
-use super::{Outcome, Outline, System, Thread};
+use super::{Outcome, Outline, System};
 use crate::GpuConfig;
 use crate::chip::Chip;
 use crate::event::Event;
 use crate::host::{Load, Purpose};
 use crate::placement::{Kind, Page, VA_BLOCK, pages};
+use crate::threads::Thread;
 use engine::{Cache, Planner, Stats, Task};
 use rustc_hash::FxHashMap;
 use secure::Suite;

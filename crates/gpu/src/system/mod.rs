@@ -16,7 +16,9 @@ use crate::chip::Chip;
 use crate::cxl::MissHandler;
 use crate::event::Event;
 use crate::host::{HostScheme, Load, Port, Purpose};
+use crate::journal::Track;
 use crate::peer::{Fabric, REQUEST_HEADER};
+use crate::threads::{Chore, Thread};
 use crate::{GpuConfig, GpuError, Setup};
 use driver::Driver;
 use engine::{Engine, Planner, Resource, Stats, Task};
@@ -35,19 +37,11 @@ pub struct System<S: Suite> {
     pub copies_are_sealed: bool,
     host: Option<Box<dyn HostScheme<S>>>,
     seed: u64,
-    threads: [Resource; 3],
+    threads: [(Thread, Resource); 3],
     driver: Driver,
     migrations: Migrations,
     allocations: FxHashMap<VirtAddr, u64>,
     copied_bytes: u64,
-}
-
-#[derive(Clone, Copy, Debug)]
-enum Thread {
-    Application,
-    Driver,
-    /// The one that pre-encrypts while the driver prepares a batch.
-    Assistant,
 }
 
 type Outcome = Result<(), GpuError>;
@@ -63,7 +57,8 @@ impl<S: Suite> System<S> {
         backing.check_capacity(outline.unmanaged_bytes / config.gpus() as u64)?;
         let peer = (schemes.peer)(keys, config.gpus(), &backing.off_chip.suite)?;
         let fabric = Fabric::new(&config, &mut engine, peer);
-        let threads = [(); 3].map(|()| engine.add_resource(1.0, Cycles(0)));
+        let threads =
+            Thread::ALL.map(|thread| (thread, engine.add_resource(thread.name(), 1.0, Cycles(0))));
         let paging =
             config.cxl.as_ref().zip(budget).map(|(cxl, budget)| MissHandler::new(cxl, budget));
         let driver = Driver::new(&config);
@@ -95,6 +90,10 @@ impl<S: Suite> System<S> {
             Event::Fault { page, sm } => self.fault(page, sm),
             Event::Driver => return self.drive(),
             Event::PreEncrypted => self.pre_encrypt(),
+            Event::Worked { thread, chore, cycles } => {
+                let (now, track) = (self.chip.engine.now(), Track::Thread(thread));
+                self.chip.journal.extend(track, chore.name(), now - Cycles(cycles.into())..now);
+            }
             Event::Migrate { page, gpu } => self.migrate(page, gpu.into()),
             Event::Landed(id) => return self.landed(id),
             event => return self.chip.handle(event),
@@ -137,6 +136,11 @@ impl<S: Suite> System<S> {
         self.driver.active_cycles()
     }
 
+    /// How long the driver has had faults to serve.
+    pub fn fault_cycles(&self) -> Cycles {
+        self.driver.fault_cycles(self.chip.engine.now())
+    }
+
     /// Each transfer is protected once: by the host scheme on PCIe, and else by the peer scheme.
     fn carry(&mut self, thread: Thread, route: Route, purpose: Purpose, loads: &mut [Load]) {
         match self.with_host(thread) {
@@ -172,8 +176,8 @@ impl<S: Suite> System<S> {
         Some((self.host.as_deref_mut()?, port))
     }
 
-    fn work(&mut self, thread: Thread, cycles: Cycles, after: Task) -> Task {
+    fn work(&mut self, thread: Thread, chore: Chore, cycles: Cycles, after: Task) -> Task {
         Port { chip: &mut self.chip, thread: self.threads[thread as usize], seed: self.seed }
-            .work(cycles, after)
+            .work(chore, cycles, after)
     }
 }

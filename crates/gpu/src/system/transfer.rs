@@ -1,13 +1,14 @@
 //! The calls that move a range of memory. Each is planned one bounce buffer's worth at a time.
 
-use super::{System, Thread};
+use super::System;
 use crate::GpuError;
 use crate::host::{Load, Purpose};
 use crate::placement::{Kind, VA_BLOCK};
+use crate::threads::{Chore, Thread};
 use engine::{Planner, Task};
 use secure::Suite;
 use trace::CopyEnd;
-use units::{Cycles, HomeAddr, Node, PAGE, Route, Time, VirtAddr};
+use units::{Bytes, Cycles, HomeAddr, Node, PAGE, Route, Time, VirtAddr};
 
 const WHY: &str = "a copy";
 
@@ -51,6 +52,19 @@ impl Transfer {
     pub fn crosses_to_gpu(&self) -> Option<bool> {
         let Job::Copy { to, from, .. } = self.job else { return None };
         (to.is_some() != from.is_some()).then_some(to.is_some())
+    }
+}
+
+impl std::fmt::Display for Transfer {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let verb = match self.job {
+            Job::Copy { .. } => "copy",
+            Job::Memset(_) => "set",
+            Job::Prefetch(..) => "prefetch",
+            Job::HostAccess { write: true, .. } => "write",
+            Job::HostAccess { .. } => "read",
+        };
+        write!(f, "{verb} {}", Bytes(self.bytes))
     }
 }
 
@@ -185,7 +199,7 @@ impl<S: Suite> System<S> {
         let config = self.chip.config().clone();
         for load in loads {
             let cycles = config.cycles(config.host.staging_bandwidth.time(load.bytes.into()));
-            load.ready = self.work(Thread::Application, cycles, load.ready);
+            load.ready = self.work(Thread::Application, Chore::Stage, cycles, load.ready);
         }
     }
 
@@ -211,7 +225,7 @@ impl<S: Suite> System<S> {
         });
         let faults = u64::from(self.chip.config().has_uvm_driver()) * away.len() as u64;
         let cycles = self.chip.config().cycles(Time(preparation.0 * faults));
-        let mut done = self.work(Thread::Application, cycles, Task::DONE);
+        let mut done = self.work(Thread::Application, Chore::Prepare, cycles, Task::DONE);
         let (kept, taken): (Vec<_>, Vec<_>) =
             away.iter().partition(|&&page| !write && self.page(page).advice.read_mostly);
         let prepared = done;

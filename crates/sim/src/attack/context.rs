@@ -3,7 +3,7 @@
 use super::Draw;
 use super::tally::{Example, Tally};
 use crate::registry::Stack;
-use crate::{Error, Interrupt, Plan};
+use crate::{Error, Monitor, Plan};
 use audit::Auditor;
 use gpu::GpuError;
 use gpu::context::{Graviton, Surroundings};
@@ -22,7 +22,7 @@ pub(super) fn survey<'a>(
         return Ok(None);
     }
     let setup = plan.setup::<Real>(scheme, Auditor::default());
-    let mut options = Graviton::options(setup.config, &Surroundings::of(&setup)?)?;
+    let mut options = Graviton::options(&plan.config, &Surroundings::of(&setup)?)?;
     if !is_protected {
         options.protection = Protection::None;
     }
@@ -32,10 +32,13 @@ pub(super) fn survey<'a>(
 pub(super) fn tallies(
     campaign: &Campaign<'_>,
     draws: Vec<Draw>,
-    interrupt: &Interrupt,
+    monitor: &Monitor,
 ) -> Result<Vec<Tally>, Error> {
-    let trials = campaign.run(draws.into_iter(), || interrupt.check().is_ok());
-    let trials = interrupt.check().and(trials.map_err(|alarm| GpuError::from(alarm).into()))?;
+    let trials = campaign.run(draws.into_iter(), || {
+        monitor.advance(1);
+        monitor.check().is_ok()
+    });
+    let trials = monitor.check().and(trials.map_err(|alarm| GpuError::from(alarm).into()))?;
     let tally = |(kind, _): (&str, _)| {
         let mut tally = Tally { kind: kind.into(), ..Tally::default() };
         for trial in trials.iter().filter(|trial| trial.kind == kind) {

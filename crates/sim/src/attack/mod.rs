@@ -5,8 +5,8 @@ mod context;
 mod tally;
 
 use crate::forks::{Target, try_each};
-use crate::run::replay;
-use crate::{Error, Interrupt, Plan, Run};
+use crate::run::{REPLAY, replay};
+use crate::{Error, Monitor, Plan, Run};
 use audit::{Auditor, Finding, Outcome, Strike, Survey, Trial};
 use gpu::Machine;
 use rayon::prelude::*;
@@ -32,7 +32,7 @@ pub struct AttackRun {
 /// A way to start a machine under attack again.
 struct Campaign<'a, F> {
     start: F,
-    interrupt: &'a Interrupt,
+    monitor: &'a Monitor,
 }
 
 /// A trial that is left to another campaign: its seed, and its kind among that campaign's.
@@ -43,19 +43,17 @@ pub fn attack(
     plan: &Plan,
     trace: &Arc<Trace>,
     options: AttackOptions,
-    interrupt: &Interrupt,
+    monitor: &Monitor,
 ) -> Result<Vec<AttackRun>, Error> {
-    let (baseline, _) =
-        replay::<Timing>(plan, &plan.baseline, trace, Auditor::default(), interrupt)?;
+    monitor.expect(plan.tried().len() as u64 * (REPLAY + options.trials));
     let one = |scheme| {
-        let (mut run, _) = replay::<Timing>(plan, scheme, trace, Auditor::default(), interrupt)?;
-        run.compare_with(&baseline);
+        let (run, _) = replay::<Timing>(plan, scheme, trace, Auditor::default(), monitor)?;
         let start = |auditor| Ok(Machine::<Real>::new(plan.setup(scheme, auditor), trace.clone())?);
         let driver = context::survey(plan, scheme, trace)?;
         let kinds = driver.as_ref().map_or(0, |driver| driver.kinds().len());
-        let (findings, mut attacks, draws) = share(start, plan.seed, options, kinds, interrupt)?;
+        let (findings, mut attacks, draws) = share(start, plan.seed, options, kinds, monitor)?;
         if let Some(driver) = driver {
-            attacks.extend(context::tallies(&driver, draws, interrupt)?);
+            attacks.extend(context::tallies(&driver, draws, monitor)?);
         }
         Ok(AttackRun { run: Run { findings: Some(findings), ..run }, attacks })
     };
@@ -67,9 +65,9 @@ pub(crate) fn campaign<M: Target>(
     start: impl Fn(Auditor) -> Result<M, Error> + Sync,
     seed: u64,
     options: AttackOptions,
-    interrupt: &Interrupt,
+    monitor: &Monitor,
 ) -> Result<(Vec<Finding>, Vec<Tally>), Error> {
-    share(start, seed, options, 0, interrupt).map(|(findings, tallies, _)| (findings, tallies))
+    share(start, seed, options, 0, monitor).map(|(findings, tallies, _)| (findings, tallies))
 }
 
 /// As [`campaign`], but seeds go through the machine's kinds of attack and then `others` more.
@@ -78,9 +76,9 @@ fn share<M: Target>(
     seed: u64,
     options: AttackOptions,
     others: usize,
-    interrupt: &Interrupt,
+    monitor: &Monitor,
 ) -> Result<Shared, Error> {
-    let campaign = Campaign { start, interrupt };
+    let campaign = Campaign { start, monitor };
     let (findings, honest) = campaign.survey(Auditor::snooping(), Survey::default())?;
     let seeds = (0..options.trials).map(|trial| seed.wrapping_add(trial));
     let own = honest.opportunities.attacks().count();
@@ -103,7 +101,7 @@ impl<M: Target, F: Fn(Auditor) -> Result<M, Error> + Sync> Campaign<'_, F> {
     fn survey(&self, auditor: Auditor, survey: Survey) -> Result<(Vec<Finding>, Survey), Error> {
         let mut machine = (self.start)(auditor.surveying(survey))?;
         while machine.step()? {
-            self.interrupt.check()?;
+            self.monitor.check()?;
             machine.auditor().survey().into_iter().for_each(|survey| survey.step += 1);
         }
         let survey = machine.auditor().survey().map(std::mem::take).unwrap_or_default();
@@ -114,14 +112,14 @@ impl<M: Target, F: Fn(Auditor) -> Result<M, Error> + Sync> Campaign<'_, F> {
         let (honest, mut outcomes) = ((self.start)(Auditor::default())?, Vec::new());
         let strikes = trials.iter().map(|trial| (trial.fork_at, &trial.strike));
         let try_one = |fork, strike| self.try_one(fork, strike);
-        try_each(honest, strikes, try_one, |outcome| outcomes.push(outcome), self.interrupt)?;
+        try_each(honest, strikes, try_one, |outcome| outcomes.push(outcome), self.monitor)?;
         Ok(outcomes)
     }
 
     fn try_one(&self, mut fork: M, strike: &Strike) -> Result<Outcome, Error> {
         fork.auditor().arm(strike.clone());
         while fork.auditor().outcome() == Outcome::Harmless && fork.step()? {
-            self.interrupt.check()?;
+            self.monitor.check()?;
         }
         assert!(fork.auditor().has_struck(), "a fork must repeat the honest run up to its strike");
         Ok(fork.auditor().outcome())

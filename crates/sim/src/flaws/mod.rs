@@ -9,7 +9,7 @@ mod salus;
 mod thoth;
 
 use crate::pmem::PmemPlan;
-use crate::{AttackOptions, AttackRun, Error, Interrupt, Plan, Request};
+use crate::{AttackOptions, AttackRun, Error, Monitor, Plan, Request};
 use audit::FindingKind;
 use engine::config::{ConfigError, suggest};
 use pmem::Aftermath;
@@ -91,7 +91,7 @@ impl Bench<'_> {
         trials: u64,
     ) -> Result<AttackRun, Error> {
         let (plan, trace) = (self.plan(scheme, settings)?, program.trace()?.into());
-        Ok(crate::attack(&plan, &trace, AttackOptions { trials }, &Interrupt::default())?.remove(0))
+        Ok(crate::attack(&plan, &trace, AttackOptions { trials }, &Monitor::default())?.remove(0))
     }
 
     /// A scheme on its natural machine.

@@ -2,7 +2,7 @@
 //! runs the scheme's recovery, and reads back all that the program has written.
 
 use crate::forks::try_each;
-use crate::{Error, Interrupt};
+use crate::{Error, Monitor};
 use audit::{Finding, FindingKind};
 use pmem::{Aftermath, Machine};
 use rand::{Rng, SeedableRng};
@@ -60,11 +60,11 @@ pub(super) fn campaign(
     options: CrashOptions,
     seed: u64,
     findings: &mut Vec<Finding>,
-    interrupt: &Interrupt,
+    monitor: &Monitor,
 ) -> Result<Crashes, Error> {
-    let writes = persistent_writes(timed.clone(), interrupt)?;
+    let writes = persistent_writes(timed.clone(), monitor)?;
     let points = draw(writes + 1, options.points, seed);
-    let (forks, _) = forks_for(timed, &points, interrupt)?;
+    let (forks, _) = forks_for(timed, &points, monitor)?;
     let mut crashes = Crashes { possible: writes + 1, ..Crashes::default() };
     let count = |trials: Vec<Trial>| {
         for trial in trials {
@@ -76,16 +76,13 @@ pub(super) fn campaign(
             findings.extend(found);
         }
     };
-    let try_one = |fork, point| try_point(fork, point, interrupt);
-    try_each(machine, forks.into_iter().zip(&points), try_one, count, interrupt)?;
+    let try_one = |fork, point| try_point(fork, point, monitor);
+    try_each(machine, forks.into_iter().zip(&points), try_one, count, monitor)?;
     Ok(crashes)
 }
 
-pub(super) fn persistent_writes(
-    timed: Machine<Timing>,
-    interrupt: &Interrupt,
-) -> Result<u64, Error> {
-    Ok(forks_for(timed, &[], interrupt)?.1)
+pub(super) fn persistent_writes(timed: Machine<Timing>, monitor: &Monitor) -> Result<u64, Error> {
+    Ok(forks_for(timed, &[], monitor)?.1)
 }
 
 /// Spreads the trials over the possible points, in order. Those left over go to recovery.
@@ -105,12 +102,12 @@ fn draw(possible: u64, trials: u64, seed: u64) -> Vec<Point> {
 fn forks_for(
     mut machine: Machine<Timing>,
     points: &[Point],
-    interrupt: &Interrupt,
+    monitor: &Monitor,
 ) -> Result<(Vec<u64>, u64), Error> {
     let (mut forks, mut steps) = (Vec::new(), 0);
     while machine.is_running() {
         machine.step()?;
-        interrupt.check()?;
+        monitor.check()?;
         while points.get(forks.len()).is_some_and(|at| at.write < machine.persistent_writes()) {
             forks.push(steps);
         }
@@ -120,11 +117,7 @@ fn forks_for(
     Ok((forks, machine.persistent_writes()))
 }
 
-fn try_point(
-    fork: Machine<Real>,
-    point: &Point,
-    interrupt: &Interrupt,
-) -> Result<Vec<Trial>, Error> {
+fn try_point(fork: Machine<Real>, point: &Point, monitor: &Monitor) -> Result<Vec<Trial>, Error> {
     let (write, mut outage) = (point.write, fork.crash_at(point.write)?);
     let spare = (point.disturbed > 0).then(|| outage.clone());
     let aftermath = outage.recover();
@@ -134,7 +127,7 @@ fn try_point(
     }
     let count = point.disturbed.min(writes);
     for (n, mut outage) in (0..count).zip(spare.iter().cycle().cloned()) {
-        interrupt.check()?;
+        monitor.check()?;
         let cut = (point.draw % writes + n * writes / count) % writes;
         outage.interrupt_recovery(cut);
         trials.push(Trial { write, recovery_write: Some(cut), aftermath: outage.recover() });

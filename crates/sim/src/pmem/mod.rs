@@ -8,10 +8,11 @@ pub use plan::PmemPlan;
 
 use crate::attack::campaign;
 use crate::registry::{Registered, Stack};
-use crate::run::compare;
-use crate::{AttackOptions, AttackRun, Error, Interrupt, Run};
+use crate::run::REPLAY;
+use crate::{AttackOptions, AttackRun, Error, Monitor, Run};
 use audit::Auditor;
 use pmem::Machine;
+use rayon::prelude::*;
 use secure::{Real, Suite, Timing};
 use serde::Serialize;
 use std::path::Path;
@@ -40,7 +41,7 @@ pub struct TraceSummary {
 struct Experiment<'a> {
     plan: &'a PmemPlan,
     trace: &'a Arc<PmemTrace>,
-    interrupt: &'a Interrupt,
+    monitor: &'a Monitor,
 }
 
 /// With `verify`, uses real cryptography and the oracle.
@@ -48,11 +49,13 @@ pub fn run(
     plan: &PmemPlan,
     trace: &Arc<PmemTrace>,
     verify: bool,
-    interrupt: &Interrupt,
+    monitor: &Monitor,
 ) -> Result<Vec<Run>, Error> {
-    let experiment = Experiment { plan, trace, interrupt };
+    let experiment = Experiment { plan, trace, monitor };
     let one = |scheme| if verify { experiment.verified(scheme) } else { experiment.timed(scheme) };
-    compare(&plan.compared(), &plan.baseline, one)
+    let compared = plan.compared();
+    monitor.expect(compared.len() as u64 * REPLAY);
+    compared.par_iter().map(one).collect()
 }
 
 /// The run is cut short by power failures and goes on after each, so the adversary also tampers
@@ -61,19 +64,18 @@ pub fn attack(
     plan: &PmemPlan,
     trace: &Arc<PmemTrace>,
     options: AttackOptions,
-    interrupt: &Interrupt,
+    monitor: &Monitor,
 ) -> Result<Vec<AttackRun>, Error> {
-    let experiment = Experiment { plan, trace, interrupt };
-    let baseline = experiment.timed(&plan.baseline)?;
+    let experiment = Experiment { plan, trace, monitor };
+    monitor.expect(plan.tried().len() as u64 * (REPLAY + options.trials));
     let one = |scheme| {
-        let mut run = experiment.timed(scheme)?;
-        run.compare_with(&baseline);
+        let run = experiment.timed(scheme)?;
         let writes =
-            crash::persistent_writes(experiment.start(scheme, Auditor::default())?, interrupt)?;
+            crash::persistent_writes(experiment.start(scheme, Auditor::default())?, monitor)?;
         let outages: Vec<_> = (1..=OUTAGES).map(|n| writes * n / (OUTAGES + 1)).collect();
         let machine =
             |auditor| Ok(experiment.start::<Real>(scheme, auditor)?.with_outages(&outages));
-        let (findings, attacks) = campaign(machine, plan.seed, options, interrupt)?;
+        let (findings, attacks) = campaign(machine, plan.seed, options, monitor)?;
         Ok(AttackRun { run: Run { findings: Some(findings), ..run }, attacks })
     };
     plan.tried().iter().map(one).collect()
@@ -83,19 +85,18 @@ pub fn crash(
     plan: &PmemPlan,
     trace: &Arc<PmemTrace>,
     options: CrashOptions,
-    interrupt: &Interrupt,
+    monitor: &Monitor,
 ) -> Result<Vec<CrashRun>, Error> {
-    let experiment = Experiment { plan, trace, interrupt };
-    let baseline = experiment.timed(&plan.baseline)?;
+    let experiment = Experiment { plan, trace, monitor };
+    monitor.expect(plan.tried().len() as u64 * (REPLAY + options.points));
     let one = |scheme| {
         let mut run = experiment.verified(scheme)?;
-        run.compare_with(&baseline);
         let machines = (
             experiment.start(scheme, Auditor::default())?,
             experiment.start(scheme, Auditor::snooping())?,
         );
         let findings = run.findings.get_or_insert_default();
-        let crashes = crash::campaign(machines, options, plan.seed, findings, interrupt)?;
+        let crashes = crash::campaign(machines, options, plan.seed, findings, monitor)?;
         Ok(CrashRun { run, crashes })
     };
     plan.tried().iter().map(one).collect()
@@ -133,8 +134,9 @@ impl Experiment<'_> {
 
     fn replay<S: Suite>(&self, scheme: &Stack, machine: &mut Machine<S>) -> Result<Run, Error> {
         while machine.step()? {
-            self.interrupt.check()?;
+            self.monitor.check()?;
         }
+        self.monitor.advance(REPLAY);
         Ok(Run {
             machine: self.plan.machine.clone(),
             scheme: scheme.name.clone(),
@@ -142,6 +144,7 @@ impl Experiment<'_> {
             stats: machine.report(),
             kernels: Vec::new(),
             findings: None,
+            timeline: None,
         })
     }
 }

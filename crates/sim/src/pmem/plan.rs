@@ -30,8 +30,8 @@ impl PmemPlan {
     }
 
     pub(super) fn setup<S: Registered>(&self, scheme: &Stack, auditor: Auditor) -> Setup<'_, S> {
-        let scheme = scheme.boundaries().memory_controller;
-        Setup { config: &self.config, scheme, seed: self.seed, auditor, weakness: self.weakness }
+        let (config, scheme) = (self.config_of(scheme), scheme.boundaries().memory_controller);
+        Setup { config, scheme, seed: self.seed, auditor, weakness: self.weakness }
     }
 }
 

@@ -3,7 +3,7 @@
 use crate::common::{TINY, TINY_CXL, plan, presets};
 use crate::programs::random_program;
 use audit::FindingKind;
-use sealsim_sim::{AttackOptions, AttackRun, Interrupt};
+use sealsim_sim::{AttackOptions, AttackRun, Monitor};
 use secure::Weakness;
 use std::sync::Arc;
 
@@ -18,7 +18,7 @@ fn campaign(machine: &str, scheme: &str, weakness: Option<Weakness>) -> AttackRu
     let mut plan = plan(machine, scheme, &format!("{TINY} gpus={gpus} {settings}"));
     plan.weakness = weakness;
     let trace = Arc::new(random_program(2, gpus, 12).trace().unwrap());
-    sealsim_sim::attack(&plan, &trace, AttackOptions { trials: 200 }, &Interrupt::default())
+    sealsim_sim::attack(&plan, &trace, AttackOptions { trials: 200 }, &Monitor::default())
         .unwrap()
         .remove(0)
 }
@@ -50,6 +50,14 @@ fn holds(machine: &str, scheme: &str, kinds: usize) {
 fn memory_schemes_detect_every_attack() {
     holds("salus", "pssm", 21);
     holds("salus", "salus", 21);
+}
+
+#[cfg(feature = "tutorial")]
+#[test]
+fn the_tutorials_scheme_falls_to_replay_alone() {
+    let run = campaign("v100", "counterless", None);
+    assert_eq!((undetected(&run), findings(&run)), (vec!["replay-data+mac"], vec![]));
+    assert!(run.run.stats.count("security.mac_bytes") > 0);
 }
 
 #[test]
@@ -118,7 +126,7 @@ fn a_trial_repeats_from_its_seed() {
     plan.seed = example.seed;
     let trace = Arc::new(random_program(2, 1, 12).trace().unwrap());
     let again =
-        sealsim_sim::attack(&plan, &trace, AttackOptions { trials: 1 }, &Interrupt::default());
+        sealsim_sim::attack(&plan, &trace, AttackOptions { trials: 1 }, &Monitor::default());
     assert_eq!(again.unwrap()[0].attacks[0].example, Some(example));
 }
 

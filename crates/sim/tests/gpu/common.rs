@@ -1,5 +1,5 @@
 use engine::Stats;
-use sealsim_sim::{Interrupt, Plan, Request, Run};
+use sealsim_sim::{Monitor, Plan, Request, Run};
 use std::path::PathBuf;
 use std::sync::Arc;
 use trace::Sketch;
@@ -38,7 +38,7 @@ pub fn plan(machine: &str, scheme: &str, settings: &str) -> Plan {
 
 pub fn replay(plan: &Plan, program: &Sketch, verify: bool) -> Run {
     let trace = Arc::new(program.trace().unwrap());
-    sealsim_sim::run(plan, &trace, verify, &Interrupt::default()).unwrap().remove(0)
+    sealsim_sim::run(plan, &trace, verify, &Monitor::default()).unwrap().remove(0)
 }
 
 pub fn timed(machine: &str, scheme: &str, settings: &str, program: &Sketch) -> Stats {

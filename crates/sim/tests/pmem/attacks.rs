@@ -1,12 +1,12 @@
 use crate::support::*;
 use audit::FindingKind;
 use sealsim_sim::pmem::{self, PmemPlan};
-use sealsim_sim::{AttackOptions, AttackRun, Interrupt};
+use sealsim_sim::{AttackOptions, AttackRun, Monitor};
 use secure::Weakness;
 
 fn attack(plan: &PmemPlan, trials: u64) -> AttackRun {
     let (trace, options) = (random_trace(5, 120), AttackOptions { trials });
-    pmem::attack(plan, &trace, options, &Interrupt::default()).unwrap().remove(0)
+    pmem::attack(plan, &trace, options, &Monitor::default()).unwrap().remove(0)
 }
 
 fn undetected(result: &AttackRun) -> Vec<&str> {

@@ -1,13 +1,13 @@
 use crate::support::*;
 use audit::FindingKind;
 use sealsim_sim::pmem::{self, CrashOptions, Crashes, PmemPlan};
-use sealsim_sim::{Interrupt, flaws};
+use sealsim_sim::{Monitor, flaws};
 use std::sync::Arc;
 use trace::pmem::PmemTrace;
 
 fn crash(plan: &PmemPlan, trace: &Arc<PmemTrace>, points: u64) -> Crashes {
     let options = CrashOptions { points };
-    let result = pmem::crash(plan, trace, options, &Interrupt::default()).unwrap().remove(0);
+    let result = pmem::crash(plan, trace, options, &Monitor::default()).unwrap().remove(0);
     let findings = result.run.findings.unwrap();
     assert!(findings.iter().all(|found| found.kind != FindingKind::PadReuse), "{findings:?}");
     result.crashes

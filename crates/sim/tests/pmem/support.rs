@@ -2,7 +2,7 @@ use engine::Stats;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use sealsim_sim::pmem::{self, PmemPlan};
-use sealsim_sim::{Interrupt, Request};
+use sealsim_sim::{Monitor, Request};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use trace::pmem::{Event, EventKind, PmemHeader, PmemTrace, PmemWriter};
@@ -72,7 +72,7 @@ pub fn plan(scheme: &str, settings: &[Settings]) -> PmemPlan {
 }
 
 pub fn stats(plan: &PmemPlan, trace: &Arc<PmemTrace>) -> Stats {
-    pmem::run(plan, trace, false, &Interrupt::default()).unwrap().remove(0).stats
+    pmem::run(plan, trace, false, &Monitor::default()).unwrap().remove(0).stats
 }
 
 /// Each event is one instruction.

@@ -1,5 +1,5 @@
 use crate::support::*;
-use sealsim_sim::{Interrupt, pmem};
+use sealsim_sim::{Monitor, pmem};
 use trace::pmem::EventKind::{self, *};
 
 /// The statistics of `measured`, after `warm`, at one instruction a cycle on one core.
@@ -164,7 +164,7 @@ fn real_cryptography_changes_no_statistic_and_reads_what_was_written() {
     let trace = random_trace(1, 1500);
     for (scheme, settings) in VARIANTS {
         let plan = plan(scheme, &[TINY, settings]);
-        let verified = pmem::run(&plan, &trace, true, &Interrupt::default()).unwrap().remove(0);
+        let verified = pmem::run(&plan, &trace, true, &Monitor::default()).unwrap().remove(0);
         assert_eq!(verified.findings, Some(vec![]), "{scheme} {settings:?}");
         assert_eq!(verified.stats, stats(&plan, &trace), "{scheme} {settings:?}");
         assert!(verified.stats.count("security.overflows") > 0, "{scheme} {settings:?}");

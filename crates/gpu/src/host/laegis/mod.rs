@@ -7,7 +7,7 @@ mod storage;
 
 use super::bounce::Bounce;
 use super::cc::Synchronised;
-use super::{HostScheme, IdlePolicy, Load, Port, PreEncryptor, Purpose};
+use super::{Chore, HostScheme, IdlePolicy, Load, Port, PreEncryptor, Purpose};
 use engine::config::{Config, ConfigError, key};
 use engine::{Stats, Task, choice, params};
 use pages::Pages;
@@ -210,6 +210,6 @@ impl<S: Suite> PreEncryptor<S> for Laegis<S> {
         self.pages.prepared.insert(page, packet);
         self.candidates.remove(&self.ranked(page));
         self.pre_encrypted += 1;
-        port.work(self.pre_encryption_time(), after)
+        port.work(Chore::PreEncrypt, self.pre_encryption_time(), after)
     }
 }

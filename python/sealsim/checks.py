@@ -1,9 +1,9 @@
 """Checks that this computer has what sealsim needs."""
 
+import io
 import platform
-import shutil
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 
 from sealsim import experiments
@@ -11,7 +11,9 @@ from sealsim._core import InputError
 from sealsim.athena import toolchain as athena
 from sealsim.cuda import toolchain
 from sealsim.pmem import toolchain as pmem_toolchain
+from sealsim.processes import require
 from sealsim.recording import Workload
+from sealsim.results import Document, provenance
 from sealsim.storage import cache_root
 
 _PROBE = """
@@ -27,8 +29,12 @@ int main() {
 """
 
 
-def checks() -> Iterator[tuple[str, bool, str]]:
-    """Each check's name, whether it passed, and what was found or what to do."""
+#: What only some commands need.
+_OPTIONAL = {"ATHENA"}
+
+
+def check_all() -> Document:
+    """Each check has a name, a status, and what was found or what to do."""
     everything: dict[str, Callable[[], object]] = {
         "system": _system,
         "host compiler": lambda: require("g++", package="g++"),
@@ -39,27 +45,17 @@ def checks() -> Iterator[tuple[str, bool, str]]:
         "Valgrind": _valgrind,
         "PMDK": lambda: pmem_toolchain.version("libpmemobj"),
         "pmtrace": pmem_toolchain.tool_folder,
+        "ATHENA": lambda: ", ".join(map(" ".join, athena.versions().items())),
     }
+    checks = []
     for name, check in everything.items():
         try:
-            yield name, True, str(check())
+            status, detail = "ok", str(check())
         except InputError as error:
-            yield name, False, str(error)
-
-
-def optional_checks() -> Iterator[tuple[str, bool, str]]:
-    """As `checks`, for what only some commands need."""
-    try:
-        found = athena.versions()
-        yield "ATHENA", True, ", ".join(f"{name} {version}" for name, version in found.items())
-    except InputError as error:
-        yield "ATHENA", False, str(error)
-
-
-def require(program: str, package: str) -> str:
-    if found := shutil.which(program):
-        return found
-    raise InputError(f"{program} is not on PATH; on Debian: apt-get install {package}")
+            status, detail = "absent" if name in _OPTIONAL else "FAILED", str(error)
+        checks.append({"name": name, "status": status, "detail": detail})
+    failures = [f"the check of {it['name']} failed" for it in checks if it["status"] == "FAILED"]
+    return provenance("doctor") | {"checks": checks, "failures": failures}
 
 
 def _system() -> str:
@@ -76,6 +72,7 @@ def _compile_and_run() -> str:
     with tempfile.TemporaryDirectory(prefix="sealsim-") as folder:
         source = Path(folder, "probe.cu")
         source.write_text(_PROBE)
-        if experiments.failures(experiments.run(Workload(str(source)), experiments.Setup())):
+        setup, onlooker = experiments.Setup(), experiments.Onlooker(io.StringIO())
+        if experiments.run(Workload(str(source)), setup, False, None, onlooker)["failures"]:
             raise InputError("it gave a wrong result")
     return "compiles, runs and replays"

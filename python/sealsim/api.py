@@ -1,0 +1,279 @@
+"""The Python API: a function for each command, whose arguments are that command's options.
+
+Bad input raises `InputError`. A failed check does not raise: it is in the result's `failures`.
+Heavy libraries are imported only by the functions that need them.
+"""
+
+import os
+import subprocess
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import IO, Literal
+
+from sealsim import catalogue, experiments, results
+from sealsim._core import InputError
+from sealsim.experiments import Onlooker, Progress, Setup
+from sealsim.recording import Workload
+from sealsim.results import Result
+from sealsim.workloads import bundled
+
+StrPath = str | os.PathLike[str]
+Size = Literal["small", "default", "large"]
+#: One name, or several.
+Names = str | Iterable[str]
+Words = Iterable[StrPath | int | float]
+Settings = Mapping[str, str | int | float | bool]
+
+MOST_TRIALS, MAX_U64, MOST_JOBS, LONGEST_TIMEOUT = 10_000_000, 2**64 - 1, 100_000, 10**6
+
+
+def run(
+    workload: StrPath,
+    *,
+    args: Words = (),
+    size: Size | None = None,
+    machine: StrPath | None = None,
+    schemes: Names = (),
+    settings: Settings | None = None,
+    baseline: str | None = None,
+    verify: bool = False,
+    timeline: StrPath | None = None,
+    max_instructions: int | None = None,
+    output: IO[str] | None = None,
+    progress: Progress | None = None,
+) -> Result:
+    """Runs a program, and compares what the schemes cost."""
+    program = _workload(workload, args, size, max_instructions)
+    setup = _setup(machine, schemes, settings, baseline)
+    file = None if timeline is None else Path(timeline)
+    return Result(experiments.run(program, setup, bool(verify), file, Onlooker(output, progress)))
+
+
+def attack(
+    workload: StrPath,
+    *,
+    args: Words = (),
+    size: Size | None = None,
+    machine: StrPath | None = None,
+    schemes: Names = (),
+    settings: Settings | None = None,
+    trials: int = 200,
+    seed: int = 0,
+    max_instructions: int | None = None,
+    output: IO[str] | None = None,
+    progress: Progress | None = None,
+) -> Result:
+    """Runs a program with real cryptography while a simulated adversary tampers with it."""
+    _check_range("trials", trials, 1, MOST_TRIALS)
+    program = _workload(workload, args, size, max_instructions, usual_size="small")
+    setup = _setup(machine, schemes, settings, seed=seed)
+    return Result(experiments.attack(program, setup, trials, Onlooker(output, progress)))
+
+
+def crash(
+    workload: StrPath,
+    *,
+    args: Words = (),
+    size: Size | None = None,
+    machine: StrPath | None = None,
+    schemes: Names = (),
+    settings: Settings | None = None,
+    points: int = 200,
+    seed: int = 0,
+    output: IO[str] | None = None,
+    progress: Progress | None = None,
+) -> Result:
+    """Cuts the power under a persistent-memory program, recovers, and checks its writes."""
+    _check_range("points", points, 1, MOST_TRIALS)
+    program = _workload(workload, args, size, None, usual_size="small")
+    setup = _setup(machine, schemes, settings, seed=seed)
+    return Result(experiments.crash(program, setup, points, Onlooker(output, progress)))
+
+
+def trace(
+    workload: StrPath,
+    path: StrPath,
+    *,
+    args: Words = (),
+    size: Size | None = None,
+    machine: StrPath | None = None,
+    settings: Settings | None = None,
+    max_instructions: int | None = None,
+    output: IO[str] | None = None,
+) -> Result:
+    """Runs a program, and keeps its trace in `path` for later runs."""
+    program = _workload(workload, args, size, max_instructions)
+    setup = _setup(machine, "none", settings)
+    return Result(experiments.trace(program, setup, Path(path), Onlooker(output)))
+
+
+def sweep(
+    file: StrPath,
+    folder: StrPath,
+    *,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    progress: Progress | None = None,
+) -> Result:
+    """Runs the grid in a TOML file, and writes its tables to `folder`, where it also resumes."""
+    from sealsim.sweeps.run import sweep
+
+    _check_range("jobs", jobs, 1, MOST_JOBS)
+    return Result(sweep(Path(file), Path(folder), jobs, scheduler, progress))
+
+
+def reproduce(
+    system: str,
+    folder: StrPath = "results",
+    *,
+    size: Literal["quick", "default", "full"] = "default",
+    check: StrPath | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    progress: Progress | None = None,
+) -> Result:
+    """Runs the experiments of a paper, or of `all`, and writes figures and verdicts to `folder`."""
+    from sealsim.batches.batch import open_batch
+    from sealsim.reproduction import comparison, study
+    from sealsim.reproduction.run import reproduce
+
+    if size not in ("quick", "default", "full"):
+        raise InputError(f"unknown size '{size}'; choose from quick, default, full")
+    _check_range("jobs", jobs, 1, MOST_JOBS)
+    studies = [study.load(name) for name in (study.systems() if system == "all" else [system])]
+    earlier = None if check is None else comparison.read_claims(Path(check))
+    with open_batch(Path(folder), jobs, scheduler, progress) as batch:
+        return Result(reproduce(studies, size, Path(folder), batch, earlier))
+
+
+def report(sources: Result | StrPath | Iterable[Result | StrPath], path: StrPath) -> list[Path]:
+    """Writes one HTML page, and its figures as PDF files beside it. Gives all those files."""
+    from sealsim.reports.page import write
+
+    documents: dict[str, results.Document] = {}
+    several = [sources] if isinstance(sources, Result | str | os.PathLike) else sources
+    for number, source in enumerate(several, 1):
+        if isinstance(source, Result):
+            documents[f"result {number}"] = source.document
+        else:
+            documents |= {str(file): results.read(file) for file in results.find(Path(source))}
+    return write(documents, Path(path))
+
+
+def load(path: StrPath) -> Result:
+    """Opens what `--json` or `Result.save` wrote, or the folder of a sweep."""
+    return Result(results.read(Path(path)))
+
+
+def flaws(system: str | None = None) -> Result:
+    """Shows where a design fails as published, and that its repair holds."""
+    return Result(catalogue.flaws(system))
+
+
+def catalog() -> Result:
+    """Lists the bundled workloads, the machines and the schemes, as `sealsim list` does."""
+    return Result(catalogue.everything())
+
+
+def show(name: StrPath) -> Result:
+    """Explains a workload, a machine, a scheme, a key or a statistic."""
+    return Result(catalogue.explain(os.fspath(name)))
+
+
+def doctor() -> Result:
+    """Checks that this computer has what sealsim needs."""
+    from sealsim.checks import check_all
+
+    return Result(check_all())
+
+
+def cc(args: Words) -> int:
+    """Runs nvcc, linking to sealsim's CUDA runtime. Gives its exit status."""
+    from sealsim.cuda.toolchain import nvcc_command
+
+    return subprocess.call(nvcc_command(_words(args)))
+
+
+def athena_cc(
+    args: Words, *, mode: str = "mot", daes: bool = False, settings: Settings | None = None
+) -> int:
+    """Runs arm-none-eabi-gcc with ATHENA's plug-in and runtime. Gives its exit status."""
+    from sealsim.athena.config import configure
+    from sealsim.athena.toolchain import gcc_command
+
+    return subprocess.call(gcc_command(_words(args), configure(mode, daes, settings or {})))
+
+
+def athena_run(
+    workload: StrPath,
+    *,
+    args: Words = (),
+    modes: Names = (),
+    daes: bool = False,
+    settings: Settings | None = None,
+    level: str | None = None,
+    cflags: Words = (),
+    dump: StrPath | None = None,
+    timeout: int | None = None,
+    progress: Progress | None = None,
+) -> Result:
+    """Runs firmware on an emulated Cortex-M7, and compares what the modes cost."""
+    from sealsim.athena import experiment
+    from sealsim.athena.config import Mode, configure
+
+    _check_range("timeout", timeout, 1, LONGEST_TIMEOUT)
+    name, names, flags = os.fspath(workload), _names(modes), _words(cflags)
+    firmware = experiment.Firmware(
+        name, _words(args), "2" if level is None else level, flags, timeout
+    )
+    if not firmware.is_linked():
+        configs = [configure(mode, daes, settings or {}) for mode in dict.fromkeys(names or Mode)]
+    elif names or daes or settings or level or flags:
+        raise InputError(f"{name} is already built; give those options to 'sealsim athena cc'")
+    else:
+        configs = []
+    file = None if dump is None else Path(dump)
+    return Result(experiment.run(firmware, configs, file, Onlooker(None, progress).watch))
+
+
+def _workload(
+    name: StrPath,
+    args: Words,
+    size: str | None,
+    max_instructions: int | None,
+    usual_size: str | None = None,
+) -> Workload:
+    _check_range("max_instructions", max_instructions, 1, MAX_U64)
+    text, words = os.fspath(name), _words(args)
+    if text in bundled() and not isinstance(name, str):
+        # A Path drops the ./ that tells a file from the bundled workload.
+        text = f"./{text}"
+    is_sized = text in bundled() and not words
+    return Workload(text, words, size or (usual_size if is_sized else None), max_instructions)
+
+
+def _setup(
+    machine: StrPath | None,
+    schemes: Names,
+    settings: Settings | None,
+    baseline: str | None = None,
+    seed: int = 0,
+) -> Setup:
+    _check_range("seed", seed, 0, MAX_U64)
+    name = None if machine is None else os.fspath(machine)
+    return Setup(name, _names(schemes), dict(settings or {}), baseline, seed)
+
+
+def _names(names: Names) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
+
+
+def _words(words: Words) -> tuple[str, ...]:
+    if isinstance(words, str | bytes):
+        raise InputError(f"expected a list of arguments, but got the text {words!r}")
+    return tuple(os.fspath(word) if isinstance(word, os.PathLike) else str(word) for word in words)
+
+
+def _check_range(name: str, value: int | None, least: int, most: int) -> None:
+    if value is not None and (type(value) is not int or not least <= value <= most):
+        raise InputError(f"{name}={value!r}: expected a whole number from {least} to {most:,}")

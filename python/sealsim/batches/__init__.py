@@ -1,0 +1,1 @@
+"""Runs many simulations, here or on a cluster, and never the same one twice."""

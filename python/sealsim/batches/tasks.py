@@ -1,0 +1,55 @@
+"""The pieces of work that can be stored, and sent to another computer."""
+
+import json
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from sealsim import _core
+from sealsim._core import InputError
+from sealsim.experiments import Progress, Setup
+from sealsim.results import Document
+from sealsim.storage import digest
+
+
+class Task(Protocol):
+    def key(self) -> str:
+        """A hash of all that the result depends on, this computer's simulator included."""
+
+    def compute(self, trace: Path | None, watch: Progress) -> Document: ...
+
+
+@dataclass(frozen=True)
+class Replay:
+    """One scheme on one trace. It names no preset or file, so it means the same anywhere."""
+
+    trace_hash: str
+    scheme: str
+    config: Document
+    verify: bool
+
+    def key(self) -> str:
+        return digest(_core.BUILD, self.trace_hash, self.scheme, self.config, self.verify)
+
+    def compute(self, trace: Path | None, watch: Progress) -> Document:
+        assert trace is not None
+        lines = [f'"{key}" = {_quoted(value)}\n' for key, value in self.config.items()]
+        with tempfile.TemporaryDirectory(prefix="sealsim-") as folder:
+            machine = Path(folder, "machine.toml")
+            machine.write_text("".join(lines), encoding="utf-8")
+            request = Setup(str(machine), [self.scheme], alone=True).request()
+            (run,) = json.loads(_core.run(request, trace, self.verify, watch))
+        return {name: run[name] for name in ("stats", "kernels", "findings") if name in run}
+
+
+def attempt(task: Task, trace: Path | None, watch: Progress) -> Document | str:
+    """Gives the result, or why this one task has none."""
+    try:
+        return task.compute(trace, watch)
+    except (InputError, OSError, RuntimeError) as error:
+        return str(error)
+
+
+def _quoted(value: object) -> str:
+    return json.dumps(str(value), ensure_ascii=False)

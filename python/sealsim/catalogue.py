@@ -1,0 +1,59 @@
+"""What there is to choose from, and what each thing means: `list`, `show` and `flaws`."""
+
+import json
+from pathlib import Path
+
+from sealsim import _core, glossary
+from sealsim._core import InputError
+from sealsim.names import suggest
+from sealsim.results import Document, provenance
+from sealsim.storage import PRESETS
+from sealsim.workloads import bundled, embedded
+
+#: The lists of a catalogue, and what each holds.
+KINDS = {"workloads": "workload", "machines": "machine", "schemes": "scheme"}
+
+
+def everything() -> Document:
+    workloads = [
+        {"name": program.name, "summary": program.summary, "sizes": program.sizes}
+        for program in bundled().values()
+    ]
+    workloads += [{"name": name, "summary": each.summary} for name, each in embedded().items()]
+    return provenance("list") | {"workloads": workloads} | dict(json.loads(_core.catalog(PRESETS)))
+
+
+def explain(name: str) -> Document:
+    """A name may be that of several things, as `salus` is."""
+    lists = everything()
+    items = [{"kind": kind} | item for group, kind in KINDS.items() for item in lists[group]]
+    # A key is shown with the value of its scheme, or else of the plainest machine that has it.
+    owners = sorted(items, key=lambda item: (item["kind"] == "scheme", item["name"] == "v100"))
+    keys = {key["name"]: (item, key) for item in owners for key in item.get("keys", [])}
+    found = [item for item in items if item["name"] == name]
+    if name in keys:
+        owner, key = keys[name]
+        summary = f"as the {owner['kind']} {owner['name']} has it"
+        found.append({"kind": "key", "name": name, "summary": summary, "keys": [key]})
+    found += [
+        {"kind": "statistic", "name": name, "summary": entry.meaning}
+        | {"unit": entry.unit, "group": entry.group}
+        for entry in glossary.entries()
+        if entry.covers(name)
+    ]
+    if not found and (name.endswith(".toml") or Path(name).is_file()):
+        found = [{"kind": "machine"} | json.loads(_core.describe_machine(name, PRESETS))]
+    if not found:
+        statistics = [each for entry in glossary.entries() for each in entry.names()]
+        known = [*keys, *(item["name"] for item in items), *statistics]
+        advice = suggest(name, known, "'sealsim list' shows what there is")
+        raise InputError(f"unknown name '{name}'; {advice}")
+    return provenance("show") | {"items": found}
+
+
+def flaws(system: str | None) -> Document:
+    # No failure of ATHENA follows from its paper's text alone; see docs/systems/athena.md.
+    found = [] if system == "athena" else json.loads(_core.flaws(system, PRESETS))
+    broken = [flaw["id"] for flaw in found if flaw["repaired"] == "fails"]
+    failures = [f"the repair of {name} does not hold" for name in broken]
+    return provenance("flaws") | {"flaws": found, "failures": failures}

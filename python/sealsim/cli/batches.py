@@ -1,0 +1,95 @@
+"""`reproduce`, `sweep` and `report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sealsim import api
+from sealsim._core import InputError
+from sealsim.cli import options
+from sealsim.cli.output import Output, progress_bar
+from sealsim.reproduction import tables
+from sealsim.results import Document
+from sealsim.storage import make_folder
+
+
+def reproduce(
+    system: Annotated[str, typer.Argument(metavar="SYSTEM|all", help="The paper.")],
+    quick: Annotated[bool, typer.Option("--quick", help="The headlines, on small inputs.")] = False,
+    full: Annotated[bool, typer.Option("--full", help="The paper's own machine.")] = False,
+    folder: Annotated[
+        Path, typer.Option("--output", "-o", metavar="DIR", help="For the figures and results.")
+    ] = Path("results"),
+    check: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Fail if this earlier result differs.")
+    ] = None,
+    jobs: options.Jobs = None,
+    scheduler: options.Scheduler = None,
+    json_file: options.JsonFile = None,
+) -> None:
+    """Run a paper's experiments, and compare our numbers with its own."""
+    if quick and full:
+        raise InputError("--quick and --full both choose the size; give only one")
+    if json_file and Path(json_file).parent == folder:
+        make_folder(folder)
+    output = Output(json_file)
+    with progress_bar("reproducing") as progress:
+        result = api.reproduce(
+            system,
+            folder,
+            size="quick" if quick else "full" if full else "default",
+            check=check,
+            jobs=jobs,
+            scheduler=scheduler,
+            progress=progress,
+        )
+    for study in result.document["studies"]:
+        _print_study(output, study)
+    output.line(f"The figures, notes and raw results are in {folder}")
+    output.finish(result)
+
+
+def sweep(
+    file: Annotated[Path, typer.Argument(metavar="FILE.toml", help="The grid.")],
+    folder: Annotated[
+        Path,
+        typer.Option(
+            "--output", "-o", metavar="DIR", help="For the results. A sweep resumes there."
+        ),
+    ],
+    jobs: options.Jobs = None,
+    scheduler: options.Scheduler = None,
+) -> None:
+    """Run a grid of workloads, machines, schemes and keys."""
+    with progress_bar("sweeping") as progress:
+        result = api.sweep(file, folder, jobs=jobs, scheduler=scheduler, progress=progress)
+    output, points = Output(), result.document["points"]
+    total, reused, failed = (points[name] for name in ("total", "reused", "failed"))
+    counts = f"{total - reused - failed:,} run, {reused:,} reused, {failed:,} failed"
+    output.line(f"{total:,} points: {counts}")
+    output.line(f"The results are in {folder / 'results.csv'}, and as Parquet and JSON beside it.")
+    output.finish(result)
+
+
+def report(
+    results: Annotated[
+        list[Path],
+        typer.Argument(metavar="RESULTS...", help="JSON results, or folders that hold them."),
+    ],
+    path: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FILE.html", help="The page to write.")
+    ],
+) -> None:
+    """Turn results into one HTML page, and its figures into PDF files."""
+    page, *figures = api.report(results, path)
+    Output().line(f"Wrote {page}, and beside it {len(figures)} figures as PDF.")
+
+
+def _print_study(output: Output, study: Document) -> None:
+    output.line(f"{study['title']}\n{study['about']}\n")
+    output.table(tables.CLAIM_HEADINGS, map(tables.claim_row, study["claims"]), text_columns=2)
+    if checks := study["trends"] + study["proportions"]:
+        output.line()
+        output.table(tables.CHECK_HEADINGS, map(tables.check_row, checks))
+    output.line()

@@ -1,0 +1,84 @@
+"""What `run` prints: a column for each scheme, and why the slow ones are slow."""
+
+from sealsim import diagnosis
+from sealsim.cli.output import Output
+from sealsim.diagnosis import Stats
+from sealsim.quantities import size_text, time_text
+from sealsim.results import Document
+
+
+def show(output: Output, document: Document) -> None:
+    runs = document["runs"]
+    first, stats = runs[0], [run["stats"] for run in runs]
+    is_pmem = "nvm.writes" in stats[0]
+    about, column = (_about_pmem, _pmem_column) if is_pmem else (_about_gpu, _gpu_column)
+    output.line(f"\n{document['workload']['name']} on {first['machine']}: {about(stats[0])}\n")
+    kinds = list(dict.fromkeys(kind for own in stats for kind in diagnosis.traffic_parts(own)))
+    columns = [column(own) | _causes(own, kinds) for own in stats]
+    rows = [[name, *(own[name] for own in columns)] for name in columns[0]]
+    output.table(["", *(run["scheme"] for run in runs)], rows)
+    (baseline,) = (run for run in runs if run["scheme"] == document["baseline"])
+    for reason in filter(None, (diagnosis.explain(run, baseline) for run in runs)):
+        output.paragraph(f"\n{reason}")
+    if first["config"].get("host.computation") == "0ps":
+        output.line(
+            "\nThe host's own computation is left out. --set host.computation=TIME adds it."
+        )
+    if (fraction := stats[0].get("sample.fraction", 1)) < 1:
+        output.line(f"Only {fraction:.1%} of the warp instructions were timed.")
+
+
+def _causes(stats: Stats, kinds: list[str]) -> dict[str, str]:
+    traffic = diagnosis.traffic_parts(stats)
+    column = {f"  {kind}": size_text(traffic.get(kind, 0)) for kind in kinds}
+    column["busiest resource"] = diagnosis.busiest(stats)
+    if stats.get("launches"):
+        column["busiest in kernels"] = diagnosis.busiest(stats, "kernel_busy.")
+    return column
+
+
+def _about_gpu(stats: Stats) -> str:
+    return (
+        f"{stats['launches']:,} launches, {stats['warp_instructions']:,} warp instructions, "
+        f"{size_text(stats['footprint_bytes'])} allocated"
+    )
+
+
+def _gpu_column(stats: Stats) -> dict[str, str]:
+    column = {
+        "time, with copies": time_text(stats["seconds"]),
+        "slowdown": f"{stats['slowdown']:.2f}x",
+        "kernel cycles": f"{stats['kernel_cycles']:,}",
+        "kernel slowdown": f"{stats['kernel_slowdown']:.2f}x",
+        "IPC": f"{stats['ipc']:.1f}",
+    }
+    for memory, name in (("dram", "device"), ("cxl", "CXL")):
+        if f"{memory}.read_bytes" in stats:
+            moved = stats[f"{memory}.read_bytes"] + stats[f"{memory}.write_bytes"]
+            column[f"{name} traffic in kernels"] = size_text(moved)
+    if "uvm.batches" in stats:
+        column["fault batches"] = f"{stats['uvm.batches']:,}"
+    if "uvm.pages_to_gpu" in stats or "peer.bytes" in stats:
+        column["link traffic in kernels"] = size_text(stats["link.kernel_bytes"])
+    column["security traffic in kernels"] = size_text(stats["security.kernel_bytes"])
+    column["security traffic in all"] = size_text(stats["security.bytes"])
+    return column
+
+
+def _about_pmem(stats: Stats) -> str:
+    if not stats["instructions"]:
+        return f"{stats['drain.blocks']:,} dirty blocks to drain"
+    return ", ".join(f"{stats[name]:,} {name}" for name in ("instructions", "flushes", "fences"))
+
+
+def _pmem_column(stats: Stats) -> dict[str, str]:
+    return {
+        "time": time_text(stats["seconds"]),
+        "slowdown": f"{stats['slowdown']:.2f}x",
+        "NVM reads": f"{stats['nvm.reads']:,}",
+        "NVM writes": f"{stats['nvm.writes']:,}",
+        "WPQ retries": f"{stats['wpq.retries']:,}",
+        "drain at power loss": time_text(stats["drain.seconds"]),
+        "recovery": time_text(stats["recovery.seconds"]),
+        "security traffic": size_text(stats["security.bytes"]),
+    }

@@ -1,0 +1,112 @@
+"""Sorts the runs of several results by machine, workload, keys and scheme."""
+
+import shlex
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from sealsim._core import InputError
+from sealsim.quantities import value_text
+from sealsim.results import Document
+
+#: The value of each key that varies, in the order of `Comparison.axes`.
+Variant = tuple[str, ...]
+_BOARD = "QEMU's mps2-an500"
+
+
+@dataclass
+class Case:
+    """The runs that share a workload and the values of all keys."""
+
+    source: str
+    workload: str
+    baseline: str
+    config: dict[str, str] = field(default_factory=dict)
+    runs: dict[str, Document] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """All the runs on one machine."""
+
+    machine: str
+    baseline: str
+    #: The keys that vary, each with its values in the order in which they came.
+    axes: dict[str, list[str]]
+    #: The keys that do not.
+    fixed: dict[str, str]
+    #: By workload and variant, and then by scheme.
+    runs: dict[tuple[str, Variant], dict[str, Document]]
+
+    @property
+    def base(self) -> Variant:
+        """The first, which the main figures show."""
+        return next(iter(self.runs))[1]
+
+    @property
+    def schemes(self) -> list[str]:
+        """All but the baseline, unless there is no other."""
+        names = dict.fromkeys(scheme for runs in self.runs.values() for scheme in runs)
+        return [name for name in names if name != self.baseline] or [self.baseline]
+
+    def at(self, variant: Variant) -> dict[str, dict[str, Document]]:
+        """For each workload, the runs that gave a result."""
+        return {
+            workload: {scheme: run for scheme, run in runs.items() if not run.get("error")}
+            for (workload, own), runs in self.runs.items()
+            if own == variant
+        }
+
+    def describe(self, variant: Variant) -> str:
+        return ", ".join(map("=".join, zip(self.axes, variant, strict=True)))
+
+
+def cases(source: str, document: Document) -> list[tuple[str, Case]]:
+    """Each with its machine."""
+    found: dict[tuple[str, str, str], Case] = {}
+    for run in document["runs"]:
+        about, machine = run.get("workload") or document["workload"], run.get("machine", _BOARD)
+        label = str(about.get("label") or " ".join([about["name"], shlex.join(about["args"])]))
+        key = (str(machine), label.strip(), repr(run.get("settings")))
+        case = found.setdefault(key, Case(source, key[1], str(document["baseline"])))
+        case.config |= {name: value_text(value) for name, value in run.get("config", {}).items()}
+        case.runs[str(run.get("scheme") or run["mode"] + "+daes" * run["daes"])] = run
+    return [(machine, case) for (machine, *_), case in found.items()]
+
+
+def compare(all_cases: Iterable[tuple[str, Case]]) -> list[Comparison]:
+    machines: dict[str, list[Case]] = {}
+    for machine, case in all_cases:
+        machines.setdefault(machine, []).append(case)
+    return [_comparison(machine, own) for machine, own in machines.items()]
+
+
+def _comparison(machine: str, own: list[Case]) -> Comparison:
+    values: dict[str, dict[str, None]] = {}
+    for case in own:
+        for key, value in case.config.items():
+            values.setdefault(key, {})[value] = None
+    axes = {key: list(seen) for key, seen in values.items() if len(seen) > 1}
+    fixed = {key: next(iter(seen)) for key, seen in sorted(values.items()) if key not in axes}
+    runs: dict[tuple[str, Variant], dict[str, Document]] = {}
+    for case in own:
+        if case.baseline != own[0].baseline:
+            raise InputError(
+                f"{case.source} is measured against {case.baseline}, but {own[0].source} against "
+                f"{own[0].baseline}; report them separately"
+            )
+        variant = tuple(case.config.get(key, seen[0]) for key, seen in axes.items())
+        merged = runs.setdefault((case.workload, variant), {})
+        for scheme, run in case.runs.items():
+            earlier = merged.get(scheme, {})
+            if earlier.get("stats") and run["stats"] and _cost(earlier) != _cost(run):
+                raise InputError(
+                    f"{case.source} has another result for {case.workload} on {machine} under "
+                    f"{scheme} than an earlier file has; report them separately"
+                )
+            if run["stats"] or not earlier:
+                merged[scheme] = earlier | run
+    return Comparison(machine, own[0].baseline, axes, fixed, runs)
+
+
+def _cost(run: Document) -> object:
+    return run["stats"].get("seconds", run["stats"].get("instructions"))

@@ -1,0 +1,101 @@
+"""Writes a report: one HTML file that needs no other, and a PDF of each figure."""
+
+import base64
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+import jinja2
+
+from sealsim import plotting
+from sealsim._core import InputError
+from sealsim.reports import comparison, machines, studies
+from sealsim.reports.blocks import Block, Section, Table
+from sealsim.results import Document
+from sealsim.storage import check_writable, write_bytes, write_text
+
+_WITH_RUNS = ("run", "attack", "crash", "sweep", "athena run")
+_MOST_FAILURES = 100
+
+
+def write(documents: Mapping[str, Document], path: Path) -> list[Path]:
+    """`documents` are under the names that the page gives them."""
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"cannot write {path}: the name of a report must end in .html")
+    check_writable(path)
+    with _blaming(" or ".join(documents)):
+        sections = _sections(documents)
+        if not sections:
+            raise InputError(f"there are no runs to report in {', '.join(documents) or 'nothing'}")
+        failures = [str(text) for document in documents.values() for text in document["failures"]]
+        sections.append(_sources(documents))
+        pdfs: dict[Path, bytes] = {}
+        images = {}
+        for section in sections:
+            for block in section.blocks:
+                for name, chart in block.charts.items():
+                    drawn = plotting.draw(chart, "svg", "pdf")
+                    file = _pdf_file(path, f"{section.name}-{name}", pdfs)
+                    pdfs[file] = drawn["pdf"]
+                    images[section.title, name] = base64.b64encode(drawn["svg"]).decode(), file.name
+    template = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    ).get_template("page.html")
+    shown, more = failures[:_MOST_FAILURES], len(failures[_MOST_FAILURES:])
+    write_text(path, template.render(sections=sections, images=images, failures=shown, more=more))
+    for file, contents in pdfs.items():
+        write_bytes(file, contents)
+    return [path, *pdfs]
+
+
+def _sections(documents: Mapping[str, Document]) -> list[Section]:
+    cases, papers = [], {}
+    for source, document in documents.items():
+        with _blaming(source):
+            if document["command"] in _WITH_RUNS:
+                cases += comparison.cases(source, document)
+            elif document["command"] == "reproduce":
+                for study in document.get("studies", [document]):
+                    papers[study["system"]] = studies.section(study)
+            else:
+                raise InputError(
+                    f"{source} is a result of {document['command']}, so it has no runs"
+                )
+    return [*map(machines.section, comparison.compare(cases)), *papers.values()]
+
+
+def _sources(documents: Mapping[str, Document]) -> Section:
+    rows = [
+        [
+            source,
+            *(str(document[name]) for name in ("command", "version")),
+            *(str(document[name] or "")[:12] for name in ("commit", "build", "trace_hash")),
+            "; ".join(f"{name}: {version}" for name, version in document["compilers"].items()),
+        ]
+        for source, document in documents.items()
+    ]
+    table = Table(["result", "command", "version", "commit", "build", "trace", "tools"], rows, 7)
+    return Section("sources", "Sources", "", [Block("", tables=[table])])
+
+
+def _pdf_file(page: Path, name: str, taken: Mapping[Path, bytes]) -> Path:
+    """A machine's name comes from a user, so only its letters and digits go into a path."""
+    stem = f"{page.stem}-{re.sub('[^A-Za-z0-9]+', '-', name).strip('-')[:100]}"
+    while (file := page.with_name(f"{stem}.pdf")) in taken:
+        stem += "+"
+    return file
+
+
+@contextmanager
+def _blaming(source: str) -> Iterator[None]:
+    """A result is a file that anyone may have edited."""
+    try:
+        yield
+    except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
+        raise InputError(f"{source} is not a whole result of sealsim: {cause}") from error

@@ -1,0 +1,153 @@
+"""What every experiment gives: one JSON document, which `docs/commands.md` describes."""
+
+import json
+import math
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from sealsim import _core
+from sealsim._core import InputError
+from sealsim.names import suggest
+from sealsim.storage import write_text
+
+if TYPE_CHECKING:
+    import polars
+
+Document = dict[str, Any]
+SCHEMA = 1
+#: In the folder of a sweep.
+SWEEP_FILE = "results.json"
+_MOST_BYTES = 1 << 30
+
+
+@dataclass(frozen=True)
+class Result:
+    """What a command gave."""
+
+    #: What `--json` writes.
+    document: Document = field(repr=False)
+
+    @property
+    def failures(self) -> list[str]:
+        """The checks that failed, each as a sentence. With any, the command exits with 1."""
+        return list(self.document["failures"])
+
+    def stats(self, scheme: str) -> dict[str, float]:
+        """The statistics of the one run under a scheme, or in one of ATHENA's modes."""
+        runs = [(run.get("scheme", run.get("mode")), run) for run in self.document.get("runs", [])]
+        found = [run for name, run in runs if name == scheme]
+        if not runs:
+            raise InputError("; ".join(["this result has no runs", *self.failures]))
+        if not found:
+            advice = suggest(scheme, dict.fromkeys(name for name, _ in runs))
+            raise InputError(f"this result has no run under '{scheme}'; {advice}")
+        if len(found) > 1:
+            raise InputError(f"this result has {len(found)} runs under {scheme}; use to_frame()")
+        return dict(found[0]["stats"])
+
+    def to_frame(self, table: str | None = None) -> "polars.DataFrame":
+        """A Polars data frame. By default it has a row for each run, claim or flaw."""
+        from sealsim.tables import frame
+
+        return frame(self.document, table)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes the JSON, whole or not at all."""
+        write_text(Path(path), as_json(self.document))
+
+    def __repr__(self) -> str:
+        return f"<Result of {self.document['command']}, with {len(self.failures)} failures>"
+
+
+def provenance(command: str, summary: Mapping[str, Any] | None = None, seed: int = 0) -> Document:
+    """What every document starts with. `summary` is that of its trace, if it has one."""
+    tools = summary["header"]["tools"] if summary else {}
+    compilers = {name: version for name, version in tools.items() if name != "sealsim"}
+    return {
+        "schema": SCHEMA,
+        "command": command,
+        "version": _core.VERSION,
+        "commit": _core.COMMIT,
+        "build": _core.BUILD,
+        "compilers": {"rustc": _core.RUSTC, **compilers},
+        "trace_hash": summary["hash"] if summary else None,
+        "seed": seed,
+        "failures": [],
+    }
+
+
+def as_json(document: Document) -> str:
+    return json.dumps(document, indent=2) + "\n"
+
+
+def find(path: Path) -> list[Path]:
+    """A result, that of the sweep in a folder, or else all those in the folder."""
+    if not path.is_dir() or (path / SWEEP_FILE).exists():
+        return [path]
+    if files := sorted(path.glob("*.json")):
+        return files
+    advice = "; run its sweep again to finish it" if (path / "points").is_dir() else ""
+    raise InputError(f"the folder {path} holds no results{advice}")
+
+
+def read(path: Path) -> Document:
+    """Opens a result, or the folder of a sweep."""
+    if path.is_dir():
+        path /= SWEEP_FILE
+    try:
+        if not path.is_file():
+            raise InputError(f"{path} is not a file" if path.exists() else f"{path} does not exist")
+        if path.stat().st_size > _MOST_BYTES:
+            raise InputError(f"{path}: a result may hold at most 1 GiB")
+        document = json.loads(path.read_bytes(), parse_float=_finite, parse_constant=_finite)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path}: line {error.lineno} is not JSON: {error.msg}") from error
+    except (ValueError, RecursionError) as error:
+        _refuse(path, error)
+    if not isinstance(document, dict) or not isinstance(document.get("schema"), int):
+        _refuse(path)
+    if document["schema"] != SCHEMA:
+        raise InputError(f"{path} has schema {document['schema']}; install a newer sealsim")
+    if not isinstance(document.get("command"), str) or "failures" not in document:
+        _refuse(path)
+    return document
+
+
+def add_slowdowns(run: Document, baseline: Document) -> None:
+    def compare(own: Document, base: Document, name: str, time: str) -> None:
+        # A program that does nothing is not slowed down.
+        if time in own:
+            own[name] = own[time] / base[time] if base[time] else 1.0
+
+    compare(run["stats"], baseline["stats"], "slowdown", "seconds")
+    for own, base in zip([run, *run["kernels"]], [baseline, *baseline["kernels"]], strict=False):
+        compare(own["stats"], base["stats"], "kernel_slowdown", "kernel_seconds")
+
+
+def failed_checks(run: Document) -> list[str]:
+    """What the adversary, a crash or the oracle found in one run, each as a sentence."""
+    found = []
+    if undetected := sum(tally["undetected"] for tally in run.get("attacks", [])):
+        found.append(f"{undetected} attacks went undetected")
+    if example := run.get("crashes", {}).get("example"):
+        found.append(example)
+    for finding in run.get("findings", []):
+        # Plaintext is what `none` is for, and every `run` includes it.
+        if (run["scheme"], finding["kind"]) != ("none", "plaintext"):
+            found.append(finding["example"])
+    return found
+
+
+def _finite(text: str) -> float:
+    if not math.isfinite(value := float(text)):
+        raise ValueError(text)
+    return value
+
+
+def _refuse(path: Path, cause: Exception | None = None) -> NoReturn:
+    raise InputError(f"{path} is not a JSON result of sealsim") from cause

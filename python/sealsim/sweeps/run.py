@@ -1,0 +1,76 @@
+"""A sweep, from its file to its tables."""
+
+import copy
+from collections.abc import Iterator
+from pathlib import Path
+
+from sealsim import recording, tables
+from sealsim.batches.batch import Job, Outcome, open_batch
+from sealsim.experiments import Progress
+from sealsim.results import SWEEP_FILE, Document, add_slowdowns, as_json, failed_checks, provenance
+from sealsim.storage import write_text
+from sealsim.sweeps import grid
+from sealsim.sweeps.grid import Case
+
+
+def sweep(
+    file: Path, folder: Path, jobs: int | None, scheduler: str | None, progress: Progress | None
+) -> Document:
+    plan = grid.read(file)
+    wanted = [
+        Job(case.workload, case.setup, scheme, plan.verify)
+        for case in plan.cases
+        for scheme in case.setup.configs
+    ]
+    with open_batch(folder, jobs, scheduler, progress, plan.slurm) as batch:
+        outcomes = batch.replay(wanted)
+    document = provenance("sweep")
+    document |= {"baseline": plan.cases[0].setup.baseline, "runs": []}
+    remaining = iter(outcomes)
+    for case in plan.cases:
+        runs = _runs(case, remaining)
+        document["runs"] += runs
+        document["failures"] += _failures(case, runs)
+    for outcome in outcomes:
+        document["compilers"] |= outcome.origin.get("compilers", {})
+    document["points"] = {
+        "total": len(outcomes),
+        "reused": sum(outcome.reused for outcome in outcomes),
+        "failed": sum(outcome.error is not None for outcome in outcomes),
+    }
+    write_text(folder / SWEEP_FILE, as_json(document))
+    tables.write(tables.frame(document, "runs"), folder / "results")
+    if any(run["kernels"] for run in document["runs"]):
+        tables.write(tables.frame(document, "kernels"), folder / "kernels")
+    return document
+
+
+def _runs(case: Case, outcomes: Iterator[Outcome]) -> list[Document]:
+    workload, runs = case.workload, {}
+    args = list(recording.arguments(workload))
+    for (scheme, config), outcome in zip(case.setup.configs.items(), outcomes, strict=False):
+        runs[scheme] = {
+            "workload": {"label": case.label, "name": workload.name, "args": args},
+            "machine": case.setup.machine,
+            "scheme": scheme,
+            "settings": case.settings,
+            "error": outcome.error,
+            "trace_hash": outcome.origin.get("trace_hash"),
+            "config": config,
+            # Cases may share a result, but not its slowdown.
+            **copy.deepcopy(outcome.result or {"stats": {}, "kernels": []}),
+        }
+    baseline = runs[case.setup.baseline]
+    for run in runs.values():
+        if run["error"] is None and baseline["error"] is None:
+            add_slowdowns(run, baseline)
+    return list(runs.values())
+
+
+def _failures(case: Case, runs: list[Document]) -> list[str]:
+    """A cause that several schemes share is given once."""
+    causes: dict[str, list[str]] = {}
+    for run in runs:
+        for cause in failed_checks(run) if run["error"] is None else [run["error"]]:
+            causes.setdefault(cause, []).append(run["scheme"])
+    return [f"{case}, under {', '.join(schemes)}: {cause}" for cause, schemes in causes.items()]

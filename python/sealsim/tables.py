@@ -1,0 +1,132 @@
+"""Results as data frames, and as CSV and Parquet files."""
+
+import io
+import shlex
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import polars as pl
+
+from sealsim._core import InputError
+from sealsim.names import suggest
+from sealsim.results import Document
+from sealsim.storage import write_bytes
+
+#: A spreadsheet runs a cell that starts with one of these.
+_FORMULA = r"^(\s*[=+\-@]|[\t\r])"
+_ORIGIN = ("trace_hash", "seed", "version", "commit", "build")
+_Rows = Iterator[Document]
+
+
+def frame(document: Document, table: str | None) -> pl.DataFrame:
+    tables = _TABLES.get(document["command"], {})
+    if not tables:
+        raise InputError(f"the result of {document['command']} has no tables")
+    if table is not None and table not in tables:
+        raise InputError(f"this result has no table '{table}'; {suggest(table, tables)}")
+    rows = list(tables[table or next(iter(tables))](document))
+    # Sorted so that a sweep's columns do not depend on which of its points came first.
+    names = sorted(dict.fromkeys(name for row in rows for name in row), key=_column_group)
+    return pl.DataFrame([_column(name, [row.get(name) for row in rows]) for name in names])
+
+
+def write(table: pl.DataFrame, stem: Path) -> None:
+    """Writes `stem` as Parquet, and as CSV in which no text can be taken for a formula."""
+    parquet = io.BytesIO()
+    table.write_parquet(parquet)
+    write_bytes(stem.with_suffix(".parquet"), parquet.getvalue())
+    inert = table.with_columns(pl.col(pl.String).str.replace(_FORMULA, "'$1"))
+    write_bytes(stem.with_suffix(".csv"), inert.write_csv().encode())
+
+
+def _column_group(name: str) -> int:
+    if name in ("workload", "args", "machine", "scheme", "mode"):
+        return 0
+    return {"set": 1, "config": 4}.get(name.partition(".")[0], 3 if name in _ORIGIN else 2)
+
+
+def _column(name: str, values: list[object]) -> pl.Series:
+    kinds = {type(value) for value in values if value is not None}
+    if kinds == {int}:
+        is_huge = any(isinstance(value, int) and value >= 2**63 for value in values)
+        return pl.Series(name, values, pl.UInt64 if is_huge else pl.Int64)
+    if kinds and kinds <= {int, float}:
+        return pl.Series(name, values, pl.Float64, strict=False)
+    if kinds == {bool}:
+        return pl.Series(name, values, pl.Boolean)
+    # A file's name need not be valid Unicode.
+    text = [v if v is None else str(v).encode(errors="backslashreplace").decode() for v in values]
+    return pl.Series(name, text, pl.String)
+
+
+def _identity(document: Document, run: Document) -> Document:
+    workload = run.get("workload") or document["workload"]
+    row = {
+        "workload": workload.get("label", workload["name"]),
+        "args": shlex.join(workload["args"]),
+    }
+    row |= {name: run[name] for name in ("machine", "scheme", "mode", "daes") if name in run}
+    return row | {f"set.{key}": value for key, value in run.get("settings", {}).items()}
+
+
+def _runs(document: Document) -> _Rows:
+    for run in document["runs"]:
+        crashes = {f"crashes.{name}": value for name, value in run.get("crashes", {}).items()}
+        yield {
+            **_identity(document, run),
+            **({"error": run["error"]} if "error" in run else {}),
+            **{name: run["stats"][name] for name in ("slowdown",) if name in run["stats"]},
+            **run["stats"],
+            **crashes,
+            **{name: run.get(name, document[name]) for name in _ORIGIN},
+            **{f"config.{key}": value for key, value in run.get("config", {}).items()},
+        }
+
+
+def _kernels(document: Document) -> _Rows:
+    for run in document["runs"]:
+        for kernel in run["kernels"]:
+            yield _identity(document, run) | {"kernel": kernel["name"]} | kernel["stats"]
+
+
+def _attacks(document: Document) -> _Rows:
+    for run in document["runs"]:
+        for tally in run["attacks"]:
+            counts = {name: value for name, value in tally.items() if name != "example"}
+            yield _identity(document, run) | counts
+
+
+def _claims(document: Document) -> _Rows:
+    """A claim with several values has a row for each."""
+    for claim in document["claims"]:
+        paper, ours = (
+            value if isinstance(value, list) else [value]
+            for value in (claim["paper"], claim["measured"])
+        )
+        for index in range(max(len(paper), len(ours))):
+            own = ours[index] if index < len(ours) else None
+            yield claim | {"paper": paper[min(index, len(paper) - 1)], "measured": own}
+
+
+def _listed(name: str) -> Callable[[Document], _Rows]:
+    def rows(document: Document) -> _Rows:
+        for item in document[name]:
+            yield {key: v for key, v in item.items() if not isinstance(v, list | dict)}
+
+    return rows
+
+
+_Tables = dict[str, Callable[[Document], _Rows]]
+_REPLAYS: _Tables = {"runs": _runs, "kernels": _kernels}
+#: For each command. The first is its default.
+_TABLES: dict[str, _Tables] = {
+    "run": _REPLAYS,
+    "sweep": _REPLAYS,
+    "attack": {"attacks": _attacks, **_REPLAYS},
+    "crash": {"runs": _runs},
+    "athena run": {"runs": _runs},
+    "reproduce": {"claims": _claims},
+    "flaws": {"flaws": _listed("flaws")},
+    "doctor": {"checks": _listed("checks")},
+    "list": {name: _listed(name) for name in ("workloads", "machines", "schemes")},
+}

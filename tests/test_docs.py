@@ -1,0 +1,138 @@
+"""Runs the manual's examples.
+
+A `sh` block's `sealsim` lines run in order, in a folder for their page. A block with a file name
+after its language is saved there first. To stay short, bundled workloads are small and campaigns
+brief, and `reproduce` and lines marked `long` are only parsed. `make docs-check` runs all in full.
+"""
+
+import inspect
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+
+import pytest
+import reference
+import sealsim
+import typer
+from conftest import PROGRAMS, ROOT, in_process
+from sealsim.cli.app import app
+from sealsim.reproduction.study import systems
+from sealsim.storage import PACKAGE
+from sealsim.workloads import bundled
+
+IN_FULL = bool(os.environ.get("SEALSIM_LONG_EXAMPLES"))
+TUTORIAL = ROOT / "docs/add-a-scheme.md"
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")), ROOT / "athena/README.md"]
+FIRMWARE = {
+    "program.c": "int table[99];\nint main(void) { return table[7]++; }\n",
+    "a.c": "int next(void);\nint main(void) { return next(); }\n",
+    "b.c": "int count;\nint next(void) { return count++; }\n",
+}
+
+
+def blocks(page):
+    """Each one's language, the rest of its first line, and its text."""
+    return re.findall(r"^```(\w*) ?(.*)\n((?s:.*?))^```", page.read_text(), re.MULTILINE)
+
+
+def follow(page, folder, run):
+    for language, name, text in blocks(page):
+        if "." in name:
+            (folder / name).write_text(text)
+        elif language == "python":
+            exec(text, {})
+        elif language == "sh":
+            for line in text.splitlines():
+                for command in line.split(" && ") if line.startswith("sealsim ") else []:
+                    try_command(shlex.split(command, comments=True)[1:], line, run)
+
+
+def try_command(words, line, run):
+    comment = line.partition("#")[2]
+    if not IN_FULL and (words[0] == "reproduce" or "long" in comment):
+        command = typer.main.get_command(app)
+        while hasattr(command, "commands"):
+            command = command.commands[words.pop(0)]
+        assert command.make_context("", words).params.get("system", "all") in ["all", *systems()]
+        return
+    if not IN_FULL and words[0] == "run" and words[1] in bundled():
+        words += [] if {"--", "--size"} & set(words) else ["--size", "small"]
+    for command, option in ("attack", "--trials"), ("crash", "--points"):
+        if not IN_FULL and words[0] == command and "exits with 1" not in comment:
+            words += [option, "2"]
+    assert run(words) == ("exits with 1" in comment), line
+
+
+def run_here(words):
+    if "cc" in words[:2]:
+        return subprocess.call([sys.executable, "-m", "sealsim", *words])
+    return in_process(*words)
+
+
+@pytest.mark.parametrize(
+    "page",
+    [page for page in PAGES if blocks(page) and page != TUTORIAL],
+    ids=lambda page: str(page.relative_to(ROOT)),
+)
+def test_a_pages_examples_work(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(PROGRAMS / "churn.cu", "app.cu")
+    for name, text in FIRMWARE.items():
+        (tmp_path / name).write_text(text)
+    if "./app " in page.read_text():
+        source = ROOT / "tests/pmem/programs/counter.c"
+        subprocess.run(["gcc", source, "-o", "app", "-lpmemobj"], check=True)
+    follow(page, tmp_path, run_here)
+
+
+def test_the_tutorial_shows_the_code_that_is_built():
+    example = (ROOT / "docs/examples/counterless.rs").read_text()
+    registry = (ROOT / "crates/sim/src/registry.rs").read_text()
+    excerpt, line = (text for language, _, text in blocks(TUTORIAL) if language == "rust")
+    assert len(example.splitlines()) < 150
+    assert " ".join(excerpt.split()) in " ".join(example.split())
+    assert line in registry.replace("../../../docs/examples/", "")
+
+
+def test_the_tutorials_scheme_runs_sweeps_and_falls_to_replay(tmp_path, monkeypatch, capfd):
+    built = ROOT / "target/debug/libsealsim_core.so"
+    if not built.exists():
+        pytest.skip("`make test` builds the simulator with the tutorial's scheme")
+    package = shutil.copytree(PACKAGE, tmp_path / "sealsim", ignore=lambda *_: ["mbedtls"])
+    shutil.copy(built, next(package.glob("_core*.so")))
+    monkeypatch.chdir(tmp_path)
+    follow(
+        TUTORIAL, tmp_path, lambda words: subprocess.call([sys.executable, "-m", "sealsim", *words])
+    )
+    tallies = re.findall(r"^(\w+-\S+) +\d+ +\d+ +\d+ +(\d+)$", capfd.readouterr().out, re.MULTILINE)
+    assert [kind for kind, undetected in tallies if undetected != "0"] == ["replay-data+mac"]
+    table = sealsim.load("latency").to_frame().filter(scheme="counterless", workload="bfs")
+    quick, usual, slow = table["slowdown"]
+    assert 1 < quick < usual < slow
+
+
+def test_the_references_are_up_to_date():
+    for path, text in reference.pages().items():
+        assert path.read_text() == text, "run `make docs`"
+    page = (ROOT / "docs/api.md").read_text()
+    for name in sealsim.__all__:
+        if inspect.isfunction(function := getattr(sealsim, name)):
+            signature = inspect.signature(function)
+            bare = [
+                p.replace(default=p.empty, annotation=p.empty)
+                for p in signature.parameters.values()
+            ]
+            assert f"`{name}{inspect.Signature(bare)}`" in page
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        file = page.parent / target if target else page
+        assert file.exists(), target
+        if anchor:
+            titles = re.findall(r"^#+ (.*)", file.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", t.lower()).replace(" ", "-") for t in titles]

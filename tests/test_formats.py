@@ -1,0 +1,38 @@
+"""Files of format version 1, which every later release must open. Never write them again."""
+
+import sealsim
+from conftest import V1
+
+
+def test_a_gpu_trace_opens():
+    result = sealsim.run(V1 / "gpu.trace", schemes="pssm", verify=True)
+    stats, stored = result.stats("none"), sealsim.load(V1 / "run.json")
+    assert (stats["launches"], stats["warp_instructions"]) == (3, 8832)
+    assert stats["pcie.copy_bytes"] == 6 * 8192
+    assert result.document["trace_hash"] == stored.document["trace_hash"]
+    assert result.failures == []
+
+
+def test_a_persistent_memory_trace_opens():
+    stats = sealsim.run(V1 / "pmem.trace", schemes="anubis", verify=True).stats("none")
+    assert [stats[name] for name in ("instructions", "flushes", "fences")] == [21459, 30, 21]
+
+
+def test_a_result_opens_whole(tmp_path):
+    stored = sealsim.load(V1 / "run.json")
+    assert stored.to_frame()["scheme"].to_list() == ["none", "pssm", "salus"]
+    assert stored.to_frame("kernels")["launches"].to_list() == [3, 3, 3]
+    stored.save(tmp_path / "again.json")
+    assert (tmp_path / "again.json").read_text() == (V1 / "run.json").read_text()
+
+
+def test_its_keys_and_statistics_are_all_still_there():
+    for old in sealsim.load(V1 / "run.json").document["runs"]:
+        how = {"machine": V1 / "machine.toml", "schemes": old["scheme"], "settings": old["config"]}
+        new = sealsim.run(V1 / "gpu.trace", **how).document["runs"][-1]
+        assert old["config"].items() <= new["config"].items()
+        assert set(old["stats"]) <= set(new["stats"])
+
+
+def test_a_sweeps_file_runs(tmp_path):
+    assert sealsim.sweep(V1 / "sweep.toml", tmp_path).document["points"]["total"] == 4

@@ -1,0 +1,134 @@
+"""`report`, and users' text in what sealsim writes."""
+
+import base64
+import copy
+import csv
+import json
+import math
+import re
+from html.parser import HTMLParser
+from xml.etree import ElementTree
+
+import pytest
+import sealsim
+from conftest import V1
+from sealsim import InputError
+from sealsim.reports import comparison, machines
+
+NAMES = ["<script>alert(1)</script>", "=1+1", "$\\frac{$ \"&'"]
+KERNEL = """-kernel name = {}
+-grid dim = (1,1,1)
+-block dim = (32,1,1)
+-accelsim tracer version = 3
+#BEGIN_TB
+thread block = 0,0,0
+warp = 0
+insts = 2
+0000 ffffffff 1 R4 LDG.E 1 R2 4 1 0x7f0000000000 4
+0010 ffffffff 0 EXIT 0 0
+#END_TB
+"""
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.texts, self.links = set(), set(), []
+        self.feed(path.read_text())
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        self.links += [value for name, value in attributes if name in ("src", "href")]
+
+    def handle_data(self, data):
+        self.texts.add(data)
+
+
+def test_names_stay_text_in_every_file(tmp_path):
+    for number, name in enumerate(NAMES):
+        (tmp_path / f"kernel-{number}.traceg").write_text(KERNEL.format(name))
+    (tmp_path / "kernelslist.g").write_text("".join(f"kernel-{n}.traceg\n" for n in range(3)))
+    (tmp_path / "<b>.toml").write_text('extends = "v100"')
+    workloads = ", ".join(f'{{ name = "kernelslist.g", label = {json.dumps(n)} }}' for n in NAMES)
+    (tmp_path / "grid.toml").write_text(f'workloads = [{workloads}]\nmachines = "<b>.toml"')
+    result = sealsim.sweep(tmp_path / "grid.toml", tmp_path / "out")
+
+    assert result.to_frame("kernels")["kernel"][:3].to_list() == NAMES
+    with (tmp_path / "out/kernels.csv").open(newline="") as file:
+        rows = list(csv.DictReader(file))
+    assert [row["kernel"] for row in rows[:3]] == [NAMES[0], "'=1+1", NAMES[2]]
+
+    html, *pdfs = sealsim.report(tmp_path / "out", tmp_path / "r.html")
+    page = Page(html)
+    assert set(NAMES) <= page.texts
+    assert not {"script", "b"} & page.tags
+    images = [link for link in page.links if not link.startswith("#")]
+    assert len(images) == len(pdfs) == 4
+    for image, pdf in zip(images, pdfs, strict=True):
+        svg = ElementTree.fromstring(
+            base64.b64decode(image.removeprefix("data:image/svg+xml;base64,"))
+        )
+        assert not [node for node in svg.iter() if node.tag.endswith("script")]
+        assert re.fullmatch(r"r-b-[a-z-]+\.pdf", pdf.name)
+        assert b"/FontFile2" in pdf.read_bytes()
+
+
+def result(workload, size, pssm, salus):
+    """The stored result, as if from another run."""
+    document = copy.deepcopy(sealsim.load(V1 / "run.json").document)
+    document["workload"]["name"] = workload
+    for run, slowdown in zip(document["runs"], (1, pssm, salus), strict=True):
+        run["config"]["l2.size"] = size
+        run["stats"] |= {"slowdown": slowdown, "seconds": slowdown}
+        run |= {} if slowdown else {"error": "it failed", "stats": {}, "kernels": []}
+    return document
+
+
+def charts(*documents):
+    cases = [case for document in documents for case in comparison.cases("a file", document)]
+    section = machines.section(*comparison.compare(cases))
+    return {name: chart.series for block in section.blocks for name, chart in block.charts.items()}
+
+
+def test_means_are_geometric_and_over_the_same_workloads():
+    found = charts(
+        *(result("a", "1MiB", 2, 1), result("b", "1MiB", 8, 4), result("c", "1MiB", 50, None)),
+        *(result("a", "2MiB", 1, 1), result("b", "2MiB", 9, 2), result("c", "2MiB", 70, 70)),
+    )
+    assert found["slowdown"]["pssm"] == {
+        "a": 2,
+        "b": 8,
+        "c": 50,
+        "geometric mean": pytest.approx(4),
+    }
+    assert found["slowdown"]["salus"] == {"a": 1, "b": 4, "geometric mean": pytest.approx(2)}
+    assert found["slowdown-by-l2.size"]["pssm"] == pytest.approx({"1MiB": 4, "2MiB": 3})
+    assert found["slowdown-by-l2.size"]["salus"] == pytest.approx({"1MiB": 2, "2MiB": math.sqrt(2)})
+    assert sum(part["b: pssm"] for part in found["time"].values()) == pytest.approx(8)
+    assert sum(part["b: pssm"] for part in found["traffic"].values()) == pytest.approx(100)
+
+
+def test_results_that_cannot_be_compared_are_refused():
+    with pytest.raises(InputError, match="another result for a on machine under pssm"):
+        charts(result("a", "1MiB", 2, 1), result("a", "1MiB", 3, 1))
+    with pytest.raises(InputError, match="measured against pssm"):
+        charts(result("a", "1MiB", 2, 1), result("b", "1MiB", 2, 1) | {"baseline": "pssm"})
+
+
+@pytest.mark.parametrize(
+    ("edit", "message"),
+    [
+        (lambda text: text[:500], "is not JSON"),
+        (lambda text: "[]", "not a JSON result"),
+        (lambda text: "[" * 100_000, "not a JSON result"),
+        (lambda text: text.replace('"schema": 1', '"schema": 2'), "install a newer sealsim"),
+        (lambda text: text.replace('"slowdown": 1.0,', '"slowdown": NaN,'), "not a JSON result"),
+        (lambda text: text.replace('"stats"', '"facts"'), "it lacks 'stats'"),
+        (lambda text: text.replace('"command": "run"', '"command": "list"'), "has no runs"),
+    ],
+)
+def test_a_bad_result_is_refused(edit, message, tmp_path):
+    (tmp_path / "bad.json").write_text(edit((V1 / "run.json").read_text()))
+    with pytest.raises(InputError, match=f"bad.json.*{message}"):
+        sealsim.report(tmp_path / "bad.json", tmp_path / "r.html")
+    assert [path.name for path in tmp_path.iterdir()] == ["bad.json"]

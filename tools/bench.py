@@ -1,25 +1,44 @@
 """Measures how fast the GPU side simulates, in CPU time. Arguments choose among the benchmarks."""
 
+import io
 import os
+import platform
+import re
 import statistics
 import subprocess
 import sys
 import tempfile
+import time
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+
+import sealsim
+from sealsim.batches.tasks import Replay
+from sealsim.experiments import Setup
+from sealsim.workloads import bundled
 
 import validation
 
 SEALSIM = (sys.executable, "-m", "sealsim")
 #: `validation/gpgpu-sim/README.md` explains these two.
 YARDSTICK_SECONDS, NOISE_ALLOWANCE = 2.10, 0.8
-REPEATS = 3
+REPEATS = 5
+#: Replay under the schemes is timed on every sixth workload, in the order of their names.
+SAMPLE_STEP = 6
 
 
 @dataclass(frozen=True)
 class Cost:
     seconds: float
     peak_bytes: int
+
+
+@dataclass(frozen=True)
+class Recorded:
+    trace: Path
+    instructions: int
+    seconds: float
 
 
 def measure(*command: object) -> Cost:
@@ -31,38 +50,88 @@ def measure(*command: object) -> Cost:
     return Cost(usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024)
 
 
-def median_seconds(*command: object) -> float:
-    return statistics.median(measure(*command).seconds for _ in range(REPEATS))
+def median_seconds(commands: Mapping[str, tuple[object, ...]]) -> dict[str, float]:
+    """The commands take turns, so that a slow spell of the machine falls on them all."""
+    rounds = [{name: measure(*words) for name, words in commands.items()} for _ in range(REPEATS)]
+    return {name: statistics.median(costs[name].seconds for costs in rounds) for name in commands}
+
+
+def table(headings: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
+    first, *others = headings
+    print(f"| {' | '.join([first, *others])} |\n|---|{'--:|' * len(others)}")
+    for row in rows:
+        print(f"| {' | '.join(map(str, row))} |", flush=True)
 
 
 def against_gpgpu_sim(folder: Path) -> None:
-    def seconds(source: Path) -> float:
-        measure(*SEALSIM, "cc", "-O2", source, "-o", folder / "program")
-        return median_seconds(*SEALSIM, "run", folder / "program", "-m", "v100", "-s", "none")
-
+    references = validation.references()
     measure("gcc", "-O2", validation.FOLDER / "yardstick.c", "-o", folder / "yardstick")
-    yardstick = median_seconds(folder / "yardstick")
     (folder / "empty.cu").write_text("int main() { return cudaFree(0); }\n")
-    empty, ratios = seconds(folder / "empty.cu"), []
+    commands: dict[str, tuple[object, ...]] = {"yardstick": (folder / "yardstick",)}
+    for source in [folder / "empty.cu", *(validation.FOLDER / f"{n}.cu" for n in references)]:
+        sealsim.cc(["-O2", source, "-o", program := folder / source.stem])
+        commands[source.stem] = (*SEALSIM, "run", program, "-m", "v100", "-s", "none")
+    seconds = median_seconds(commands)
+    yardstick, empty = seconds["yardstick"], seconds["empty"]
     print(f"The yardstick takes {yardstick:.2f} s, and an empty CUDA program {empty:.2f} s.\n")
-    print("| Program | GPGPU-Sim (s) | Ours (s) | Ratio |\n|---|--:|--:|--:|")
-    for name, reference in validation.references().items():
+    rows, ratios = [], []
+    for name, reference in references.items():
         theirs = NOISE_ALLOWANCE * reference["host_cpu_s"] * yardstick / YARDSTICK_SECONDS
-        ours = seconds(validation.FOLDER / f"{name}.cu") - empty
-        ratios.append(theirs / ours)
-        print(f"| {name} | {theirs:.0f} | {ours:.2f} | {ratios[-1]:.0f} |", flush=True)
-    print(f"| Geometric mean | | | {statistics.geometric_mean(ratios):.0f} |")
+        ratios.append(theirs / (ours := seconds[name] - empty))
+        rows.append([name, f"{theirs:.0f}", f"{ours:.2f}", f"{ratios[-1]:.0f}"])
+    rows.append(["Geometric mean", "", "", f"{statistics.geometric_mean(ratios):.0f}"])
+    table(("Program", "GPGPU-Sim (s)", "Ours (s)", "Ratio"), rows)
+
+
+def rates(folder: Path) -> None:
+    names = [name for name, program in bundled().items() if program.source.suffix == ".cu"]
+    recorded = {name: _record(name, bundled()[name].sizes["default"], folder) for name in names}
+    recorded = {name: each for name, each in recorded.items() if each.instructions}
+    headings = ("Millions a second", "Workloads", "Mean", "All together", "Slowest")
+    work = {name: (each.instructions, each.seconds) for name, each in recorded.items()}
+    rows = [_rate_row("Executor, in warp instructions", work)]
+    work = {name: _replay(each.trace, "v100", "none") for name, each in recorded.items()}
+    table(headings, [*rows, _rate_row("Replay under `none`, in sector requests", work)])
+
+    sample = {name: recorded[name].trace for name in list(recorded)[::SAMPLE_STEP]}
+    schemes = sealsim.catalog().to_frame("schemes").filter(boundary="memory controller")["name"]
+    every = sealsim.catalog().to_frame("schemes").select("name", "machine").rows()
+    print(f"\nReplay of {', '.join(sample)}, and the time of `--verify` over that without.\n")
+    gpu_schemes = (_scheme_row(sample, *pair) for pair in every if pair[0] not in schemes)
+    table((*headings, "`--verify`"), gpu_schemes)
+
+
+def scaling(folder: Path) -> None:
+    """Each pair has the same footprint, or the same work for each byte of it."""
+    pairs = {
+        "stencil2d": ("1024 1024 2", "1024 1024 20"),
+        "relu": ("1048576", "10485760"),
+        "bfs": ("100000 6", "1000000 6"),
+    }
+    rows = []
+    for name, sizes in pairs.items():
+        costs = []
+        for args in sizes:
+            each = _record(name, args.split(), folder)
+            seconds = each.seconds + _replay(each.trace, "v100", "pssm")[1]
+            peak = measure(*SEALSIM, "run", each.trace, "-s", "none").peak_bytes
+            costs.append((each.instructions, seconds, peak / 2**20))
+        (few, short, low), (many, long, high) = costs
+        growth = (f"{many / few:.1f}x", f"{long / short:.1f}x", f"{low:.0f}, {high:.0f}")
+        rows.append([f"`{name} {sizes[0]}`, then `{sizes[1]}`", *growth])
+    table(("Executed and replayed under `pssm`", "Work", "Time", "Replay's peak (MiB)"), rows)
+
+
+def start_up(_: Path) -> None:
+    for name, seconds in median_seconds({w: (*SEALSIM, w) for w in ("--help", "list")}).items():
+        print(f"`sealsim {name}` takes {seconds:.2f} s.")
 
 
 def many_gpus(folder: Path) -> None:
-    for workload in "stencil2d", "spmv":
-        measure(*SEALSIM, "trace", workload, "-o", folder / "trace")
-        run = (*SEALSIM, "run", folder / "trace", "-s", "otp-batched", "--set")
-        four, sixteen = (measure(*run, f"gpus={gpus}").seconds for gpus in (4, 16))
-        print(
-            f"{workload} under none and otp-batched: {four:.1f} s on 4 GPUs, "
-            f"{sixteen:.1f} s on 16, which is {sixteen / four:.2f} times as long"
-        )
+    for name in "stencil2d", "spmv":
+        trace = _record(name, bundled()[name].sizes["default"], folder).trace
+        four, sixteen = (_replay(trace, "multi-gpu", "otp-batched", gpus=n)[1] for n in (4, 16))
+        print(f"{name} under otp-batched: {four:.1f} s on 4 GPUs, and {sixteen:.1f} s on 16")
 
 
 def oversubscription(_: Path) -> None:
@@ -74,15 +143,70 @@ def oversubscription(_: Path) -> None:
     )
 
 
+def _record(name: str, args: list[str], folder: Path) -> Recorded:
+    """The time is that of the program's whole process, its own host code included."""
+    program, trace = folder / name, folder / f"{name}.trace"
+    if not program.exists():
+        sealsim.cc(["-O2", "--no-device-link", bundled()[name].source, "-o", program])
+    seconds = []
+    for _ in range(2):
+        before = os.times()
+        result = sealsim.trace(program, trace, args=args, output=io.StringIO())
+        seconds.append(sum(os.times()[2:4]) - sum(before[2:4]))
+    return Recorded(trace, result.document["counts"]["warp_instructions"], min(seconds))
+
+
+def _replay(
+    trace: Path, machine: str, scheme: str, verify: bool = False, **settings: int
+) -> tuple[int, float]:
+    """Gives the kernels' sector requests, and the time. Copies add to the time alone."""
+    config = Setup(machine, [scheme], settings).resolve().configs[scheme]
+    start = time.process_time()
+    stats = Replay("", scheme, config, verify).compute(trace, lambda *_: None)["stats"]
+    # Atomics and uncached loads are counted only by L2.
+    return max(stats["l1.accesses"], stats["l2.accesses"]), time.process_time() - start
+
+
+def _scheme_row(sample: Mapping[str, Path], scheme: str, machine: str) -> list[object]:
+    timed = {name: _replay(trace, machine, scheme) for name, trace in sample.items()}
+    verified = sum(_replay(trace, machine, scheme, True)[1] for trace in sample.values())
+    ratio = verified / sum(seconds for _, seconds in timed.values())
+    return [*_rate_row(f"`{scheme}` on `{machine}`", timed), f"{ratio:.1f}x"]
+
+
+def _rate_row(title: str, work: Mapping[str, tuple[int, float]]) -> list[object]:
+    each = {name: count / seconds / 1e6 for name, (count, seconds) in work.items()}
+    count, seconds = map(sum, zip(*work.values(), strict=True))
+    slowest = min(each, key=each.__getitem__)
+    means = (statistics.fmean(each.values()), count / seconds / 1e6)
+    return [
+        title,
+        len(each),
+        *(f"{mean:.1f}" for mean in means),
+        f"{each[slowest]:.1f} ({slowest})",
+    ]
+
+
+def _machine() -> str:
+    models = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    about = sealsim.catalog().document
+    return (
+        f"{len(models)} cores of {models[0] if models else platform.machine()}, "
+        f"commit {about['commit'][:8]}, {about['compilers']['rustc']}"
+    )
+
+
 def main() -> None:
-    benchmarks = {run.__name__: run for run in (against_gpgpu_sim, many_gpus, oversubscription)}
+    everything = (against_gpgpu_sim, rates, scaling, start_up, many_gpus, oversubscription)
+    benchmarks = {run.__name__: run for run in everything}
     if unknown := set(sys.argv[1:]) - set(benchmarks):
         sys.exit(f"there is no benchmark {min(unknown)}; choose from {', '.join(benchmarks)}")
-    for name in sys.argv[1:] or benchmarks:
-        with tempfile.TemporaryDirectory() as folder:
-            os.environ["SEALSIM_CACHE"] = folder
+    print(f"{_machine()}. All times are CPU time.\n")
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["SEALSIM_CACHE"] = folder
+        for name in sys.argv[1:] or benchmarks:
             benchmarks[name](Path(folder))
-        print(flush=True)
+            print(flush=True)
 
 
 if __name__ == "__main__":

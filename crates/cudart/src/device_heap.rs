@@ -1,8 +1,8 @@
 //! The heap of `malloc` in device code. The allocator's own accesses are not recorded.
 
-use crate::gaps::Gaps;
 use std::collections::HashMap;
 use std::ops::Range;
+use units::Gaps;
 
 pub struct DeviceHeap {
     gaps: Gaps,
@@ -25,6 +25,6 @@ impl DeviceHeap {
     }
 
     pub fn free(&mut self, addr: u64) -> bool {
-        self.ends.remove(&addr).map(|end| self.gaps.give_back(addr..end)).is_some()
+        self.ends.remove(&addr).map(|end| self.gaps.give_back(addr, end - addr)).is_some()
     }
 }

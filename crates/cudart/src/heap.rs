@@ -1,10 +1,10 @@
 //! Hands out addresses in the arena.
 
 use crate::arena::{HALF_BYTES, MANAGED, PLAIN};
-use crate::gaps::Gaps;
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 use trace::AllocKind;
+use units::Gaps;
 
 pub struct Heap {
     /// The length of each allocation, by its start.
@@ -60,7 +60,7 @@ impl Heap {
         let (bytes, owner) = self.allocations.remove(&addr).zip(self.owners.remove(&addr))?;
         let end = addr + span(bytes, owner.kind);
         *self.used.entry(owner.device).or_default() -= device_bytes(end - addr, owner.kind);
-        self.gaps(owner).give_back(addr..end);
+        self.gaps(owner).give_back(addr, end - addr);
         Some(bytes)
     }
 

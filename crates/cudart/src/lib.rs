@@ -15,7 +15,6 @@ mod cubin;
 mod device_heap;
 mod error;
 mod fatbin;
-mod gaps;
 mod heap;
 mod kernels;
 mod launch;

@@ -1,5 +1,6 @@
 //! The tags and LRU order of a cache. What a line holds, and its sectors, are the owner's concern.
 
+use crate::prefetch;
 use std::ops::{Index, IndexMut};
 
 const NONE: u32 = u32::MAX;
@@ -139,6 +140,34 @@ impl<T> Cache<T> {
     #[inline]
     pub fn tag(&self, way: Way) -> u64 {
         self.lines[way.0 as usize].tag
+    }
+
+    #[inline]
+    pub fn prefetch(&self, way: Way) {
+        self.lines.get(way.0 as usize).into_iter().for_each(prefetch);
+    }
+
+    /// Prefetches the first thing that a look-up reads.
+    #[inline]
+    pub fn prefetch_bucket(&self, tag: u64) {
+        prefetch(&self.buckets[self.bucket(tag)]);
+    }
+
+    /// Prefetches the second.
+    #[inline]
+    pub fn prefetch_for(&self, tag: u64) {
+        self.prefetch(Way(self.buckets[self.bucket(tag)]));
+    }
+
+    /// Prefetches what the set's next evictions read.
+    #[inline]
+    pub fn prefetch_victims(&self, set: usize) {
+        let Set { oldest, lines } = self.sets[set];
+        if lines == self.ways {
+            let next = &self.lines[oldest as usize];
+            self.prefetch_bucket(next.tag);
+            self.prefetch(Way(next.newer));
+        }
     }
 
     /// The lines of a set, the least recently used first.

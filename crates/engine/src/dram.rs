@@ -74,6 +74,8 @@ pub(crate) struct Channel {
     bus_free: Ticks,
     activation_free: Ticks,
     group_free: [Ticks; MAX_BANKS as usize],
+    /// Kept apart from the banks, since choosing each command reads them all.
+    columns: [Column; MAX_BANKS as usize],
     /// The command that comes next, and the bank that wins a tie for it.
     next: Turn,
     first_bank: u64,
@@ -89,10 +91,15 @@ struct Bank {
     /// Requests with their rows. The first is under way, and its row is open or opening.
     queue: VecDeque<(u64, Request)>,
     row: Option<u64>,
-    group: usize,
-    direction: usize,
-    column_ready: Ticks,
     precharge_ready: Ticks,
+}
+
+/// A bank's next column command.
+#[derive(Clone, Copy, Debug)]
+struct Column {
+    ready: Ticks,
+    group: u8,
+    direction: Direction,
 }
 
 /// When a bank can be commanded and then its place in the round robin, as one number to compare.
@@ -124,13 +131,15 @@ impl Channel {
     /// `share` is the part of a whole channel's bandwidth that this one has.
     pub fn new(params: &DramParams, core: Frequency, share: f64, extra_latency: Cycles) -> Self {
         let cycle = TICKS_PER_CYCLE as f64 * core.0 as f64 / params.clock.0 as f64;
-        let bank = |index| Bank { group: (index % params.bank_groups) as usize, ..Bank::default() };
+        let group = |bank| (bank as u32 % params.bank_groups) as u8;
+        let column = |bank| Column { ready: 0, group: group(bank), direction: Direction::Read };
         Self {
             params: params.clone(),
             cycle: cycle.ceil() as Ticks,
             burst: (cycle / share).ceil() as Ticks,
             latency: params.latency + extra_latency,
-            banks: (0..params.banks).map(bank).collect(),
+            banks: vec![Bank::default(); params.banks as usize],
+            columns: std::array::from_fn(column),
             busy: 0,
             admitted: 0,
             overflow: VecDeque::new(),
@@ -177,10 +186,9 @@ impl Channel {
 
     #[inline]
     fn turn(&self, index: usize) -> Turn {
-        let bank = &self.banks[index];
-        let shared = self.bus_free.max(self.turnaround[bank.direction % 2]);
-        let start =
-            bank.column_ready.max(self.group_free[bank.group % MAX_BANKS as usize]).max(shared);
+        let Column { ready, group, direction } = self.columns[index % MAX_BANKS as usize];
+        let shared = self.bus_free.max(self.turnaround[direction as usize]);
+        let start = ready.max(self.group_free[usize::from(group) % MAX_BANKS as usize]).max(shared);
         Turn(start * MAX_BANKS + (index as u64).wrapping_sub(self.first_bank) % MAX_BANKS)
     }
 
@@ -204,10 +212,11 @@ impl Channel {
     fn choose(&mut self, index: usize, now: Ticks) {
         let (params, bank) = (&self.params, &mut self.banks[index]);
         let ticks = |cycles: u32| u64::from(cycles) * self.cycle;
+        let column = &mut self.columns[index];
         match bank.queue.iter().position(|&(row, _)| Some(row) == bank.row) {
             Some(hit) => {
                 (0..hit).rev().for_each(|before| bank.queue.swap(before, before + 1));
-                bank.column_ready = bank.column_ready.max(now);
+                column.ready = column.ready.max(now);
             }
             None => {
                 let closed =
@@ -216,11 +225,11 @@ impl Channel {
                 self.activation_free = slot + ticks(params.rrd);
                 let activation = closed.max(slot);
                 bank.row = Some(bank.queue[0].0);
-                bank.column_ready = activation + ticks(params.rcd);
+                column.ready = activation + ticks(params.rcd);
                 bank.precharge_ready = activation + ticks(params.ras);
             }
         }
-        bank.direction = bank.queue[0].1.direction as usize;
+        column.direction = bank.queue[0].1.direction;
         self.busy |= 1 << index;
     }
 
@@ -237,8 +246,9 @@ impl Channel {
         };
         self.bus_free = start + transfer;
         self.bus_ticks += transfer;
-        self.group_free[bank.group] = start + u64::from(request.sectors) * ticks(params.ccdl);
-        self.turnaround[1 - bank.direction] = last + ticks(turnaround);
+        self.group_free[usize::from(self.columns[index].group)] =
+            start + u64::from(request.sectors) * ticks(params.ccdl);
+        self.turnaround[1 - request.direction as usize] = last + ticks(turnaround);
         bank.precharge_ready = bank.precharge_ready.max(last + ticks(recovery));
         let end = start + ticks(delay) + transfer;
 

@@ -5,7 +5,9 @@
 mod cache;
 pub mod config;
 mod dram;
+mod prefetch;
 mod queue;
+mod set_cache;
 mod slab;
 mod sparse;
 mod stats;
@@ -14,10 +16,12 @@ mod timeline;
 
 pub use cache::{Cache, Way};
 pub use dram::{Direction, DramParams};
+pub use prefetch::{HostLine, prefetch};
+pub use set_cache::SetCache;
 pub use slab::{Chain, Slab};
 pub use sparse::Sparse;
 pub use stats::{Stat, Stats};
-pub use tasks::{Engine, Planner, Resource, Task};
+pub use tasks::{Due, Engine, Planner, Resource, Task};
 pub use timeline::Timeline;
 
 /// Time in fractions of a cycle, for rates that the main clock does not divide.

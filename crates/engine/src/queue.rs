@@ -1,6 +1,6 @@
 //! A calendar queue: a bucket for each of the next cycles, and a heap for what lies beyond.
 
-use crate::{Chain, Slab};
+use crate::Slab;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use units::Cycles;
@@ -11,19 +11,25 @@ const BUCKETS: u64 = 2048;
 #[derive(Clone, Debug)]
 pub struct EventQueue<E> {
     now: u64,
-    events: Slab<E>,
-    buckets: Box<[Chain; BUCKETS as usize]>,
+    buckets: Box<[Vec<E>; BUCKETS as usize]>,
+    /// How many of this cycle's events have been taken.
+    taken: usize,
+    /// The buckets that are not empty, as bits and as a count.
     occupied: [u64; BUCKETS as usize / 64],
+    in_use: usize,
+    /// The storage of emptied buckets, which is used again while the host still has it cached.
+    spare: Vec<Vec<E>>,
     /// Time, order of arrival and slot.
     distant: BinaryHeap<Reverse<(u64, u64, u32)>>,
+    distant_events: Slab<E>,
     arrivals: u64,
 }
 
 impl<E: Copy> EventQueue<E> {
     pub fn new() -> Self {
-        let buckets = Box::new([Chain::default(); BUCKETS as usize]);
-        let (events, occupied, distant) = Default::default();
-        Self { now: 0, events, buckets, occupied, distant, arrivals: 0 }
+        let buckets = Box::new([const { Vec::new() }; BUCKETS as usize]);
+        let (now, taken, occupied, in_use, spare, distant, distant_events) = Default::default();
+        Self { now, buckets, taken, occupied, in_use, spare, distant, distant_events, arrivals: 0 }
     }
 
     #[inline]
@@ -32,55 +38,80 @@ impl<E: Copy> EventQueue<E> {
     }
 
     /// A time in the past means now.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, at: Cycles, event: E) {
-        let (at, slot) = (at.0.max(self.now), self.events.insert(event));
-        if at - self.now < BUCKETS {
-            self.file(at, slot);
+        let at = at.0.max(self.now);
+        // An empty bucket has no storage, so this cannot skip marking it.
+        let bucket = &mut self.buckets[(at % BUCKETS) as usize];
+        if at - self.now < BUCKETS && bucket.len() < bucket.capacity() {
+            bucket.push(event);
         } else {
-            self.arrivals += 1;
-            self.distant.push(Reverse((at, self.arrivals, slot)));
+            self.file(at, event);
         }
     }
 
-    #[inline]
+    /// The next event of this cycle.
+    #[inline(always)]
     pub fn pop(&mut self) -> Option<E> {
-        loop {
-            if let Some(slot) = self.events.pop(&mut self.buckets[(self.now % BUCKETS) as usize]) {
-                return Some(self.events.remove(slot));
-            }
-            if self.events.is_empty() {
-                return None;
-            }
-            self.advance();
-        }
+        let event = *self.buckets[(self.now % BUCKETS) as usize].get(self.taken)?;
+        self.taken += 1;
+        Some(event)
     }
 
+    /// Once this cycle's events have been taken, moves on to the next that has any.
     #[inline]
-    fn file(&mut self, at: u64, slot: u32) {
-        let bucket = (at % BUCKETS) as usize;
-        self.events.push(&mut self.buckets[bucket], slot);
-        self.occupied[bucket / 64] |= 1 << (bucket % 64);
-    }
-
-    /// Moves on from an empty bucket to the next time at which something may happen.
-    fn advance(&mut self) {
-        let word = |time: u64| (time % BUCKETS / 64) as usize;
-        self.occupied[word(self.now)] &= !(1 << (self.now % 64));
-        if self.events.len() == self.distant.len() {
-            self.now = self.distant.peek().map_or(self.now, |next| next.0.0);
-        } else {
-            while self.occupied[word(self.now)] >> (self.now % 64) == 0 {
-                self.now = (self.now / 64 + 1) * 64;
-            }
-            self.now +=
-                u64::from((self.occupied[word(self.now)] >> (self.now % 64)).trailing_zeros());
+    pub fn advance(&mut self) -> Option<()> {
+        let bucket = (self.now % BUCKETS) as usize;
+        if std::mem::take(&mut self.taken) > 0 {
+            self.buckets[bucket].clear();
+            self.spare.push(std::mem::take(&mut self.buckets[bucket]));
+            self.occupied[bucket / 64] &= !(1 << (bucket % 64));
+            self.in_use -= 1;
         }
+        self.now = match self.in_use {
+            0 => self.distant.peek()?.0.0,
+            _ => self.first_occupied(self.now),
+        };
         while let Some(&Reverse((at, _, slot))) = self.distant.peek()
             && at - self.now < BUCKETS
         {
             self.distant.pop();
-            self.file(at, slot);
+            let event = self.distant_events.remove(slot);
+            self.file(at, event);
+        }
+        Some(())
+    }
+
+    /// What is known so far of this cycle's events, and of those of the next cycle that has any.
+    #[inline]
+    pub fn upcoming(&self) -> [&[E]; 2] {
+        let next = if self.in_use > 1 { self.first_occupied(self.now + 1) } else { self.now + 1 };
+        [self.now, next].map(|time| &self.buckets[(time % BUCKETS) as usize][..])
+    }
+
+    #[inline(never)]
+    fn file(&mut self, at: u64, event: E) {
+        if at - self.now >= BUCKETS {
+            self.arrivals += 1;
+            let slot = self.distant_events.insert(event);
+            return self.distant.push(Reverse((at, self.arrivals, slot)));
+        }
+        let bucket = (at % BUCKETS) as usize;
+        if self.buckets[bucket].is_empty() {
+            self.buckets[bucket] = self.spare.pop().unwrap_or_default();
+            self.occupied[bucket / 64] |= 1 << (bucket % 64);
+            self.in_use += 1;
+        }
+        self.buckets[bucket].push(event);
+    }
+
+    #[inline]
+    fn first_occupied(&self, mut time: u64) -> u64 {
+        loop {
+            match self.occupied[(time % BUCKETS / 64) as usize] >> (time % 64) {
+                0 => time = (time / 64 + 1) * 64,
+                bits => return time + u64::from(bits.trailing_zeros()),
+            }
         }
     }
 }
@@ -104,7 +135,8 @@ mod tests {
                     expected.insert((queue.now() + Cycles(delay), id));
                     queue.push(queue.now() + Cycles(delay), id);
                 } else {
-                    prop_assert_eq!(queue.pop().map(|id| (queue.now(), id)), expected.pop_first());
+                    let next = queue.pop().or_else(|| queue.advance().and_then(|()| queue.pop()));
+                    prop_assert_eq!(next.map(|id| (queue.now(), id)), expected.pop_first());
                 }
             }
         }

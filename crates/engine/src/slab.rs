@@ -2,10 +2,11 @@ use std::ops::{Index, IndexMut};
 
 const NONE: u32 = u32::MAX;
 
-/// Values in reusable numbered slots, so that nothing is allocated for each request.
+/// Values in reusable numbered slots, so that nothing is allocated for each request. Each slot
+/// is aligned as `A` is.
 #[derive(Clone, Debug)]
-pub struct Slab<T> {
-    slots: Vec<Slot<T>>,
+pub struct Slab<T, A = ()> {
+    slots: Vec<Slot<T, A>>,
     free: u32,
     len: usize,
 }
@@ -18,16 +19,17 @@ pub struct Chain {
 }
 
 #[derive(Clone, Debug)]
-struct Slot<T> {
+struct Slot<T, A> {
     value: T,
     next: u32,
+    _alignment: [A; 0],
 }
 
-impl<T: Copy> Slab<T> {
+impl<T: Copy, A> Slab<T, A> {
     #[inline]
     pub fn insert(&mut self, value: T) -> u32 {
         self.len += 1;
-        let (index, slot) = (self.free, Slot { value, next: NONE });
+        let (index, slot) = (self.free, Slot { value, next: NONE, _alignment: [] });
         if let Some(vacant) = self.slots.get_mut(index as usize) {
             self.free = std::mem::replace(vacant, slot).next;
             return index;
@@ -42,6 +44,11 @@ impl<T: Copy> Slab<T> {
         let slot = &mut self.slots[index as usize];
         slot.next = std::mem::replace(&mut self.free, index);
         slot.value
+    }
+
+    #[inline]
+    pub fn prefetch(&self, index: u32) {
+        self.slots.get(index as usize).into_iter().for_each(crate::prefetch);
     }
 
     pub fn len(&self) -> usize {
@@ -77,7 +84,7 @@ impl Chain {
     }
 }
 
-impl<T> Default for Slab<T> {
+impl<T, A> Default for Slab<T, A> {
     fn default() -> Self {
         Self { slots: Vec::new(), free: NONE, len: 0 }
     }
@@ -89,7 +96,7 @@ impl Default for Chain {
     }
 }
 
-impl<T> Index<u32> for Slab<T> {
+impl<T, A> Index<u32> for Slab<T, A> {
     type Output = T;
     #[inline]
     fn index(&self, index: u32) -> &T {
@@ -97,7 +104,7 @@ impl<T> Index<u32> for Slab<T> {
     }
 }
 
-impl<T> IndexMut<u32> for Slab<T> {
+impl<T, A> IndexMut<u32> for Slab<T, A> {
     #[inline]
     fn index_mut(&mut self, index: u32) -> &mut T {
         &mut self.slots[index as usize].value

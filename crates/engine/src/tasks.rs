@@ -5,8 +5,8 @@
 
 use crate::dram::{Channel, Direction, DramParams, Request};
 use crate::queue::EventQueue;
-use crate::{TICKS_PER_CYCLE, Ticks};
-use units::{ChannelId, Cycles, Frequency, Location};
+use crate::{TICKS_PER_CYCLE, Ticks, prefetch};
+use units::{ChannelId, Cycles, Frequency, LocalAddr, Location};
 
 /// Something planned, which later tasks can wait for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,6 +37,13 @@ pub trait Planner {
     ) -> Resource;
 }
 
+/// How near an event is. Only one that was shown as `Soon` is shown again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Due {
+    Soon,
+    Now,
+}
+
 /// The clock of a machine whose own events are of type `E`.
 #[derive(Clone, Debug)]
 pub struct Engine<E> {
@@ -46,6 +53,8 @@ pub struct Engine<E> {
     ended: Vec<u32>,
     channels: Vec<Channel>,
     servers: Vec<Server>,
+    /// How many of the next cycle's events were known as this one began.
+    foreseen: usize,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -56,19 +65,23 @@ enum Event<E> {
 }
 
 #[derive(Clone, Copy, Debug)]
-enum Action<E> {
-    Access(Location, u8, Direction),
+enum Action {
+    Access(ChannelId, LocalAddr, u8, Direction),
     Occupy(Resource, u32),
     Wait(Cycles),
     Join,
-    Signal(E),
+    /// Delivers the node's signal as it starts.
+    Signal,
 }
 
 #[derive(Clone, Debug)]
+#[repr(align(64))]
 struct Node<E> {
     generation: u32,
     waits: u8,
-    action: Action<E>,
+    action: Action,
+    /// An event for its end, which comes before all that waits in the list.
+    signal: Option<E>,
     /// The list of those that wait for this one. An edge is twice a node's index plus an input.
     first_edge: u32,
     last_edge: u32,
@@ -100,7 +113,7 @@ impl Default for Task {
 impl<E: Copy> Default for Engine<E> {
     fn default() -> Self {
         let (nodes, free, ended, channels, servers) = Default::default();
-        Self { queue: EventQueue::new(), nodes, free, ended, channels, servers }
+        Self { queue: EventQueue::new(), nodes, free, ended, channels, servers, foreseen: 0 }
     }
 }
 
@@ -122,7 +135,7 @@ impl<E: Copy> Engine<E> {
         self.queue.now()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn schedule(&mut self, at: Cycles, event: E) {
         self.queue.push(at, Event::Machine(event));
     }
@@ -130,7 +143,13 @@ impl<E: Copy> Engine<E> {
     /// Delivers `event` when a task ends.
     #[inline]
     pub fn signal(&mut self, after: Task, event: E) {
-        self.plan(Action::Signal(event), [after, Task::DONE]);
+        if self.is_done(after) {
+            return self.schedule(self.now(), event);
+        }
+        let node = &self.nodes[after.index as usize];
+        let is_first = node.signal.is_none() && node.first_edge == NONE;
+        let holder = if is_first { after } else { self.plan(Action::Signal, [after, Task::DONE]) };
+        self.nodes[holder.index as usize].signal = Some(event);
     }
 
     /// A task that ends some cycles after another.
@@ -158,10 +177,50 @@ impl<E: Copy> Engine<E> {
     #[inline]
     pub fn next_event(&mut self) -> Option<E> {
         loop {
+            if let Some(event) = self.next_in_cycle() {
+                return Some(event);
+            }
+            self.next_cycle()?;
+        }
+    }
+
+    /// As [`Self::next_event`], but `None` means only that this cycle is over.
+    #[inline(always)]
+    pub fn next_in_cycle(&mut self) -> Option<E> {
+        loop {
             match self.queue.pop()? {
                 Event::Machine(event) => return Some(event),
                 Event::End(index) => self.end(index),
                 Event::Controller(channel) => self.run_controller(channel),
+            }
+        }
+    }
+
+    #[inline]
+    pub fn next_cycle(&mut self) -> Option<()> {
+        self.queue.advance()
+    }
+
+    /// At the start of a cycle, shows `prepare` the events to come, so that it can prefetch.
+    #[inline(always)]
+    pub fn look_ahead(&mut self, prepare: impl Fn(&E, Due)) {
+        let [now, soon] = self.queue.upcoming();
+        for event in now.iter().take(std::mem::replace(&mut self.foreseen, soon.len())) {
+            match event {
+                Event::Machine(event) => prepare(event, Due::Now),
+                &Event::End(index) => {
+                    let node = &self.nodes[index as usize];
+                    node.signal.iter().for_each(|event| prepare(event, Due::Soon));
+                    self.nodes.get(node.first_edge as usize / 2).into_iter().for_each(prefetch);
+                }
+                Event::Controller(_) => {}
+            }
+        }
+        for event in soon {
+            match event {
+                Event::Machine(event) => prepare(event, Due::Soon),
+                &Event::End(index) => prefetch(&self.nodes[index as usize]),
+                Event::Controller(_) => {}
             }
         }
     }
@@ -192,6 +251,7 @@ impl<E: Copy> Engine<E> {
                 generation: 0,
                 waits: 0,
                 action: Action::Join,
+                signal: None,
                 first_edge: NONE,
                 last_edge: NONE,
                 next_edge: [NONE; 2],
@@ -201,7 +261,7 @@ impl<E: Copy> Engine<E> {
     }
 
     #[inline]
-    fn plan(&mut self, action: Action<E>, inputs: [Task; 2]) -> Task {
+    fn plan(&mut self, action: Action, inputs: [Task; 2]) -> Task {
         let index = self.vacant_node();
         let mut waits = 0;
         for input in inputs {
@@ -227,12 +287,14 @@ impl<E: Copy> Engine<E> {
     /// Tells whether the task takes no time.
     #[inline]
     fn start(&mut self, task: u32) -> bool {
-        let now = self.now();
-        match self.nodes[task as usize].action {
-            Action::Access(at, sectors, direction) => {
-                let request = Request { task, addr: at.addr, sectors, direction };
-                let due = self.channels[usize::from(at.channel.0)].accept(request, now);
-                self.wake_controller(at.channel, due);
+        let (now, Node { action, first_edge, .. }) = (self.now(), &self.nodes[task as usize]);
+        // What waits for it may have been planned long ago.
+        self.nodes.get(*first_edge as usize / 2).into_iter().for_each(prefetch);
+        match *action {
+            Action::Access(channel, addr, sectors, direction) => {
+                let request = Request { task, addr, sectors, direction };
+                let due = self.channels[usize::from(channel.0)].accept(request, now);
+                self.wake_controller(channel, due);
             }
             Action::Occupy(resource, bytes) => {
                 let server = &mut self.servers[resource.0 as usize];
@@ -244,17 +306,25 @@ impl<E: Copy> Engine<E> {
             }
             Action::Wait(cycles) => self.queue.push(now + cycles, Event::End(task)),
             Action::Join => return true,
-            Action::Signal(event) => {
-                self.schedule(now, event);
+            Action::Signal => {
+                self.deliver(task);
                 return true;
             }
         }
         false
     }
 
+    #[inline]
+    fn deliver(&mut self, index: u32) {
+        if let Some(event) = self.nodes[index as usize].signal.take() {
+            self.schedule(self.now(), event);
+        }
+    }
+
     fn end(&mut self, index: u32) {
         let mut next = Some(index);
         while let Some(index) = next {
+            self.deliver(index);
             let node = &mut self.nodes[index as usize];
             let mut edge = node.first_edge;
             (node.generation, node.first_edge, node.last_edge) =
@@ -294,7 +364,7 @@ impl<E: Copy> Engine<E> {
 impl<E: Copy> Planner for Engine<E> {
     #[inline]
     fn access(&mut self, at: Location, sectors: u8, direction: Direction, after: Task) -> Task {
-        self.plan(Action::Access(at, sectors, direction), [after, Task::DONE])
+        self.plan(Action::Access(at.channel, at.addr, sectors, direction), [after, Task::DONE])
     }
 
     fn occupy(&mut self, resource: Resource, bytes: u32, after: Task) -> Task {

@@ -127,6 +127,12 @@ impl<S: Suite> Backing<S> {
         Place { at: at.floor(CHUNK), home: home.floor(CHUNK) }
     }
 
+    /// As [`Self::chunk`], for one that is in this slice of L2.
+    #[inline]
+    pub fn chunk_behind(&self, slice: u16, home: HomeAddr, device: DeviceAddr) -> Place {
+        Place { at: self.layout.behind(slice, device).floor(CHUNK), home: home.floor(CHUNK) }
+    }
+
     #[inline]
     pub fn read(
         &mut self,

@@ -1,6 +1,6 @@
 use crate::placement::PageNumber;
 use crate::threads::{Chore, Thread};
-use engine::Chain;
+use engine::{Chain, Way};
 use units::{Cycles, Route, VirtAddr};
 
 /// What the engine can ask a GPU machine to do.
@@ -52,9 +52,17 @@ pub enum Event {
     /// The request at the head of an SM's crossbar port may leave.
     RequestPort(u16),
     /// A request reaches its slice's tags.
-    Lookup(u32),
+    Lookup {
+        id: u32,
+        slice: u16,
+        set: u16,
+    },
     /// The sector that a request fetched has come from memory.
-    Fetched(u32),
+    Fetched {
+        id: u32,
+        slice: u16,
+        line: Way,
+    },
     /// A slice has finished writing a line back.
     WrittenBack(u16),
     /// The reply at the head of a slice's crossbar port may leave.

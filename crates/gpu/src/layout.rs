@@ -13,12 +13,21 @@ pub struct Layout {
     pub shapes: Vec<ChannelShape>,
     gpus: u64,
     /// For each GPU.
-    device_channels: u64,
-    cxl_channels: u64,
-    slices_per_channel: u64,
+    device_channels: Divisor,
+    slices: Divisor,
+    cxl_channels: Divisor,
+    /// The logarithms of the slices of a channel, and of the sets of a slice.
+    slice_bits: u32,
+    set_bits: u32,
     slice_hash: PolynomialHash,
     set_hash: PolynomialHash,
-    sets: u64,
+}
+
+/// A count that addresses are divided by. For a power of two, that takes only a shift.
+#[derive(Clone, Copy, Debug)]
+struct Divisor {
+    count: u64,
+    shift: Option<u32>,
 }
 
 /// Rau's pseudo-random interleaving, as GPGPU-Sim uses it: the remainder of the upper address bits
@@ -50,19 +59,20 @@ impl Layout {
         }
         shapes.iter_mut().zip(0..).for_each(|(shape, id)| shape.id = ChannelId(id));
         Self {
-            cxl_channels: shapes.len() as u64 / gpus - channels,
+            cxl_channels: Divisor::new(shapes.len() as u64 / gpus - channels),
             shapes,
             gpus,
-            device_channels: channels,
-            slices_per_channel: config.l2.slices.into(),
+            device_channels: Divisor::new(channels),
+            slices: Divisor::new(config.slices().into()),
+            slice_bits: config.l2.slices.ilog2(),
             slice_hash: PolynomialHash::new(config.slices().next_power_of_two().ilog2()),
             set_hash: PolynomialHash::new(config.l2.sets.ilog2()),
-            sets: config.l2.sets.into(),
+            set_bits: config.l2.sets.ilog2(),
         }
     }
 
     pub fn device_channels(&self) -> Range<usize> {
-        0..(self.gpus * self.device_channels) as usize
+        0..(self.gpus * self.device_channels.count) as usize
     }
 
     /// Empty without CXL expansion.
@@ -72,12 +82,12 @@ impl Layout {
 
     #[inline]
     pub fn is_cxl(&self, at: Location) -> bool {
-        u64::from(at.channel.0) >= self.gpus * self.device_channels
+        u64::from(at.channel.0) >= self.gpus * self.device_channels.count
     }
 
     /// What one GPU's device memory holds.
     pub fn device_bytes(&self) -> u64 {
-        self.shapes[0].data_bytes * self.device_channels
+        self.shapes[0].data_bytes * self.device_channels.count
     }
 
     /// The channels of each kind of memory that there is, with its name.
@@ -95,41 +105,49 @@ impl Layout {
     /// Chunks are dealt over the channels.
     #[inline]
     pub fn device(&self, addr: DeviceAddr) -> Location {
-        let channel = ChannelId(self.slice(addr) >> self.slices_per_channel.ilog2());
-        let (row, _) = divide(addr.offset(GPU_SPAN) / CHUNK, self.device_channels);
+        self.behind(self.slice(addr), addr)
+    }
+
+    /// As [`Self::device`], for an address whose slice is known.
+    #[inline]
+    pub(crate) fn behind(&self, slice: u16, addr: DeviceAddr) -> Location {
+        let channel = ChannelId(slice >> self.slice_bits);
+        let (row, _) = self.device_channels.divide(addr.offset(GPU_SPAN) / CHUNK);
         Location { channel, addr: LocalAddr(row * CHUNK + addr.offset(CHUNK)) }
     }
 
     /// Whole pages are dealt over CXL's channels, so that one counter sector can cover a page.
     #[inline]
     pub fn cxl(&self, home: HomeAddr) -> Location {
-        let (row, channel) = divide(home.offset(GPU_SPAN) / PAGE, self.cxl_channels);
-        let first = self.gpus * self.device_channels + home.index(GPU_SPAN) * self.cxl_channels;
+        let (row, channel) = self.cxl_channels.divide(home.offset(GPU_SPAN) / PAGE);
+        let first =
+            self.gpus * self.device_channels.count + home.index(GPU_SPAN) * self.cxl_channels.count;
         let channel = ChannelId((first + channel) as u16);
         Location { channel, addr: LocalAddr(row * PAGE + home.offset(PAGE)) }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn slice(&self, addr: DeviceAddr) -> u16 {
-        let (channels, each) = (self.device_channels, self.slices_per_channel);
-        let (row, position) = divide(addr.offset(GPU_SPAN) / CHUNK, channels * each);
-        let ((part, channel), hash) = (divide(position, channels), self.slice_hash.of(row));
-        let turn = hash >> each.ilog2();
-        let channel =
-            if channels.is_power_of_two() { channel ^ turn } else { (channel + turn) % channels };
-        ((addr.index(GPU_SPAN) * channels + channel) * each + (part ^ hash & (each - 1))) as u16
+        let (row, position) = self.slices.divide(addr.offset(GPU_SPAN) / CHUNK);
+        let (part, channel) = self.device_channels.divide(position);
+        let (Divisor { count, shift }, hash) = (self.device_channels, self.slice_hash.of(row));
+        let turn = hash >> self.slice_bits;
+        let channel = if shift.is_some() { channel ^ turn } else { (channel + turn) % count };
+        let part = part ^ hash & ((1 << self.slice_bits) - 1);
+        ((addr.index(GPU_SPAN) * count + channel) << self.slice_bits | part) as u16
     }
 
+    /// A line's L2 slice, and its set there.
     #[inline]
-    pub(crate) fn l2_set(&self, addr: DeviceAddr) -> usize {
-        let (row, _) =
-            divide(addr.offset(GPU_SPAN) / CHUNK, self.device_channels * self.slices_per_channel);
+    pub(crate) fn in_l2(&self, addr: DeviceAddr) -> (u16, u16) {
+        let (row, _) = self.slices.divide(addr.offset(GPU_SPAN) / CHUNK);
         let line = row * (CHUNK / LINE) + addr.offset(CHUNK) / LINE;
-        (line & (self.sets - 1) ^ self.set_hash.of(line >> self.sets.ilog2())) as usize
+        let set = line & ((1 << self.set_bits) - 1) ^ self.set_hash.of(line >> self.set_bits);
+        (self.slice(addr), set as u16)
     }
 
     pub(crate) fn table_sectors(&self) -> u64 {
-        self.shapes[0].table_bytes / SECTOR * self.device_channels
+        self.shapes[0].table_bytes / SECTOR * self.device_channels.count
     }
 
     /// The table is interleaved as data is, and lies just above it.
@@ -151,21 +169,25 @@ impl PolynomialHash {
         Self(Box::new(std::array::from_fn(|byte| std::array::from_fn(|value| entry(byte, value)))))
     }
 
-    #[inline]
+    #[inline(always)]
     fn of(&self, value: u64) -> u64 {
-        self.0
-            .iter()
-            .zip(value.to_le_bytes())
-            .fold(0, |sum, (table, byte)| sum ^ table[usize::from(byte)])
-            .into()
+        let part = |byte: usize| self.0[byte][usize::from(value.to_le_bytes()[byte])];
+        let upper = if value >> 16 == 0 { 0 } else { part(2) ^ part(3) ^ part(4) };
+        (part(0) ^ part(1) ^ upper).into()
     }
 }
 
-#[inline]
-fn divide(value: u64, by: u64) -> (u64, u64) {
-    if by.is_power_of_two() {
-        (value >> by.trailing_zeros(), value & (by - 1))
-    } else {
-        (value / by, value % by)
+impl Divisor {
+    fn new(count: u64) -> Self {
+        Self { count, shift: count.is_power_of_two().then(|| count.ilog2()) }
+    }
+
+    /// The quotient and the remainder.
+    #[inline(always)]
+    fn divide(self, value: u64) -> (u64, u64) {
+        match self.shift {
+            Some(shift) => (value >> shift, value & (self.count - 1)),
+            None => (value / self.count, value % self.count),
+        }
     }
 }

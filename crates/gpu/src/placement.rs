@@ -57,6 +57,7 @@ pub struct Placement {
     memories: Vec<Memory>,
     /// The most home pages that any GPU has used.
     extent: u64,
+    has_vacated: bool,
 }
 
 /// The home pages of one GPU.
@@ -105,7 +106,8 @@ impl Page {
 
 impl Placement {
     pub fn new(gpus: usize) -> Self {
-        Self { pages: Sparse::default(), memories: vec![Memory::default(); gpus], extent: 0 }
+        let memories = vec![Memory::default(); gpus];
+        Self { pages: Sparse::default(), memories, extent: 0, has_vacated: false }
     }
 
     #[inline]
@@ -139,6 +141,7 @@ impl Placement {
         if let (Some(gpu), home) = (std::mem::take(&mut page.owner).as_gpu(), page.home) {
             self.memories[gpu].tenants[home.within_gpu()] = NO_TENANT;
             self.memories[gpu].vacant.push_back(home);
+            self.has_vacated = true;
         }
     }
 
@@ -156,6 +159,12 @@ impl Placement {
     pub fn virtual_address(&self, home: HomeAddr) -> VirtAddr {
         let page = PageNumber::of(home);
         self.memories[page.gpu()].tenants[page.within_gpu()] + home.offset(PAGE)
+    }
+
+    /// Whether an address has left the home that it had.
+    #[inline]
+    pub fn has_left(&self, addr: VirtAddr, home: HomeAddr) -> bool {
+        self.has_vacated && self.virtual_address(home) != addr
     }
 
     /// The bytes of home memory that the fullest GPU has used.

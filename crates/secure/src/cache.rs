@@ -1,7 +1,7 @@
 //! A sectored write-back metadata cache that allocates on fill.
 
 use crate::SecurityParams;
-use engine::{Cache, Planner, Stats, Task};
+use engine::{Planner, SetCache, Stats, Task};
 use rustc_hash::FxHashMap;
 use std::collections::VecDeque;
 use units::{Bytes, LINE, LocalAddr, SECTOR};
@@ -11,7 +11,7 @@ const SECTORS: u64 = LINE / SECTOR;
 /// A sector is in one place at a time: an MSHR, a line, or the queue of write-backs.
 #[derive(Clone)]
 pub struct MetadataCache<V> {
-    lines: Cache<[Option<Entry<V>>; SECTORS as usize]>,
+    lines: SetCache<[Option<Entry<V>>; SECTORS as usize]>,
     sets: u64,
     mshrs: FxHashMap<LocalAddr, Entry<V>>,
     /// The MSHRs, oldest first.
@@ -34,7 +34,8 @@ impl<V: Copy> MetadataCache<V> {
     pub fn new(size: Bytes, params: &SecurityParams) -> Self {
         let sets = size.0 / LINE / u64::from(params.ways);
         let (mshrs, arriving, write_backs) = Default::default();
-        let (lines, mshr_limit) = (Cache::new(sets as usize, params.ways), params.mshrs as usize);
+        let (lines, mshr_limit) =
+            (SetCache::new(sets as usize, params.ways), params.mshrs as usize);
         Self { lines, sets, mshrs, arriving, mshr_limit, write_backs, accesses: 0, misses: 0 }
     }
 
@@ -94,14 +95,21 @@ impl<V: Copy> MetadataCache<V> {
     #[inline]
     fn find(&mut self, addr: LocalAddr) -> Option<&mut Entry<V>> {
         let sector = (addr.index(SECTOR) % SECTORS) as usize;
-        if let Some(way) =
-            self.lines.find(addr.index(LINE)).filter(|&way| self.lines[way][sector].is_some())
+        if let Some(way) = self
+            .lines
+            .find(self.set_of(addr), addr.index(LINE))
+            .filter(|&way| self.lines[way][sector].is_some())
         {
             return self.lines[way][sector].as_mut();
         }
         let queued =
             self.write_backs.iter_mut().find(|(queued, _)| *queued == addr).map(|(_, entry)| entry);
         self.mshrs.get_mut(&addr).or(queued)
+    }
+
+    #[inline]
+    fn set_of(&self, addr: LocalAddr) -> usize {
+        (addr.index(LINE) % self.sets) as usize
     }
 
     fn retire_oldest(&mut self) -> Task {
@@ -113,10 +121,10 @@ impl<V: Copy> MetadataCache<V> {
     }
 
     fn allocate(&mut self, addr: LocalAddr, entry: Entry<V>) {
-        let line = addr.index(LINE);
-        let way = self.lines.find(line).unwrap_or_else(|| {
-            let (way, evicted) =
-                self.lines.replace_oldest((line % self.sets) as usize, line, Default::default());
+        let (set, line) = (self.set_of(addr), addr.index(LINE));
+        let way = self.lines.find(set, line).unwrap_or_else(|| {
+            let inserted = self.lines.insert(set, line, Default::default(), |_| true);
+            let (way, evicted) = inserted.expect("a set has at least one way");
             if let Some((old, sectors)) = evicted {
                 let addrs = (0..SECTORS).map(|sector| LocalAddr(old * LINE + sector * SECTOR));
                 let dirty = addrs

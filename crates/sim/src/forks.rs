@@ -47,7 +47,7 @@ impl Target for gpu::Machine<Real> {
     const BATCH: usize = 64;
 
     fn step(&mut self) -> Result<bool, Error> {
-        Ok(self.step()?)
+        Ok(self.run(1)?)
     }
 
     fn auditor(&mut self) -> &mut Auditor {

@@ -118,7 +118,7 @@ pub const SCHEMES: &[Scheme] = &[
         "Secure contexts: attested, isolated from the driver, with encrypted commands and copies"),
     scheme!("anubis", memory_controller = anubis, "dolos", None, [UnitParams, AnubisParams],
         "Secures each write before the WPQ, with a shadow table and Osiris for recovery"),
-    scheme!("anubis-after-wpq", memory_controller = after_wpq, "dolos", None, [UnitParams, AnubisParams],
+    scheme!("anubis-after-wpq", memory_controller = after_wpq, "dolos", None, [UnitParams, AnubisParams, Repairs],
         "Hypothetical: secures writes after the WPQ, as if ADR could power that"),
     scheme!("dolos-full", memory_controller = dolos_full, "dolos", None, [UnitParams, AnubisParams, Repairs],
         "A minor unit with a two-level tree protects the whole WPQ"),

@@ -17,7 +17,6 @@ mod reader;
 mod recorder;
 mod runs;
 mod sketch;
-#[allow(dead_code)] // Only `sketch` still writes with its encoder.
 mod step;
 mod varint;
 mod writer;

@@ -1,6 +1,6 @@
 //! Writes a small trace by hand, for flaws and tests.
 
-use crate::step::StepEncoder;
+use crate::encoder::{EncodedLines, StepEncoder};
 use crate::{
     Access, AccessKind, AllocKind, Header, HostEvent, Launch, LineAccess, Op, Space, Trace,
     TraceError, TraceWriter, Work,
@@ -67,7 +67,7 @@ impl Sketch {
         let file = file.map_err(|error| TraceError::new(&std::env::temp_dir(), error))?;
         let mut writer = TraceWriter::create(file.path(), &Header::default())?;
         for (event, blocks) in &self.events {
-            blocks.iter().try_for_each(|touches| writer.block(&[&encode(touches).bytes]))?;
+            blocks.iter().try_for_each(|touches| writer.block(&[encode(touches).bytes()]))?;
             writer.event(event)?;
         }
         writer.finish()?;
@@ -76,15 +76,17 @@ impl Sketch {
 }
 
 fn encode(touches: &[Touch]) -> StepEncoder {
-    let mut steps = StepEncoder::default();
+    let (mut steps, mut lines) = (StepEncoder::default(), EncodedLines::default());
     for &Touch { kind, addr, bytes, delay } in touches {
         let work = Work { latency: delay, issue_slots: 1, ..Work::default() };
         let access = Op::Access(Access { kind, space: Space::Global, slot: 0 });
-        steps.push(&work, access, &[LineAccess::of(addr, bytes)]);
+        lines.encode(&[LineAccess::of(addr, bytes)]);
+        steps.push(&work, access);
+        steps.push_lines(&lines, 0);
         if kind != AccessKind::Store {
-            steps.push(&Work::default(), Op::Use(1), &[]);
+            steps.push(&Work::default(), Op::Use(1));
         }
     }
-    steps.push(&Work::default(), Op::Exit, &[]);
+    steps.push(&Work::default(), Op::Exit);
     steps
 }

@@ -79,15 +79,17 @@ pub struct WarpCursor {
     last_line: u64,
 }
 
-/// One warp's steps as they are written.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct StepEncoder {
-    pub bytes: Vec<u8>,
-    last_line: u64,
-}
-
 const KINDS: [AccessKind; 4] =
     [AccessKind::Load, AccessKind::UncachedLoad, AccessKind::Store, AccessKind::Atomic];
+/// The masks of a line in which these sectors are touched in every byte.
+const WHOLE: [[u32; 4]; 16] = {
+    let (mut masks, mut at) = ([[0; 4]; 16], 0);
+    while at < 64 {
+        masks[at / 4][at % 4] = u32::MAX * ((at as u32 / 4) >> (at % 4) & 1);
+        at += 1;
+    }
+    masks
+};
 const MAX_LINES: u64 = 1024;
 const MAX_LINE_NUMBER: u64 = (1 << 56) / LINE;
 
@@ -115,50 +117,6 @@ impl LineAccess {
     #[inline]
     pub fn whole_sectors(&self) -> u8 {
         (0..4).fold(0, |mask, sector| mask | u8::from(self.bytes[sector] == u32::MAX) << sector)
-    }
-}
-
-impl StepEncoder {
-    pub fn clear(&mut self) {
-        self.bytes.clear();
-        self.last_line = 0;
-    }
-
-    pub fn push(&mut self, work: &Work, op: Op, lines: &[LineAccess]) {
-        let out = &mut self.bytes;
-        let code = match op {
-            Op::Continue => 0,
-            Op::Use(_) => 1,
-            Op::Access(_) => 2,
-            Op::Barrier(_) => 3,
-            Op::Fence => 4,
-            Op::Exit => 5,
-        };
-        let used = (0..Work::UNITS).fold(0, |mask, i| mask | u8::from(work.units[i] != 0) << i);
-        out.push(used << 3 | code);
-        varint::put(out, work.latency.into());
-        varint::put(out, work.issue_slots.into());
-        set_bits(used).for_each(|unit| varint::put(out, work.units[unit].into()));
-        match op {
-            Op::Use(slots) => varint::put(out, slots.into()),
-            Op::Barrier(barrier) => {
-                out.extend([barrier.id << 1 | u8::from(barrier.wait), barrier.warps]);
-            }
-            Op::Access(access) => {
-                out.push(access.slot << 3 | (access.space as u8) << 2 | access.kind as u8);
-                varint::put(out, lines.len() as u64);
-                for line in lines {
-                    let number = line.line.index(LINE);
-                    varint::put_signed(out, number.wrapping_sub(self.last_line) as i64);
-                    self.last_line = number;
-                    let whole = line.whole_sectors();
-                    let partial = line.sectors() & !whole;
-                    out.push(partial << 4 | whole);
-                    set_bits(partial).for_each(|i| out.extend(line.bytes[i].to_le_bytes()));
-                }
-            }
-            Op::Continue | Op::Fence | Op::Exit => {}
-        }
     }
 }
 
@@ -200,19 +158,45 @@ impl WarpCursor {
 
     /// Visits the lines of the access that [`Self::step`] last gave.
     #[inline]
-    pub fn lines(&mut self, mut visit: impl FnMut(LineAccess)) -> Option<()> {
-        let bytes = &mut &self.frame[self.unread.clone()];
-        for _ in 0..varint::take(bytes).filter(|&count| count <= MAX_LINES)? {
-            let number = self.last_line.checked_add_signed(varint::take_signed(bytes)?);
-            self.last_line = number.filter(|&number| number < MAX_LINE_NUMBER)?;
-            let sectors = varint::take_byte(bytes)?;
-            let mut masks = std::array::from_fn(|i| u32::from(sectors >> i & 1).wrapping_neg());
-            for sector in set_bits(sectors >> 4) {
-                masks[sector] = u32::from_le_bytes(bytes.split_off(..4)?.try_into().ok()?);
-            }
-            visit(LineAccess { line: VirtAddr(self.last_line * LINE), bytes: masks });
-        }
-        self.unread.start = self.unread.end - bytes.len();
-        Some(())
+    pub fn lines(&mut self, visit: impl FnMut(LineAccess)) -> Option<()> {
+        (0..self.preview_lines(visit)?).try_for_each(|_| self.line().map(drop))
     }
+
+    /// As [`Self::lines`], but gives their number, and leaves them for [`Self::line`] to read again.
+    #[inline]
+    pub fn preview_lines(&mut self, mut visit: impl FnMut(LineAccess)) -> Option<u16> {
+        let (bytes, mut last_line) = (&mut &self.frame[self.unread.clone()], self.last_line);
+        let count = varint::take(bytes).filter(|&count| count <= MAX_LINES)?;
+        self.unread.start = self.unread.end - bytes.len();
+        for _ in 0..count {
+            visit(take_line(bytes, &mut last_line)?);
+        }
+        Some(count as u16)
+    }
+
+    #[inline]
+    pub fn line(&mut self) -> Option<LineAccess> {
+        let bytes = &mut &self.frame[self.unread.clone()];
+        let line = take_line(bytes, &mut self.last_line);
+        self.unread.start = self.unread.end - bytes.len();
+        line
+    }
+
+    /// What will be read next, for a reader that wants it in the host's cache.
+    #[inline]
+    pub fn unread(&self) -> &[u8] {
+        &self.frame[self.unread.clone()]
+    }
+}
+
+#[inline(always)]
+fn take_line(bytes: &mut &[u8], last_line: &mut u64) -> Option<LineAccess> {
+    let number = last_line.checked_add_signed(varint::take_signed(bytes)?);
+    *last_line = number.filter(|&number| number < MAX_LINE_NUMBER)?;
+    let sectors = varint::take_byte(bytes)?;
+    let mut masks = WHOLE[usize::from(sectors & 15)];
+    for sector in set_bits(sectors >> 4) {
+        masks[sector] = u32::from_le_bytes(bytes.split_off(..4)?.try_into().ok()?);
+    }
+    Some(LineAccess { line: VirtAddr(*last_line * LINE), bytes: masks })
 }

@@ -2,11 +2,13 @@
 
 mod address;
 pub mod bits;
+mod gaps;
 mod quantity;
 
 pub use address::{
     ChannelId, DeviceAddr, HomeAddr, LocalAddr, Location, Node, NvmAddr, Route, VirtAddr,
 };
+pub use gaps::Gaps;
 pub use quantity::{Bandwidth, Bytes, Cycles, Frequency, Ratio, Time};
 
 /// The unit of transfer, encryption and authentication.

@@ -2,11 +2,12 @@
 
 import json
 import logging
+import queue
 import threading
 import time
 import uuid
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -28,8 +29,8 @@ _ADVICE = "the scheduler and its workers need this same sealsim installed"
 
 
 class Cluster:
-    def __init__(self, client: Any, name: str, patience: float) -> None:
-        self._client, self._name, self._patience = client, name, patience
+    def __init__(self, client: Any, name: str, expects_workers: Callable[[], bool]) -> None:
+        self._client, self._name, self._expects_workers = client, name, expects_workers
         self._id = uuid.uuid4().hex
         self._sending: defaultdict[tuple[str, str], threading.Lock] = defaultdict(threading.Lock)
         self._looking = threading.Lock()
@@ -47,7 +48,7 @@ class Cluster:
                 return answer
             assert trace and name
             # If the worker has died, another one will ask in its turn.
-            with suppress(OSError, KeyError), self._sending[answer.address, name]:
+            with suppress(OSError), self._sending[answer.address, name]:
                 if refusal := self._send(trace, name, answer.address, watch):
                     return refusal
             place = {"workers": [answer.address], "allow_other_workers": True}
@@ -75,15 +76,38 @@ class Cluster:
                 return "it killed each worker that tried it, perhaps for want of memory"
 
     def _send(self, trace: Path, name: str, address: str, watch: Progress) -> str | None:
-        if self._client.run(worker.holds, name, workers=[address])[address]:
+        if self._call(address, watch, worker.holds, name):
             return None
         with trace.open("rb") as file:
             while True:
-                watch(0, 0)
                 offset, piece = file.tell(), file.read(_PIECE_BYTES)
-                answers = self._client.run(worker.receive, name, offset, piece, workers=[address])
-                if answers[address] or not piece:
-                    return answers[address]  # type: ignore[no-any-return]
+                refusal: str | None = self._call(
+                    address, watch, worker.receive, name, offset, piece
+                )
+                if refusal or not piece:
+                    return refusal
+
+    def _call(self, address: str, watch: Progress, function: object, *args: object) -> Any:
+        """Runs a function on one worker. Dask alone would try a dead one for half a minute."""
+        answers: queue.SimpleQueue[Document] = queue.SimpleQueue()
+
+        def call() -> None:
+            try:
+                answers.put(self._client.run(function, *args, workers=[address]))
+            except Exception:
+                answers.put({})
+
+        threading.Thread(target=call, daemon=True).start()
+        while True:
+            watch(0, 0)
+            with suppress(queue.Empty):
+                if address in (answer := answers.get(timeout=_POLL)):
+                    return answer[address]
+                raise ConnectionError(address)
+            with self._blaming_the_cluster():
+                is_alive = address in self._client.nthreads()
+            if not is_alive:
+                raise ConnectionError(address)
 
     def _look(self) -> None:
         """Dask itself would wait for a worker for ever."""
@@ -93,8 +117,10 @@ class Cluster:
                     has_workers = bool(self._client.nthreads())
                 self._looked = time.monotonic()
                 self._had_workers = self._looked if has_workers else self._had_workers
-            if self._looked - self._had_workers > self._patience:
-                raise InputError(f"{self._name} has had no worker for {self._patience:g} s")
+            if self._looked - self._had_workers > WORKER_TIMEOUT:
+                if not self._expects_workers():
+                    raise InputError(f"{self._name} has had no worker for {WORKER_TIMEOUT} s")
+                self._had_workers = self._looked
 
     @contextmanager
     def _blaming_the_cluster(self) -> Iterator[None]:
@@ -111,12 +137,14 @@ class Cluster:
 def connect(scheduler: str, jobs: int | None, slurm_keys: Document) -> Iterator[Cluster]:
     """`scheduler` is an address, a scheduler file, or `slurm`."""
     with ExitStack() as stack:
-        stack.enter_context(_quiet("distributed", "dask_jobqueue", "tornado", "asyncio"))
+        stack.enter_context(
+            _quiet("distributed", "dask_jobqueue", "tornado.application", "asyncio")
+        )
         target: dict[str, object] = {"address": scheduler}
-        name, patience = f"the Dask scheduler at {scheduler}", float(WORKER_TIMEOUT)
+        name, jobs_queue = f"the Dask scheduler at {scheduler}", None
         if scheduler == "slurm":
-            target = {"address": stack.enter_context(slurm.start(jobs, slurm_keys))}
-            name, patience = "Slurm", slurm.patience(slurm_keys)
+            jobs_queue = stack.enter_context(slurm.start(jobs, slurm_keys))
+            target, name = {"address": jobs_queue}, "the Slurm cluster (see slurm-JOB.out)"
         elif Path(scheduler).is_file():
             target = {"address": _address_in(Path(scheduler))}
         elif ":" not in scheduler:
@@ -126,7 +154,10 @@ def connect(scheduler: str, jobs: int | None, slurm_keys: Document) -> Iterator[
             client = distributed.Client(**target, timeout=CONNECT_TIMEOUT, set_as_default=False)  # type: ignore[no-untyped-call]
         except (OSError, ValueError, TypeError, RuntimeError) as error:
             raise InputError(f"cannot reach {name}: {error}") from error
-        cluster = Cluster(stack.enter_context(client), name, patience)
+        stack.enter_context(client)
+        cluster = Cluster(
+            client, name, lambda: jobs_queue is not None and slurm.has_jobs(jobs_queue)
+        )
         stack.callback(cluster.tidy)
         yield cluster
 

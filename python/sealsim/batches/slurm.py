@@ -1,6 +1,7 @@
 """Starts a scheduler here, and its workers as Slurm jobs."""
 
 import shlex
+import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -13,16 +14,10 @@ from sealsim.results import Document
 #: The keys of a sweep's `[slurm]` table, with their types.
 KEYS: dict[str, type] = {
     **dict.fromkeys(("partition", "account", "memory", "walltime", "interface", "scratch"), str),
-    **dict.fromkeys(("jobs", "cores", "wait_minutes"), int),
+    **dict.fromkeys(("jobs", "cores"), int),
     **dict.fromkeys(("directives", "prologue"), list),
 }
-_DEFAULTS: Document = {
-    "jobs": 1,
-    "cores": 1,
-    "memory": "8GiB",
-    "walltime": "01:00:00",
-    "wait_minutes": 60,
-}
+_DEFAULTS: Document = {"jobs": 1, "cores": 1, "memory": "8GiB", "walltime": "01:00:00"}
 
 
 def check(keys: Document) -> None:
@@ -41,9 +36,11 @@ def check(keys: Document) -> None:
             raise InputError(f"slurm.{name} must be {kind} of text")
 
 
-def patience(keys: Document) -> float:
-    """How many seconds the jobs may all wait in Slurm's queue."""
-    return 60.0 * int((_DEFAULTS | keys)["wait_minutes"])
+def has_jobs(cluster: Any) -> bool:
+    """Whether any of its jobs still runs or waits. If Slurm does not answer, one may."""
+    listing = subprocess.run(["squeue", "--me", "-ho", "%A"], capture_output=True, text=True)
+    own = {str(job.job_id) for job in list(cluster.workers.values())}
+    return listing.returncode != 0 or bool(own & set(listing.stdout.split()))
 
 
 @contextmanager
@@ -53,8 +50,7 @@ def start(jobs: int | None, keys: Document) -> Iterator[Any]:
 
     keys = _DEFAULTS | keys
     try:
-        cluster = SLURMCluster(
-            n_workers=jobs or keys["jobs"],
+        cluster: Any = SLURMCluster(
             job_name="sealsim",
             queue=keys.get("partition"),
             account=keys.get("account"),
@@ -71,8 +67,14 @@ def start(jobs: int | None, keys: Document) -> Iterator[Any]:
             scheduler_options={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
         )
     except (RuntimeError, ValueError, OSError) as error:
-        # The message of a failed sbatch ends with what that printed.
-        cause = " ".join(str(error).rpartition("stderr:")[2].split())
-        raise InputError(f"cannot start workers under Slurm: {cause}") from error
+        raise InputError(f"cannot start workers under Slurm: {error}") from error
     with cluster:
+        # dask-jobqueue submits in the background, where a refusal would go unseen.
+        script = cluster.job_script()
+        trial = subprocess.run(
+            ["sbatch", "--test-only"], input=script, capture_output=True, text=True
+        )
+        if trial.returncode:
+            raise InputError(f"Slurm refuses the workers' job: {' '.join(trial.stderr.split())}")
+        cluster.scale(jobs=jobs or keys["jobs"])
         yield cluster

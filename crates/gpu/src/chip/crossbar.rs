@@ -1,67 +1,77 @@
 //! A crossbar with a queue at each input. Each port passes one packet a cycle, and a packet that
 //! waits for its output holds up those behind it.
 
-use super::Request;
 use crate::event::Event;
-use engine::{Chain, Engine, Slab};
+use engine::{Engine, prefetch};
+use std::collections::VecDeque;
 use units::Cycles;
 
 #[derive(Clone)]
 pub struct Crossbar {
     inputs: Vec<Input>,
     output_free: Vec<Cycles>,
-    /// The event that calls [`Self::forward`] for an input.
-    event: fn(u16) -> Event,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Packet {
+    pub request: u32,
+    pub output: u16,
+    /// On its way to L2, its set there.
+    pub set: u16,
+    /// When it may leave.
+    pub ready: Cycles,
 }
 
 #[derive(Clone, Default)]
 struct Input {
-    queue: Chain,
+    queue: VecDeque<Packet>,
     free: Cycles,
 }
 
+/// The packets in a line of the host's cache.
+const AHEAD: usize = 4;
+
 impl Crossbar {
-    pub fn new(inputs: usize, outputs: usize, event: fn(u16) -> Event) -> Self {
-        Self {
-            inputs: vec![Input::default(); inputs],
-            output_free: vec![Cycles(0); outputs],
-            event,
-        }
+    pub fn new(inputs: usize, outputs: usize) -> Self {
+        Self { inputs: vec![Input::default(); inputs], output_free: vec![Cycles(0); outputs] }
     }
 
+    /// `turn` is the event that calls [`Self::forward`] for this input.
     #[inline]
-    pub(super) fn send(
-        &mut self,
-        engine: &mut Engine<Event>,
-        requests: &mut Slab<Request>,
-        input: u16,
-        id: u32,
-    ) {
+    pub fn send(&mut self, engine: &mut Engine<Event>, input: u16, turn: Event, packet: Packet) {
         let port = &mut self.inputs[usize::from(input)];
-        if port.queue.front().is_none() {
-            engine.schedule(port.free.max(requests[id].ready), (self.event)(input));
+        if port.queue.is_empty() {
+            // This starts it at the front of its storage again, so a short queue stays cached.
+            port.queue.clear();
+            engine.schedule(port.free.max(packet.ready), turn);
         }
-        requests.push(&mut port.queue, id);
+        port.queue.push_back(packet);
     }
 
     /// Takes the packet at the head of an input, and gives the cycle in which it crosses.
-    #[inline]
-    pub(super) fn forward(
+    #[inline(always)]
+    pub fn forward(
         &mut self,
         engine: &mut Engine<Event>,
-        requests: &Slab<Request>,
         input: u16,
-        output: impl Fn(&Request) -> u16,
-    ) -> (u32, Cycles) {
+        turn: Event,
+    ) -> (Packet, Cycles) {
         let port = &mut self.inputs[usize::from(input)];
-        let id = requests.pop(&mut port.queue).expect("a port wakes only for a packet");
-        let output_free = &mut self.output_free[usize::from(output(&requests[id]))];
+        let packet = port.queue.pop_front().expect("a port wakes only for a packet");
+        let output_free = &mut self.output_free[usize::from(packet.output)];
         let crosses = engine.now().max(*output_free);
         *output_free = crosses + Cycles(1);
         port.free = *output_free;
         if let Some(next) = port.queue.front() {
-            engine.schedule(port.free.max(requests[next].ready), (self.event)(input));
+            engine.schedule(port.free.max(next.ready), turn);
+            port.queue.get(AHEAD).into_iter().for_each(prefetch);
         }
-        (id, crosses)
+        (packet, crosses)
+    }
+
+    /// The request that has so many before it at an input.
+    #[inline]
+    pub fn waiting(&self, input: u16, place: usize) -> Option<u32> {
+        self.inputs[usize::from(input)].queue.get(place).map(|packet| packet.request)
     }
 }

@@ -13,6 +13,7 @@ use units::{CHUNK, DeviceAddr, HomeAddr, LINE, PAGE, SECTOR, VirtAddr};
 impl<S: Suite> Chip<S> {
     /// Reads bytes of one page.
     pub fn dma_read(&mut self, home: HomeAddr, bytes: u64, why: Situation) -> Task {
+        self.prepare_copy(pieces(home, bytes, LINE).map(|(line, _)| line));
         pieces(home, bytes, CHUNK).fold(Task::DONE, |done, (home, bytes)| {
             let device = self.backing.device_address(home);
             let (sectors, _) = self.pass_l2(home, device, bytes, false);
@@ -24,6 +25,7 @@ impl<S: Suite> Chip<S> {
 
     /// Writes bytes of one page, once they have `arrived`.
     pub fn dma_write(&mut self, home: HomeAddr, bytes: u64, arrived: Task, why: Situation) -> Task {
+        self.prepare_copy(pieces(home, bytes, LINE).map(|(line, _)| line));
         pieces(home, bytes, CHUNK).fold(arrived, |done, (home, bytes)| {
             let device = self.backing.admit_write(&mut self.engine, home);
             let sectors = self.pass_l2(home, device, bytes, true);

@@ -1,17 +1,18 @@
 //! L2: sectored, written back, and addressed by device address. A store allocates without a fetch.
 
+use super::crossbar::Packet;
 use super::{Chip, Request};
 use crate::GpuConfig;
 use crate::backing::Sectors;
 use crate::event::Event;
-use engine::{Cache, Chain, Planner, Task, Way};
+use engine::{Chain, Planner, SetCache, Task, Way};
 use secure::Suite;
 use trace::AccessKind;
 use units::{CHUNK, Cycles, DeviceAddr, HomeAddr, LINE, SECTOR};
 
 #[derive(Clone)]
 pub struct Slice {
-    lines: Cache<Line>,
+    pub lines: SetCache<Line>,
     /// Look-ups happen in order, so all wait when the first lacks a line or an MSHR.
     stalled: Chain,
     fetches: u32,
@@ -19,7 +20,7 @@ pub struct Slice {
 }
 
 #[derive(Clone, Copy, Default)]
-struct Line {
+pub struct Line {
     home: HomeAddr,
     valid: u8,
     fetching: u8,
@@ -31,24 +32,25 @@ struct Line {
 
 impl Slice {
     pub fn new(config: &GpuConfig) -> Self {
-        let lines =
-            Cache::new(config.l2.sets as usize, (config.l2.size.0 / config.l2_way_bytes()) as u32);
+        let lines = SetCache::new(
+            config.l2.sets as usize,
+            (config.l2.size.0 / config.l2_way_bytes()) as u32,
+        );
         Self { lines, stalled: Chain::default(), fetches: 0, write_backs: 0 }
     }
 }
 
 impl<S: Suite> Chip<S> {
     #[inline]
-    pub(super) fn look_up(&mut self, id: u32) {
-        let slice = usize::from(self.requests[id].slice);
+    pub(super) fn look_up(&mut self, id: u32, slice: usize) {
         if self.slices[slice].stalled.front().is_some() || !self.try_look_up(id) {
             self.requests.push(&mut self.slices[slice].stalled, id);
         }
     }
 
     #[inline]
-    pub(super) fn fetched(&mut self, id: u32) {
-        let Request { slice, l2_line, device, .. } = self.requests[id];
+    pub(super) fn fetched(&mut self, id: u32, slice: u16, l2_line: Way) {
+        let device = self.requests[id].device;
         let state = &mut self.slices[usize::from(slice)];
         state.fetches -= 1;
         let (line, sector) = (&mut state.lines[l2_line], sector_bit(device));
@@ -66,6 +68,7 @@ impl<S: Suite> Chip<S> {
         self.retry(slice);
     }
 
+    #[inline]
     pub(super) fn written_back(&mut self, slice: u16) {
         self.slices[usize::from(slice)].write_backs -= 1;
         self.retry(slice);
@@ -73,19 +76,21 @@ impl<S: Suite> Chip<S> {
 
     /// Removes a line, and writes it back if it is dirty.
     pub(super) fn flush(&mut self, device: DeviceAddr) -> Task {
-        let lines = &mut self.slices[usize::from(self.backing.layout.slice(device))].lines;
-        let Some(way) = lines.peek(device.index(LINE)) else { return Task::DONE };
-        lines.remove(way);
+        let (slice, set) = self.place(device);
+        let lines = &mut self.slices[slice].lines;
+        let Some(way) = lines.peek(set, device.index(LINE)) else { return Task::DONE };
+        lines.remove(set, way);
         let line = lines[way];
         self.write_back(device, &line)
     }
 
     /// Empties a line without writing it back. Requests that it is fetching for are still answered.
     pub(super) fn discard(&mut self, device: DeviceAddr) {
-        let lines = &mut self.slices[usize::from(self.backing.layout.slice(device))].lines;
-        if let Some(way) = lines.peek(device.index(LINE)) {
+        let (slice, set) = self.place(device);
+        let lines = &mut self.slices[slice].lines;
+        if let Some(way) = lines.peek(set, device.index(LINE)) {
             lines[way] = Line { valid: 0, dirty: 0, written: [0; 4], ..lines[way] };
-            lines.make_oldest(way);
+            lines.make_oldest(set, way);
         }
     }
 
@@ -98,12 +103,12 @@ impl<S: Suite> Chip<S> {
         sectors: u8,
         whole: u8,
     ) -> u8 {
-        let slice = usize::from(self.backing.layout.slice(device));
-        let found = self.slices[slice].lines.find(device.index(LINE));
+        let (slice, set) = self.place(device);
+        let found = self.slices[slice].lines.find(set, device.index(LINE));
         let preload = self.config.l2.preload;
-        let Some(way) = found
-            .or_else(|| preload.then(|| self.allocate(slice, home, device).map(|(way, _)| way))?)
-        else {
+        let Some(way) = found.or_else(|| {
+            preload.then(|| self.allocate((slice, set), home, device).map(|(way, _)| way))?
+        }) else {
             return 0;
         };
         let line = &mut self.slices[slice].lines[way];
@@ -113,30 +118,38 @@ impl<S: Suite> Chip<S> {
         sectors & line.dirty & line.valid
     }
 
+    /// A line's slice and set.
+    #[inline]
+    fn place(&self, device: DeviceAddr) -> (usize, usize) {
+        let (slice, set) = self.backing.layout.in_l2(device);
+        (slice.into(), set.into())
+    }
+
     #[inline]
     fn retry(&mut self, slice: u16) {
-        let mut stalled = std::mem::take(&mut self.slices[usize::from(slice)].stalled);
-        loop {
-            // A request that succeeds joins another chain, so it leaves this one first.
-            let mut rest = stalled;
-            match self.requests.pop(&mut rest) {
-                Some(id) if self.try_look_up(id) => stalled = rest,
-                _ => break self.slices[usize::from(slice)].stalled = stalled,
+        let index = usize::from(slice);
+        // A request that succeeds joins another chain, so it leaves this one first.
+        let mut rest = self.slices[index].stalled;
+        while let Some(id) = self.requests.pop(&mut rest) {
+            rest.front().into_iter().for_each(|next| self.requests.prefetch(next));
+            if !self.try_look_up(id) {
+                return;
             }
+            self.slices[index].stalled = rest;
         }
     }
 
     #[inline]
     fn try_look_up(&mut self, id: u32) -> bool {
-        let Request { addr, home, device, slice, kind, bytes, .. } = self.requests[id];
-        if self.backing.placement.virtual_address(home) != addr {
+        let Request { addr, home, device, slice, set, kind, .. } = self.requests[id];
+        if self.backing.placement.has_left(addr, home) {
             // Its page has just moved. A shootdown waits for such requests, so it counts as served.
             self.reply(id);
             return true;
         }
         let (index, sector) = (usize::from(slice), sector_bit(device));
         let state = &mut self.slices[index];
-        let found = state.lines.find(device.index(LINE));
+        let found = state.lines.find(set.into(), device.index(LINE));
         let known = found
             .is_some_and(|way| (state.lines[way].valid | state.lines[way].fetching) & sector != 0);
         let fetch = !known && kind != AccessKind::Store;
@@ -145,8 +158,9 @@ impl<S: Suite> Chip<S> {
         {
             return false;
         }
-        let Some((way, evicted)) =
-            found.map(|way| (way, Task::DONE)).or_else(|| self.allocate(index, home, device))
+        let Some((way, evicted)) = found
+            .map(|way| (way, Task::DONE))
+            .or_else(|| self.allocate((index, set.into()), home, device))
         else {
             return false;
         };
@@ -163,17 +177,16 @@ impl<S: Suite> Chip<S> {
         }
         if kind == AccessKind::Store {
             let written = &mut line.written[sector.trailing_zeros() as usize];
-            *written |= bytes;
+            *written |= self.requests[id].bytes_or_waiter;
             line.valid |= sector * u8::from(*written == u32::MAX);
             self.reply(id);
         } else if fetch {
             line.fetching |= sector;
             state.fetches += 1;
-            self.requests[id].l2_line = way;
-            let chunk = self.backing.chunk(home, Some(device));
+            let chunk = self.backing.chunk_behind(slice, home, device);
             let read =
                 self.backing.read(&mut self.engine, chunk, in_chunk(device, sector), "a read");
-            self.engine.signal(read, Event::Fetched(id));
+            self.engine.signal(read, Event::Fetched { id, slice, line: way });
         } else if line.valid & sector == 0 {
             self.requests.push(&mut line.waiters, id);
         } else {
@@ -186,14 +199,11 @@ impl<S: Suite> Chip<S> {
     #[inline]
     fn allocate(
         &mut self,
-        slice: usize,
+        (slice, set): (usize, usize),
         home: HomeAddr,
         device: DeviceAddr,
     ) -> Option<(Way, Task)> {
-        let (set, line) = (
-            self.backing.layout.l2_set(device),
-            Line { home: home.floor(LINE), ..Line::default() },
-        );
+        let line = Line { home: home.floor(LINE), ..Line::default() };
         let (way, evicted) =
             self.slices[slice]
                 .lines
@@ -214,16 +224,20 @@ impl<S: Suite> Chip<S> {
         self.backing.write(&mut self.engine, chunk, sectors, Task::DONE, "a write-back")
     }
 
-    #[inline]
+    #[inline(always)]
     fn reply(&mut self, id: u32) {
-        let request = &mut self.requests[id];
-        request.ready = self.engine.now() + Cycles(1);
+        let request = &self.requests[id];
+        let ready = self.engine.now() + Cycles(1);
         if request.remote.is_some() {
-            let left = request.ready + self.config.l2.crossbar_latency;
+            let left = ready + self.config.l2.crossbar_latency;
             return self.engine.schedule(left, Event::RemoteServed(id));
         }
-        let slice = request.slice;
-        self.to_sms.send(&mut self.engine, &mut self.requests, slice, id);
+        let (slice, packet) =
+            (request.slice, Packet { request: id, output: request.sm, set: 0, ready });
+        if self.is_large && self.to_sms.waiting(slice, 0).is_none() {
+            self.prepare_reply(id);
+        }
+        self.to_sms.send(&mut self.engine, slice, Event::ReplyPort(slice), packet);
     }
 }
 

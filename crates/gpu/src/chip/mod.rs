@@ -4,6 +4,7 @@
 mod blocks;
 mod crossbar;
 mod dma;
+mod foresight;
 mod l1;
 mod l2;
 mod paging;
@@ -21,9 +22,10 @@ use crate::journal::{Journal, Readings};
 use crate::params::L2Params;
 use crate::peer::Fabric;
 use crate::{GpuConfig, GpuError};
-use crossbar::Crossbar;
-use engine::{Engine, Slab, Stats, Way};
+use crossbar::{Crossbar, Packet};
+use engine::{Engine, HostLine, Slab, Stats, Way};
 use secure::Suite;
+use std::num::NonZeroU32;
 use std::sync::Arc;
 use trace::{AccessKind, Trace};
 use units::{ChannelId, Cycles, DeviceAddr, HomeAddr, VirtAddr};
@@ -45,13 +47,22 @@ pub struct Chip<S: Suite> {
     tlbs: Option<tlb::Tlbs>,
     pages: translation::PageWatch,
     slices: Vec<l2::Slice>,
-    requests: Slab<Request>,
+    requests: Slab<Request, HostLine>,
     remotes: Slab<remote::Remote>,
     to_slices: Crossbar,
     to_sms: Crossbar,
     /// With CXL, one for each GPU.
     paging: Vec<MissHandler>,
     counts: Counts,
+    /// Whether its state is too large for the host's cache.
+    is_large: bool,
+}
+
+/// Why [`Chip::run`] has returned.
+pub enum Pause {
+    Event(Event),
+    Budget,
+    Drained,
 }
 
 /// One sector's journey from an SM to L2 and back.
@@ -62,16 +73,16 @@ struct Request {
     device: DeviceAddr,
     /// When it may leave the queue that it is in.
     ready: Cycles,
-    /// The bytes that a store writes.
-    bytes: u32,
+    /// The bytes that a store writes. For a load, the first of those that wait for it in L1.
+    bytes_or_waiter: u32,
     /// The L1 line that a load fills. Other requests answer to their warp directly.
     l1_line: Way,
-    l2_line: Way,
-    /// Its access, if another processor holds the page.
-    remote: Option<u32>,
+    /// One more than the number of its access, if another processor holds the page.
+    remote: Option<NonZeroU32>,
     sm: u16,
     warp: u16,
     slice: u16,
+    set: u16,
     slot: u8,
     kind: AccessKind,
 }
@@ -110,10 +121,11 @@ impl<S: Suite> Chip<S> {
             slices: vec![l2::Slice::new(&config); slices],
             requests: Slab::default(),
             remotes: Slab::default(),
-            to_slices: Crossbar::new(sms, slices, Event::RequestPort),
-            to_sms: Crossbar::new(slices, sms, Event::ReplyPort),
+            to_slices: Crossbar::new(sms, slices),
+            to_sms: Crossbar::new(slices, sms),
             paging: paging.map_or(Vec::new(), |handler| vec![handler; gpus]),
             counts: Counts::default(),
+            is_large: sms >= foresight::LARGE,
             config,
             trace,
             engine,
@@ -122,42 +134,56 @@ impl<S: Suite> Chip<S> {
         }
     }
 
-    /// Handles any event but those of the host and its driver.
-    #[inline]
-    pub fn handle(&mut self, event: Event) -> Outcome {
-        match event {
-            Event::Warp { sm, warp } => return self.perform(sm, warp),
-            Event::RequestPort(sm) => {
-                let (id, left) =
-                    self.to_slices
-                        .forward(&mut self.engine, &self.requests, sm, |request| request.slice);
-                let L2Params { crossbar_latency, latency, .. } = self.config.l2;
-                self.engine.schedule(left + crossbar_latency + latency, Event::Lookup(id));
+    /// Handles events, and counts them off `budget`, until one is the host's or its driver's.
+    pub fn run(&mut self, budget: &mut u32) -> Result<Pause, GpuError> {
+        while *budget > 0 {
+            let Some(event) = self.engine.next_in_cycle() else {
+                if self.engine.next_cycle().is_none() {
+                    return Ok(Pause::Drained);
+                } else if self.is_large {
+                    self.look_ahead();
+                }
+                continue;
+            };
+            *budget -= 1;
+            match event {
+                Event::Warp { sm, warp } => self.perform(sm, warp)?,
+                Event::RequestPort(sm) => {
+                    let turn = Event::RequestPort(sm);
+                    let (packet, left) = self.to_slices.forward(&mut self.engine, sm, turn);
+                    let Packet { request: id, output: slice, set, .. } = packet;
+                    let L2Params { crossbar_latency, latency, .. } = self.config.l2;
+                    self.engine.schedule(
+                        left + crossbar_latency + latency,
+                        Event::Lookup { id, slice, set },
+                    );
+                }
+                Event::Lookup { id, slice, .. } => self.look_up(id, slice.into()),
+                Event::Fetched { id, slice, line } => self.fetched(id, slice, line),
+                Event::WrittenBack(slice) => self.written_back(slice),
+                Event::ReplyPort(slice) => {
+                    let turn = Event::ReplyPort(slice);
+                    let (Packet { request: id, .. }, left) =
+                        self.to_sms.forward(&mut self.engine, slice, turn);
+                    self.prepare_replies(slice);
+                    self.unpin(self.requests[id].device);
+                    self.receive(id, left + self.config.l2.crossbar_latency)?;
+                }
+                Event::Translated(line) => self.route(line)?,
+                Event::RemoteArrived(access) => self.remote_arrived(access),
+                Event::RemoteServed(id) => self.remote_served(id),
+                Event::RemoteAnswered(access) => self.remote_answered(access)?,
+                Event::Link(event) => {
+                    self.fabric.handle(&mut self.engine, &mut self.backing.off_chip, event)
+                }
+                Event::MappingKnown(page) => self.serve_miss(page),
+                Event::Filled(page) => self.filled(page),
+                Event::Evicted(gpu) => self.evicted(gpu.into()),
+                Event::StartBlocks(gpu) => self.start_blocks(gpu.into())?,
+                _ => return Ok(Pause::Event(event)),
             }
-            Event::Lookup(id) => self.look_up(id),
-            Event::Fetched(id) => self.fetched(id),
-            Event::WrittenBack(slice) => self.written_back(slice),
-            Event::ReplyPort(slice) => {
-                let (id, left) =
-                    self.to_sms
-                        .forward(&mut self.engine, &self.requests, slice, |request| request.sm);
-                self.unpin(self.requests[id].device);
-                return self.receive(id, left + self.config.l2.crossbar_latency);
-            }
-            Event::Translated(line) => return self.route(line),
-            Event::RemoteArrived(access) => self.remote_arrived(access),
-            Event::RemoteServed(id) => self.remote_served(id),
-            Event::RemoteAnswered(access) => return self.remote_answered(access),
-            Event::Link(event) => {
-                self.fabric.handle(&mut self.engine, &mut self.backing.off_chip, event)
-            }
-            Event::MappingKnown(page) => self.serve_miss(page),
-            Event::Filled(page) => self.filled(page),
-            Event::Evicted(gpu) => self.evicted(gpu.into()),
-            Event::StartBlocks(gpu) => return self.start_blocks(gpu.into()),
-            _ => unreachable!("the machine and the system handle the rest"),
         }
-        Ok(())
+        Ok(Pause::Budget)
     }
 
     pub fn config(&self) -> &GpuConfig {

@@ -13,13 +13,15 @@ use trace::AccessKind;
 use units::{DeviceAddr, HomeAddr, LINE, PAGE};
 
 impl<S: Suite> Chip<S> {
-    /// Finds the device address for one line's requests.
+    /// Finds the device address for one line's requests, whose page is at `start`.
     #[inline]
-    pub(super) fn find_frame(&mut self, mut line: Chain, sm: u16, home: HomeAddr) {
+    pub(super) fn find_frame(&mut self, mut line: Chain, sm: u16, start: HomeAddr, home: HomeAddr) {
         let now = self.engine.now();
         let (found, delay) = self.paging[PageNumber::of(home).gpu()].lookup(sm, home, now);
         while let Some(id) = self.requests.pop(&mut line) {
-            self.requests[id].ready += delay;
+            let request = &mut self.requests[id];
+            (request.home, request.ready) =
+                (start + request.addr.offset(PAGE), request.ready + delay);
             match found {
                 Some(residence) => self.release(id, residence),
                 None => self.wait_for_mapping(id),
@@ -111,11 +113,12 @@ impl<S: Suite> Chip<S> {
     fn release(&mut self, id: u32, residence: Residence) {
         let request = &mut self.requests[id];
         request.device = residence.address(request.home);
+        let place = self.backing.layout.in_l2(request.device);
         self.backing.frames[PageNumber::of(request.home).gpu()].pin(residence.frame);
         if matches!(request.kind, AccessKind::Store | AccessKind::Atomic) {
             self.backing.mark_dirty(&mut self.engine, request.home);
         }
-        self.send(id);
+        self.send(id, place);
     }
 
     /// Starts each fill that has a frame, and evicts until the resident pages are within budget.

@@ -5,6 +5,7 @@ use crate::event::Event;
 use crate::peer::{BLOCK, REQUEST_HEADER, RESPONSE_HEADER};
 use engine::{Chain, Task};
 use secure::Suite;
+use std::num::NonZeroU32;
 use trace::AccessKind;
 use units::{HomeAddr, LINE, Route, VirtAddr};
 
@@ -28,7 +29,10 @@ impl<S: Suite> Chip<S> {
             let unserved = requests.iter().flatten().count() as u8;
             let access =
                 self.remotes.insert(Remote { route, block, page, kind, requests, unserved });
-            requests.iter().flatten().for_each(|&id| self.requests[id].remote = Some(access));
+            requests
+                .iter()
+                .flatten()
+                .for_each(|&id| self.requests[id].remote = NonZeroU32::new(access + 1));
             let counts = &mut self.counts;
             *(if page.is_some() {
                 &mut counts.peer_accesses
@@ -62,7 +66,8 @@ impl<S: Suite> Chip<S> {
 
     pub(super) fn remote_served(&mut self, id: u32) {
         self.unpin(self.requests[id].device);
-        let access = self.requests[id].remote.expect("only a remote request is served remotely");
+        let remote = self.requests[id].remote.expect("only a remote request is served remotely");
+        let access = remote.get() - 1;
         self.remotes[access].unserved -= 1;
         if self.remotes[access].unserved == 0 {
             self.respond(access, Task::DONE);

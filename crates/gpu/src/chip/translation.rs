@@ -1,5 +1,6 @@
 //! Finds where an L1 miss must go: to its own L2, to another processor, or to wait for its page.
 
+use super::crossbar::Packet;
 use super::{Chip, Outcome, Request};
 use crate::event::Event;
 use crate::params::{Faults, FirstTouch};
@@ -63,31 +64,33 @@ impl<S: Suite> Chip<S> {
     /// Hands requests to the GPU that has their page at `start`.
     #[inline]
     pub(super) fn enter(&mut self, mut line: Chain, sm: u16, start: HomeAddr) {
-        let (mut rest, mut home) = (line, start);
-        while let Some(id) = self.requests.pop(&mut rest) {
-            let request = &mut self.requests[id];
-            home = start + request.addr.offset(PAGE);
-            (request.home, request.device) = (home, DeviceAddr(home.0));
-        }
+        let Some(first) = line.front() else { return };
+        let first = start + self.requests[first].addr.offset(PAGE);
         if !self.paging.is_empty() {
-            return self.find_frame(line, sm, home);
+            return self.find_frame(line, sm, start, first);
         }
+        let place = self.backing.layout.in_l2(DeviceAddr(first.0));
         while let Some(id) = self.requests.pop(&mut line) {
-            self.send(id);
+            let request = &mut self.requests[id];
+            request.home = start + request.addr.offset(PAGE);
+            request.device = DeviceAddr(request.home.0);
+            self.send(id, place);
         }
     }
 
-    /// Queues a request whose device address is known for its L2 slice.
-    #[inline]
-    pub(super) fn send(&mut self, id: u32) {
+    /// Queues a request whose device address is known for its L2 slice and set.
+    #[inline(always)]
+    pub(super) fn send(&mut self, id: u32, (slice, set): (u16, u16)) {
         let request = &mut self.requests[id];
-        request.slice = self.backing.layout.slice(request.device);
+        (request.slice, request.set) = (slice, set);
         if request.remote.is_some() {
             let latency = self.config.l2.crossbar_latency + self.config.l2.latency;
-            return self.engine.schedule(self.engine.now() + latency, Event::Lookup(id));
+            return self
+                .engine
+                .schedule(self.engine.now() + latency, Event::Lookup { id, slice, set });
         }
-        let sm = request.sm;
-        self.to_slices.send(&mut self.engine, &mut self.requests, sm, id);
+        let packet = Packet { request: id, output: slice, set, ready: request.ready };
+        self.to_slices.send(&mut self.engine, request.sm, Event::RequestPort(request.sm), packet);
     }
 
     pub fn is_awaited(&self, page: VirtAddr) -> bool {

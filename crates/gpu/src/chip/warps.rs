@@ -4,6 +4,7 @@
 use super::{Chip, Outcome};
 use crate::event::Event;
 use crate::{GpuConfig, GpuError};
+use engine::prefetch;
 use secure::Suite;
 use trace::{Barriers, LOAD_SLOTS, Op, WarpCursor, Work};
 use units::{Cycles, set_bits};
@@ -18,7 +19,9 @@ pub struct Sm {
     schedulers: Vec<Scheduler>,
 }
 
+/// All but its slots fills one line of the host's cache.
 #[derive(Clone)]
+#[repr(C, align(64))]
 pub struct Warp {
     pub cursor: WarpCursor,
     /// What it does once its arithmetic is over.
@@ -72,6 +75,12 @@ impl Sm {
 }
 
 impl Warp {
+    #[inline]
+    pub fn prefetch(&self, slot: u8) {
+        prefetch(&self.stores);
+        prefetch(&self.slots[usize::from(slot)].ready);
+    }
+
     /// Notes one more answer that a load, or with `None` a store, must get.
     #[inline]
     pub fn expect(&mut self, slot: Option<u8>) {

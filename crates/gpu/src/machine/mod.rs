@@ -9,6 +9,7 @@ mod usage;
 
 pub use ledger::{KernelReport, Report};
 
+use crate::chip::Pause;
 use crate::context::{Api, Context, Cost, Surroundings};
 use crate::event::Event;
 use crate::journal::{History, Journal, Readings};
@@ -89,42 +90,45 @@ impl<S: Suite> Machine<S> {
         Ok(machine)
     }
 
-    /// Handles up to so many events. Gives false as [`Self::step`] does.
-    pub fn run(&mut self, events: u32) -> Result<bool, GpuError> {
-        let is_journalled = self.system.chip.journal.is_kept();
-        for _ in 0..events {
-            if is_journalled {
-                self.system.chip.sample_usage();
-            }
-            if !self.step()? {
-                return Ok(false);
+    /// Handles up to so many events. Gives false once the program has ended and all its requests
+    /// have drained.
+    pub fn run(&mut self, mut events: u32) -> Result<bool, GpuError> {
+        while events > 0 {
+            let chip = &mut self.system.chip;
+            let pause = if chip.journal.is_kept() {
+                chip.sample_usage();
+                events -= 1;
+                chip.run(&mut 1)?
+            } else {
+                chip.run(&mut events)?
+            };
+            match pause {
+                Pause::Event(event) => self.handle(event)?,
+                Pause::Budget => {}
+                Pause::Drained if self.end.is_some() && chip.is_idle() => return Ok(false),
+                Pause::Drained => {
+                    let (cycle, waiting) = (chip.engine.now(), chip.waiting());
+                    let kernel = self.ledger.running().unwrap_or("(none)");
+                    return Err(GpuError::Replay(format!(
+                        "the replay is stuck at cycle {cycle} in kernel {kernel}: {waiting} wait"
+                    )));
+                }
             }
         }
         Ok(true)
     }
 
-    /// Handles one event. Gives false once the program has ended and all its requests have drained.
-    #[inline]
-    pub fn step(&mut self) -> Result<bool, GpuError> {
-        let chip = &mut self.system.chip;
-        match chip.engine.next_event() {
-            Some(Event::Host) => self.continue_host()?,
-            Some(Event::Start(call)) => self.start(call)?,
-            Some(Event::Continue(call)) => self.continue_transfer(call)?,
-            Some(Event::Held(cycles)) => self.note_hold(cycles),
-            Some(Event::Delayed(cycles)) => self.added.queued += cycles,
-            Some(Event::Finished(call)) => self.finish_part(call),
-            Some(event) => self.system.handle(event)?,
-            None if self.end.is_some() && chip.is_idle() => return Ok(false),
-            None => {
-                let (cycle, waiting) = (chip.engine.now(), chip.waiting());
-                let kernel = self.ledger.running().unwrap_or("(none)");
-                return Err(GpuError::Replay(format!(
-                    "the replay is stuck at cycle {cycle} in kernel {kernel}: {waiting} wait"
-                )));
-            }
+    fn handle(&mut self, event: Event) -> Outcome {
+        match event {
+            Event::Host => self.continue_host()?,
+            Event::Start(call) => self.start(call)?,
+            Event::Continue(call) => self.continue_transfer(call)?,
+            Event::Held(cycles) => self.note_hold(cycles),
+            Event::Delayed(cycles) => self.added.queued += cycles,
+            Event::Finished(call) => self.finish_part(call),
+            event => self.system.handle(event)?,
         }
-        Ok(true)
+        Ok(())
     }
 
     #[inline]

@@ -83,7 +83,7 @@ impl<S: Suite> System<S> {
         })
     }
 
-    /// Handles any event but those of the host's calls.
+    /// Handles the events of the driver and of migrations.
     #[inline]
     pub fn handle(&mut self, event: Event) -> Outcome {
         match event {
@@ -96,7 +96,7 @@ impl<S: Suite> System<S> {
             }
             Event::Migrate { page, gpu } => self.migrate(page, gpu.into()),
             Event::Landed(id) => return self.landed(id),
-            event => return self.chip.handle(event),
+            _ => unreachable!("the machine and the chip handle the rest"),
         }
         Ok(())
     }

@@ -1,15 +1,13 @@
 //! The driver. It decides where things lie, and carries messages that it can neither read nor forge.
 
-mod gaps;
-
 use crate::crypto::attestation::{Authority, Certificate, Platform, UserKey};
 use crate::crypto::channel::Tag;
 use crate::device::Device;
 use crate::device::ring::Ring;
 use crate::geometry::{Chid, Frame, Geometry, PageSize, Pages, Region};
 use crate::messages::{Command, Data, Fault, Reply, Request, Response};
-use gaps::Gaps;
 use std::collections::{BTreeMap, BTreeSet};
+use units::Gaps;
 use units::VirtAddr;
 
 /// All that a runtime knows of the world.

@@ -85,6 +85,10 @@ impl<T> Cache<T> {
 
     #[inline]
     pub fn touch(&mut self, way: Way) {
+        let line = &self.lines[way.0 as usize];
+        if line.newer == self.sets[line.set as usize].oldest {
+            return;
+        }
         self.make_oldest(way);
         let line = &self.lines[way.0 as usize];
         self.sets[line.set as usize].oldest = line.newer;
@@ -182,7 +186,15 @@ impl<T> Cache<T> {
 
     #[inline]
     fn oldest(&self, set: usize, wanted: impl Fn(&Line<T>) -> bool) -> Option<Way> {
-        self.ring(set).find(|&index| wanted(&self.lines[index as usize])).map(Way)
+        let Set { oldest: mut index, lines } = self.sets[set];
+        for _ in 0..lines {
+            let line = &self.lines[index as usize];
+            if wanted(line) {
+                return Some(Way(index));
+            }
+            index = line.newer;
+        }
+        None
     }
 
     #[inline]

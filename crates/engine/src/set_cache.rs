@@ -118,6 +118,10 @@ impl<T> SetCache<T> {
     #[inline(always)]
     fn likely(&self, entries: &[u32], hash: u32) -> Option<usize> {
         let matches = |entry: &u32| entry & !self.place_mask == hash;
+        // A line's sectors tend to come one after another.
+        if matches(entries.first()?) {
+            return Some(0);
+        }
         let mut skipped = 0;
         // Eight at a time, with no branch among them, which the compiler makes vector code of.
         for eight in entries.as_chunks::<8>().0 {

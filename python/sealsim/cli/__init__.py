@@ -22,9 +22,14 @@ def main() -> NoReturn:
             from sealsim.cli.athena import become_gcc
 
             become_gcc(sys.argv[3:])
-        from sealsim.cli.app import app
+        if sys.argv[1:] == ["list"]:
+            from sealsim.cli.listing import print_all
 
-        app(prog_name="sealsim")
+            print_all()
+        else:
+            from sealsim.cli.app import app
+
+            app(prog_name="sealsim")
         sys.exit(0)
     except KeyboardInterrupt:
         sys.exit(_EXIT_INTERRUPTED)

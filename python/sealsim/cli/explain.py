@@ -5,8 +5,7 @@ from typing import Annotated
 import typer
 
 from sealsim import api
-from sealsim.catalogue import KINDS
-from sealsim.cli import options
+from sealsim.cli import listing, options
 from sealsim.cli.output import Output
 from sealsim.quantities import value_text
 from sealsim.results import Document
@@ -14,12 +13,7 @@ from sealsim.results import Document
 
 def list_all(json_file: options.JsonFile = None) -> None:
     """List the bundled workloads, the machines and the schemes."""
-    output, result = Output(json_file), api.catalog()
-    for group, kind in KINDS.items():
-        rows = [(item["name"], item["summary"]) for item in result.document[group]]
-        output.table([kind, ""], rows, text_columns=2)
-        output.line()
-    output.finish(result)
+    listing.print_all(json_file)
 
 
 def show(

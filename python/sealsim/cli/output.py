@@ -5,8 +5,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-import typer
-
 from sealsim.experiments import Progress
 from sealsim.results import Result, as_json
 from sealsim.storage import check_writable
@@ -66,7 +64,7 @@ class Output:
         if more := result.failures[_MOST_FAILURES:]:
             print(f"sealsim: and {len(more):,} more, which the JSON lists", file=sys.stderr)
         if result.failures:
-            raise typer.Exit(EXIT_CHECK_FAILED)
+            sys.exit(EXIT_CHECK_FAILED)
 
 
 @contextmanager

@@ -7,7 +7,6 @@ use crate::placement::PageNumber;
 use audit::Situation;
 use engine::{Planner, Task};
 use secure::Suite;
-use trace::LineAccess;
 use units::{CHUNK, DeviceAddr, HomeAddr, LINE, PAGE, SECTOR, VirtAddr};
 
 impl<S: Suite> Chip<S> {
@@ -63,16 +62,20 @@ impl<S: Suite> Chip<S> {
         bytes: u64,
         writes: bool,
     ) -> (Sectors, Sectors) {
-        pieces(home, bytes, LINE).fold((0, 0), |(sectors, partial), (home, bytes)| {
-            let (line, offset) =
-                (LineAccess::of(VirtAddr(home.0), bytes), home.floor(LINE).offset(CHUNK));
-            let overwritten = if writes { line.whole_sectors() } else { 0 };
-            let cached = device.map_or(0, |device| {
-                self.copy_through(home, device.floor(CHUNK) + offset, line.sectors(), overwritten)
-            });
-            let (passed, shift) = (line.sectors() & !cached, offset / SECTOR);
-            (sectors | passed << shift, partial | (passed & !overwritten) << shift)
-        })
+        let (first, end) = (home.offset(CHUNK), home.offset(CHUNK) + bytes);
+        let between = |from: u64, to: u64| ((1_u32 << to) - (1 << from.min(to))) as Sectors;
+        let touched = between(first / SECTOR, end.div_ceil(SECTOR));
+        let overwritten = if writes { between(first.div_ceil(SECTOR), end / SECTOR) } else { 0 };
+        let mut passed = touched;
+        for offset in [0, LINE] {
+            let shift = offset / SECTOR;
+            let [sectors, whole] = [touched, overwritten].map(|all| all >> shift & 0b1111);
+            if let Some(device) = device.filter(|_| sectors != 0) {
+                let (home, device) = (home.floor(CHUNK) + offset, device.floor(CHUNK) + offset);
+                passed &= !(self.copy_through(home, device, sectors, whole) << shift);
+            }
+        }
+        (passed, passed & !overwritten)
     }
 }
 

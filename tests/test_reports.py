@@ -108,6 +108,11 @@ def test_means_are_geometric_and_over_the_same_workloads():
     assert sum(part["b: pssm"] for part in found["traffic"].values()) == pytest.approx(100)
 
 
+def test_a_curve_runs_from_the_least_value_to_the_greatest():
+    found = charts(*(result("a", size, 2, 1) for size in ("1MiB", "16MiB", "2MiB", "512KiB")))
+    assert list(found["slowdown-by-l2.size"]["pssm"]) == ["512KiB", "1MiB", "2MiB", "16MiB"]
+
+
 def test_results_that_cannot_be_compared_are_refused():
     with pytest.raises(InputError, match="another result for a on machine under pssm"):
         charts(result("a", "1MiB", 2, 1), result("a", "1MiB", 3, 1))

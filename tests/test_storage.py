@@ -56,6 +56,14 @@ def test_a_write_that_fails_leaves_the_old_file(tmp_path):
     assert ([*tmp_path.iterdir()], old.read_text()) == ([old], "earlier")
 
 
+def test_a_reader_that_leaves_early_does_not_cost_the_result(tmp_path):
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, "-m", "sealsim", "run", V1 / "gpu.trace", "--json", tmp_path / "r"]
+    subprocess.run(command, stdout=writer, check=True)
+    assert "slowdown" in (tmp_path / "r").read_text()
+
+
 def test_a_sweep_that_fills_its_disk_keeps_its_points_and_resumes(tmp_path):
     def on_a_small_disk(script):
         command = [

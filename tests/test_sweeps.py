@@ -91,6 +91,29 @@ def test_only_what_is_unchanged_and_whole_is_reused(folder, tmp_path, monkeypatc
     assert sweep(GRID)["points"]["reused"] == 0
 
 
+def test_a_trace_that_is_replaced_meanwhile_leaves_no_wrong_result(folder):
+    other = folder / "other.trace"
+    sealsim.trace("relu", other, size="small")
+
+    def swap(done, total):
+        if done and other.exists():
+            other.replace(folder / "gpu.trace")
+
+    assert "was replaced by another trace" in sweep(LONGER, jobs=1, progress=swap)["failures"][0]
+    shutil.copy(V1 / "gpu.trace", folder)
+    assert {
+        run["stats"]["warp_instructions"] for run in sweep(GRID + "l2.latency = 100")["runs"]
+    } == {8832}
+
+
+def test_an_unfinished_sweep_does_not_pass_for_the_one_before_it():
+    sweep(GRID)
+    with pytest.raises(ZeroDivisionError):
+        sweep(LONGER, progress=lambda *_: 1 / 0)
+    with pytest.raises(InputError, match="has not finished"):
+        sealsim.load("out")
+
+
 def test_a_failed_point_does_not_stop_the_rest(folder, tmp_path, capsys):
     (folder / "=1+1").write_text("#!/bin/sh\ncat reason\nexit 3\n")
     (folder / "=1+1").chmod(0o755)

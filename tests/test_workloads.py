@@ -5,7 +5,8 @@ import shutil
 import pytest
 from conftest import sealsim
 from sealsim.experiments import Setup
-from sealsim.recording import Workload, record
+from sealsim.inputs import Workload
+from sealsim.recording import record
 from sealsim.workloads import SIZES, bundled
 
 CUDA = {name: program for name, program in bundled().items() if program.source.suffix == ".cu"}

@@ -37,6 +37,7 @@ class Cost:
 @dataclass(frozen=True)
 class Recorded:
     trace: Path
+    hash: str
     instructions: int
     seconds: float
 
@@ -90,10 +91,10 @@ def rates(folder: Path) -> None:
     headings = ("Millions a second", "Workloads", "Mean", "All together", "Slowest")
     work = {name: (each.instructions, each.seconds) for name, each in recorded.items()}
     rows = [_rate_row("Executor, in warp instructions", work)]
-    work = {name: _replay(each.trace, "v100", "none") for name, each in recorded.items()}
+    work = {name: _replay(each, "v100", "none") for name, each in recorded.items()}
     table(headings, [*rows, _rate_row("Replay under `none`, in sector requests", work)])
 
-    sample = {name: recorded[name].trace for name in list(recorded)[::SAMPLE_STEP]}
+    sample = {name: recorded[name] for name in list(recorded)[::SAMPLE_STEP]}
     schemes = sealsim.catalog().to_frame("schemes").filter(boundary="memory controller")["name"]
     every = sealsim.catalog().to_frame("schemes").select("name", "machine").rows()
     print(f"\nReplay of {', '.join(sample)}, and the time of `--verify` over that without.\n")
@@ -113,7 +114,7 @@ def scaling(folder: Path) -> None:
         costs = []
         for args in sizes:
             each = _record(name, args.split(), folder)
-            seconds = each.seconds + _replay(each.trace, "v100", "pssm")[1]
+            seconds = each.seconds + _replay(each, "v100", "pssm")[1]
             peak = measure(*SEALSIM, "run", each.trace, "-s", "none").peak_bytes
             costs.append((each.instructions, seconds, peak / 2**20))
         (few, short, low), (many, long, high) = costs
@@ -129,7 +130,7 @@ def start_up(_: Path) -> None:
 
 def many_gpus(folder: Path) -> None:
     for name in "stencil2d", "spmv":
-        trace = _record(name, bundled()[name].sizes["default"], folder).trace
+        trace = _record(name, bundled()[name].sizes["default"], folder)
         four, sixteen = (_replay(trace, "multi-gpu", "otp-batched", gpus=n)[1] for n in (4, 16))
         print(f"{name} under otp-batched: {four:.1f} s on 4 GPUs, and {sixteen:.1f} s on 16")
 
@@ -151,23 +152,25 @@ def _record(name: str, args: list[str], folder: Path) -> Recorded:
     seconds = []
     for _ in range(2):
         before = os.times()
-        result = sealsim.trace(program, trace, args=args, output=io.StringIO())
+        about = sealsim.trace(program, trace, args=args, output=io.StringIO()).document
         seconds.append(sum(os.times()[2:4]) - sum(before[2:4]))
-    return Recorded(trace, result.document["counts"]["warp_instructions"], min(seconds))
+    return Recorded(trace, about["trace_hash"], about["counts"]["warp_instructions"], min(seconds))
 
 
 def _replay(
-    trace: Path, machine: str, scheme: str, verify: bool = False, **settings: int
+    recorded: Recorded, machine: str, scheme: str, verify: bool = False, **settings: int
 ) -> tuple[int, float]:
     """Gives the kernels' sector requests, and the time. Copies add to the time alone."""
     config = Setup(machine, [scheme], settings).resolve().configs[scheme]
     start = time.process_time()
-    stats = Replay("", scheme, config, verify).compute(trace, lambda *_: None)["stats"]
+    stats = Replay(recorded.hash, scheme, config, verify).compute(recorded.trace, lambda *_: None)[
+        "stats"
+    ]
     # Atomics and uncached loads are counted only by L2.
     return max(stats["l1.accesses"], stats["l2.accesses"]), time.process_time() - start
 
 
-def _scheme_row(sample: Mapping[str, Path], scheme: str, machine: str) -> list[object]:
+def _scheme_row(sample: Mapping[str, Recorded], scheme: str, machine: str) -> list[object]:
     timed = {name: _replay(trace, machine, scheme) for name, trace in sample.items()}
     verified = sum(_replay(trace, machine, scheme, True)[1] for trace in sample.values())
     ratio = verified / sum(seconds for _, seconds in timed.values())

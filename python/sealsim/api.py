@@ -4,6 +4,7 @@ Bad input raises `InputError`. A failed check does not raise: it is in the resul
 Heavy libraries are imported only by the functions that need them.
 """
 
+import numbers
 import os
 import subprocess
 from collections.abc import Iterable, Mapping
@@ -13,7 +14,7 @@ from typing import IO, Literal
 from sealsim import catalogue, experiments, results
 from sealsim._core import InputError
 from sealsim.experiments import Onlooker, Progress, Setup
-from sealsim.recording import Workload
+from sealsim.inputs import Workload
 from sealsim.results import Result
 from sealsim.workloads import bundled
 
@@ -64,7 +65,7 @@ def attack(
     progress: Progress | None = None,
 ) -> Result:
     """Runs a program with real cryptography while a simulated adversary tampers with it."""
-    _check_range("trials", trials, 1, MOST_TRIALS)
+    trials = _whole("trials", trials, 1, MOST_TRIALS)
     program = _workload(workload, args, size, max_instructions, usual_size="small")
     setup = _setup(machine, schemes, settings, seed=seed)
     return Result(experiments.attack(program, setup, trials, Onlooker(output, progress)))
@@ -84,7 +85,7 @@ def crash(
     progress: Progress | None = None,
 ) -> Result:
     """Cuts the power under a persistent-memory program, recovers, and checks its writes."""
-    _check_range("points", points, 1, MOST_TRIALS)
+    points = _whole("points", points, 1, MOST_TRIALS)
     program = _workload(workload, args, size, None, usual_size="small")
     setup = _setup(machine, schemes, settings, seed=seed)
     return Result(experiments.crash(program, setup, points, Onlooker(output, progress)))
@@ -118,7 +119,7 @@ def sweep(
     """Runs the grid in a TOML file, and writes its tables to `folder`, where it also resumes."""
     from sealsim.sweeps.run import sweep
 
-    _check_range("jobs", jobs, 1, MOST_JOBS)
+    jobs = None if jobs is None else _whole("jobs", jobs, 1, MOST_JOBS)
     return Result(sweep(Path(file), Path(folder), jobs, scheduler, progress))
 
 
@@ -134,14 +135,15 @@ def reproduce(
 ) -> Result:
     """Runs the experiments of a paper, or of `all`, and writes figures and verdicts to `folder`."""
     from sealsim.batches.batch import open_batch
-    from sealsim.reproduction import comparison, study
+    from sealsim.reproduction import study
+    from sealsim.reproduction.earlier import read_claims
     from sealsim.reproduction.run import reproduce
 
     if size not in ("quick", "default", "full"):
         raise InputError(f"unknown size '{size}'; choose from quick, default, full")
-    _check_range("jobs", jobs, 1, MOST_JOBS)
+    jobs = None if jobs is None else _whole("jobs", jobs, 1, MOST_JOBS)
     studies = [study.load(name) for name in (study.systems() if system == "all" else [system])]
-    earlier = None if check is None else comparison.read_claims(Path(check))
+    earlier = None if check is None else read_claims(Path(check))
     with open_batch(Path(folder), jobs, scheduler, progress) as batch:
         return Result(reproduce(studies, size, Path(folder), batch, earlier))
 
@@ -221,7 +223,7 @@ def athena_run(
     from sealsim.athena import experiment
     from sealsim.athena.config import Mode, configure
 
-    _check_range("timeout", timeout, 1, LONGEST_TIMEOUT)
+    timeout = None if timeout is None else _whole("timeout", timeout, 1, LONGEST_TIMEOUT)
     name, names, flags = os.fspath(workload), _names(modes), _words(cflags)
     firmware = experiment.Firmware(
         name, _words(args), "2" if level is None else level, flags, timeout
@@ -243,7 +245,11 @@ def _workload(
     max_instructions: int | None,
     usual_size: str | None = None,
 ) -> Workload:
-    _check_range("max_instructions", max_instructions, 1, MAX_U64)
+    max_instructions = (
+        None
+        if max_instructions is None
+        else _whole("max_instructions", max_instructions, 1, MAX_U64)
+    )
     text, words = os.fspath(name), _words(args)
     if text in bundled() and not isinstance(name, str):
         # A Path drops the ./ that tells a file from the bundled workload.
@@ -259,13 +265,13 @@ def _setup(
     baseline: str | None = None,
     seed: int = 0,
 ) -> Setup:
-    _check_range("seed", seed, 0, MAX_U64)
+    seed = _whole("seed", seed, 0, MAX_U64)
     name = None if machine is None else os.fspath(machine)
     return Setup(name, _names(schemes), dict(settings or {}), baseline, seed)
 
 
 def _names(names: Names) -> list[str]:
-    return [names] if isinstance(names, str) else list(names)
+    return [names] if isinstance(names, str) else list(names or ())
 
 
 def _words(words: Words) -> tuple[str, ...]:
@@ -274,6 +280,8 @@ def _words(words: Words) -> tuple[str, ...]:
     return tuple(os.fspath(word) if isinstance(word, os.PathLike) else str(word) for word in words)
 
 
-def _check_range(name: str, value: int | None, least: int, most: int) -> None:
-    if value is not None and (type(value) is not int or not least <= value <= most):
+def _whole(name: str, value: int, least: int, most: int) -> int:
+    """NumPy's integers are welcome too."""
+    if not isinstance(value, int | numbers.Integral) or not least <= value <= most:
         raise InputError(f"{name}={value!r}: expected a whole number from {least} to {most:,}")
+    return int(value)

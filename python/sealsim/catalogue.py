@@ -31,6 +31,9 @@ def explain(name: str) -> Document:
     owners = sorted(items, key=lambda item: (item["kind"] == "scheme", item["name"] == "v100"))
     keys = {key["name"]: (item, key) for item in owners for key in item.get("keys", [])}
     found = [item for item in items if item["name"] == name]
+    schemes = {item["name"]: item for item in items if item["kind"] == "scheme"}
+    if "+" in name and schemes.keys() >= set(name.split("+")):
+        found = [schemes[part] for part in name.split("+")]
     if name in keys:
         owner, key = keys[name]
         summary = f"as the {owner['kind']} {owner['name']} has it"

@@ -9,12 +9,12 @@ from pathlib import Path
 from sealsim import experiments
 from sealsim._core import InputError
 from sealsim.athena import toolchain as athena
+from sealsim.cache import cache_root
 from sealsim.cuda import toolchain
+from sealsim.inputs import Workload
 from sealsim.pmem import toolchain as pmem_toolchain
 from sealsim.processes import require
-from sealsim.recording import Workload
 from sealsim.results import Document, provenance
-from sealsim.storage import cache_root
 
 _PROBE = """
 __global__ void twice(int *value) { *value *= 2; }

@@ -9,7 +9,8 @@ from typing import IO, Any
 
 from sealsim import _core, timeline
 from sealsim._core import InputError
-from sealsim.recording import PMEM_CORES, Recording, Workload, pmem_machine, record
+from sealsim.inputs import PMEM_CORES, Workload, pmem_machine
+from sealsim.recording import Recording, record
 from sealsim.results import Document, add_slowdowns, failed_checks, provenance
 from sealsim.storage import PRESETS, check_writable, copy_file
 
@@ -43,7 +44,9 @@ class Setup:
 
     def request(self, **more: object) -> str:
         settings = [(key, str(value)) for key, value in self.settings.items()]
-        return json.dumps(vars(self) | {"presets": str(PRESETS), "settings": settings} | more)
+        return json.dumps(
+            vars(self) | {"presets": str(PRESETS), "settings": settings} | more, ensure_ascii=False
+        )
 
     def fitted_to(self, workload: Workload) -> "Setup":
         """Takes the workload's natural machine if neither a machine nor a scheme chooses one."""
@@ -89,7 +92,10 @@ def run(
     document = _replay("run", workload, resolved, onlooker, simulate)
     if timeline_file and document["runs"]:
         timelines = {run["scheme"]: run.pop("timeline") for run in document["runs"]}
-        timeline.write(timelines, timeline_file)
+        try:
+            timeline.write(timelines, timeline_file)
+        except InputError as error:
+            document["failures"].append(str(error))
     return document
 
 

@@ -1,5 +1,13 @@
 """Sizes, times and keys' values, as people read them."""
 
+import re
+import statistics
+
+_PREFIXES = {
+    **{name: 1000.0**power for power, name in enumerate(["p", "n", "u", "m", "", *"kMGT"], -4)},
+    **{f"{name}i": 1024.0**power for power, name in enumerate("KMGT", 1)},
+}
+
 
 def size_text(count: float) -> str:
     for unit in ("B", "KiB", "MiB", "GiB"):
@@ -19,3 +27,19 @@ def time_text(seconds: float) -> str:
 def value_text(value: object) -> str:
     """A key's value, as `--set` takes it."""
     return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def in_order(values: list[str]) -> list[str]:
+    """From the least to the greatest, if they are all quantities. Otherwise, as they are."""
+    found = [
+        re.fullmatch(r"([0-9]+(?:\.[0-9]+)?(?:e-?[0-9]+)?)([a-zA-Z]*?)(?:B/s|B|Hz|s)?", v)
+        for v in values
+    ]
+    sizes = [float(it[1]) * _PREFIXES[it[2]] for it in found if it and it[2] in _PREFIXES]
+    if len(sizes) < len(values):
+        return values
+    return [value for _, value in sorted(zip(sizes, values, strict=True))]
+
+
+def geometric_mean(values: list[float]) -> float:
+    return statistics.geometric_mean(values) if all(values) else 0.0

@@ -18,8 +18,17 @@ if TYPE_CHECKING:
 
 Document = dict[str, Any]
 SCHEMA = 1
-#: In the folder of a sweep.
-SWEEP_FILE = "results.json"
+#: In the folder of a sweep: its result, and a mark that the result is not yet that of its file.
+SWEEP_FILE, UNFINISHED = "results.json", "unfinished"
+#: The counts of an attack's tally, and those of a crash campaign with their headings.
+OUTCOMES = ("injected", "detected", "harmless", "undetected")
+CRASHES = {
+    "points": "crashes",
+    "during_recovery": "of them in recovery too",
+    "recovered": "recovered",
+    "lost_writes": "lost writes",
+    "false_alarms": "false alarms",
+}
 _MOST_BYTES = 1 << 30
 
 
@@ -85,18 +94,20 @@ def as_json(document: Document) -> str:
 
 def find(path: Path) -> list[Path]:
     """A result, that of the sweep in a folder, or else all those in the folder."""
-    if not path.is_dir() or (path / SWEEP_FILE).exists():
+    is_sweep = (path / "points").is_dir() and (path / SWEEP_FILE).exists()
+    if not path.is_dir() or is_sweep or (path / UNFINISHED).exists():
         return [path]
-    if files := sorted(path.glob("*.json")):
+    if files := [file for file in sorted(path.glob("*.json")) if not _is_timeline(file)]:
         return files
-    advice = "; run its sweep again to finish it" if (path / "points").is_dir() else ""
-    raise InputError(f"the folder {path} holds no results{advice}")
+    raise InputError(f"the folder {path} holds no results")
 
 
 def read(path: Path) -> Document:
     """Opens a result, or the folder of a sweep."""
     if path.is_dir():
         path /= SWEEP_FILE
+    if path.name == SWEEP_FILE and path.with_name(UNFINISHED).exists():
+        raise InputError(f"the sweep in {path.parent} has not finished; run it again to resume it")
     try:
         if not path.is_file():
             raise InputError(f"{path} is not a file" if path.exists() else f"{path} does not exist")
@@ -141,6 +152,13 @@ def failed_checks(run: Document) -> list[str]:
         if (run["scheme"], finding["kind"]) != ("none", "plaintext"):
             found.append(finding["example"])
     return found
+
+
+def _is_timeline(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return b'"traceEvents"' in file.read(64)
 
 
 def _finite(text: str) -> float:

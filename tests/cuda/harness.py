@@ -10,9 +10,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sealsim import _core
+from sealsim.cache import cache_folder, digest
 from sealsim.cuda import toolchain
 from sealsim.cuda.execution import Execution, execute
-from sealsim.storage import cache_folder, digest, replacing
+from sealsim.storage import replacing
 
 PROGRAMS = Path(__file__).parent / "programs"
 DEVICE = {

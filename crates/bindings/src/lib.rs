@@ -46,14 +46,31 @@ mod _core {
         encode(py.detach(|| sim::resolve(&request)))
     }
 
-    #[pyfunction]
-    fn run(request: &str, trace: PathBuf, verify: bool, watch: Watch<'_>) -> PyResult<String> {
+    /// With `hash`, refuses a file that now holds another trace.
+    #[pyfunction(signature = (request, trace, verify, watch, hash = None))]
+    fn run(
+        request: &str,
+        trace: PathBuf,
+        verify: bool,
+        watch: Watch<'_>,
+        hash: Option<&str>,
+    ) -> PyResult<String> {
         let request = decode(request)?;
-        if PmemPlan::is_meant_by(&request) {
-            return on_pmem(watch, &request, &trace, pmem::run, verify);
-        }
+        let check = |found: u128| match hash {
+            Some(hash) if hash != format!("{found:032x}") => {
+                Err(sim::Error::Replaced(trace.clone()))
+            }
+            _ => Ok(()),
+        };
         watched(watch, |monitor| {
-            sim::run(&Plan::new(&request)?, &Arc::new(Trace::open(&trace)?), verify, monitor)
+            if PmemPlan::is_meant_by(&request) {
+                let trace = Arc::new(PmemTrace::open(&trace)?);
+                check(trace.hash)?;
+                return pmem::run(&PmemPlan::new(&request)?, &trace, verify, monitor);
+            }
+            let trace = Arc::new(Trace::open(&trace)?);
+            check(trace.hash)?;
+            sim::run(&Plan::new(&request)?, &trace, verify, monitor)
         })
     }
 

@@ -28,6 +28,8 @@ pub enum Error {
     Trace(#[from] trace::TraceError),
     #[error(transparent)]
     Gpu(#[from] gpu::GpuError),
+    #[error("{} was replaced by another trace while it was in use", .0.display())]
+    Replaced(std::path::PathBuf),
     #[error("interrupted")]
     Interrupted,
 }

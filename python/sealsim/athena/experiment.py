@@ -10,10 +10,11 @@ from sealsim._core import InputError
 from sealsim.athena import toolchain
 from sealsim.athena.config import Config, Mode
 from sealsim.athena.emulator import Outcome, execute
+from sealsim.cache import digest
 from sealsim.experiments import Progress
 from sealsim.processes import run_tool
 from sealsim.results import Document, provenance
-from sealsim.storage import check_writable, digest
+from sealsim.storage import check_writable
 from sealsim.workloads import embedded
 
 LEVELS = ("0", "1", "2", "3", "s", "g")

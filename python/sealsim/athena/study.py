@@ -12,10 +12,10 @@ from sealsim._core import InputError
 from sealsim.athena import experiment, toolchain
 from sealsim.athena.config import Config, Mode, configure
 from sealsim.batches.batch import Batch
+from sealsim.cache import digest
 from sealsim.experiments import Progress
 from sealsim.reproduction.points import Point, needed
 from sealsim.results import Document
-from sealsim.storage import digest
 from sealsim.workloads import embedded
 
 _PLAIN = Config(Mode.off)

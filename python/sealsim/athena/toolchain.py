@@ -9,8 +9,9 @@ from pathlib import Path
 
 from sealsim._core import InputError
 from sealsim.athena.config import Config, Mode
+from sealsim.cache import cache_folder, cached, digest
 from sealsim.processes import run_tool
-from sealsim.storage import PACKAGE, cache_folder, cached, digest
+from sealsim.storage import PACKAGE
 
 GCC = "arm-none-eabi-gcc"
 QEMU = "qemu-system-arm"

@@ -8,7 +8,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,9 +17,11 @@ from sealsim._core import InputError
 from sealsim.batches.store import Store
 from sealsim.batches.tasks import Replay, Task, attempt
 from sealsim.experiments import Progress, Resolved
-from sealsim.recording import Recording, Workload, record
+from sealsim.inputs import PMEM_CORES, Workload
+from sealsim.recording import Recording, record
 from sealsim.results import Document, provenance
 from sealsim.storage import make_folder
+from sealsim.workloads import bundled
 
 if TYPE_CHECKING:
     from sealsim.batches.cluster import Cluster
@@ -59,7 +61,10 @@ class Batch:
     def replay(self, jobs: Sequence[Job]) -> list[Outcome]:
         groups: dict[tuple[Workload, str], list[int]] = {}
         for index, job in enumerate(jobs):
-            groups.setdefault((job.workload, json.dumps(job.setup.device)), []).append(index)
+            # A user's persistent-memory program sees nothing of the machine, and may run only once.
+            is_blind = PMEM_CORES in job.setup.device and job.workload.name not in bundled()
+            device = "" if is_blind else json.dumps(job.setup.device)
+            groups.setdefault((job.workload, device), []).append(index)
         waiting = deque(groups.values())
         with _Shift(self, len(jobs)) as shift:
             while waiting or shift.is_busy():
@@ -131,6 +136,8 @@ class _Shift:
         #: For each key that is being computed, the outcomes that wait for it.
         self._running: dict[str, list[tuple[int, Document]]] = {}
         self._computed: set[str] = set()
+        #: They may write the same files, so they run one at a time.
+        self._users_programs = threading.Lock()
         self._ended: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         self._stopping, self._traces = threading.Event(), ExitStack()
 
@@ -176,7 +183,8 @@ class _Shift:
             source.release()
 
         self._recordings += 1
-        self._then(self._local.submit(_record, first, keeper), recorded)
+        turn = nullcontext() if first.workload.name in bundled() else self._users_programs
+        self._then(self._local.submit(_record, first, keeper, turn), recorded)
 
     def start(self, index: int, task: Task, source: _Source | None) -> None:
         key, origin = task.key(), source.origin() if source else {}
@@ -228,11 +236,12 @@ class _Shift:
             self._batch.progress(self._done, len(self.outcomes))
 
 
-def _record(job: Job, keeper: ExitStack) -> Recording | str:
+def _record(job: Job, keeper: ExitStack, turn: AbstractContextManager[object]) -> Recording | str:
     """Gives why there is no trace, if there is none."""
     printed = io.StringIO()
     try:
-        recording = keeper.enter_context(record(job.workload, job.setup.device, printed))
+        with turn:
+            recording = keeper.enter_context(record(job.workload, job.setup.device, printed))
     except (InputError, OSError) as error:
         return str(error)
     if recording.exit_code:

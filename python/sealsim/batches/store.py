@@ -4,8 +4,9 @@ import json
 from contextlib import suppress
 from pathlib import Path
 
+from sealsim.cache import digest
 from sealsim.results import Document
-from sealsim.storage import digest, make_folder, write_text
+from sealsim.storage import make_folder, write_text
 
 
 class Store:

@@ -8,9 +8,9 @@ from typing import Protocol
 
 from sealsim import _core
 from sealsim._core import InputError
+from sealsim.cache import digest
 from sealsim.experiments import Progress, Setup
 from sealsim.results import Document
-from sealsim.storage import digest
 
 
 class Task(Protocol):
@@ -39,7 +39,7 @@ class Replay:
             machine = Path(folder, "machine.toml")
             machine.write_text("".join(lines), encoding="utf-8")
             request = Setup(str(machine), [self.scheme], alone=True).request()
-            (run,) = json.loads(_core.run(request, trace, self.verify, watch))
+            (run,) = json.loads(_core.run(request, trace, self.verify, watch, self.trace_hash))
         return {name: run[name] for name in ("stats", "kernels", "findings") if name in run}
 
 

@@ -2,6 +2,7 @@
 
 import io
 import os
+import signal
 import sys
 from typing import NoReturn
 
@@ -15,6 +16,8 @@ def main() -> NoReturn:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # An ASCII locale cannot show the name LÆGIS, nor some users' paths.
         sys.stdout.reconfigure(errors="backslashreplace")
+    # As an exit, so that temporary files are removed and Slurm's jobs cancelled.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         if sys.argv[1:2] == ["cc"]:
             _become_nvcc(sys.argv[2:])
@@ -33,7 +36,7 @@ def main() -> NoReturn:
         sys.exit(0)
     except KeyboardInterrupt:
         sys.exit(_EXIT_INTERRUPTED)
-    except (InputError, OSError) as error:
+    except (InputError, OSError, RuntimeError, UnicodeError) as error:
         print(f"sealsim: error: {_describe(error)}", file=sys.stderr)
         sys.exit(EXIT_BAD_INPUT)
 
@@ -52,4 +55,6 @@ def _become_nvcc(arguments: list[str]) -> NoReturn:
 def _describe(error: Exception) -> str:
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}"
+    if isinstance(error, UnicodeEncodeError):
+        return f"{error.object!a} is not valid UTF-8"
     return str(error)

@@ -1,5 +1,6 @@
 """Where a command's tables, JSON and verdict go."""
 
+import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -19,11 +20,16 @@ class Output:
     def __init__(self, json_file: str | None = None) -> None:
         from rich.console import Console
 
+        class PatientConsole(Console):
+            def on_broken_pipe(self) -> None:
+                """A reader that leaves early, as `head` does, must not cost the JSON."""
+                os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())
+
         self._json_file = json_file
         self.stream = sys.stderr if json_file == "-" else sys.stdout
         width = None if self.stream.isatty() else _PIPE_WIDTH
         # Names come from users, so nothing is read as markup.
-        self.console = Console(
+        self.console = PatientConsole(
             file=self.stream, width=width, markup=False, highlight=False, emoji=False
         )
         if json_file not in (None, "-"):

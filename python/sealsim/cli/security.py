@@ -7,16 +7,7 @@ import typer
 from sealsim import api
 from sealsim.cli import options
 from sealsim.cli.output import Output, progress_bar
-from sealsim.results import Document
-
-_OUTCOMES = ("injected", "detected", "harmless", "undetected")
-_CRASHES = {
-    "points": "crashes",
-    "during_recovery": "of them in recovery too",
-    "recovered": "recovered",
-    "lost_writes": "lost writes",
-    "false_alarms": "false alarms",
-}
+from sealsim.results import CRASHES, OUTCOMES, Document
 
 
 def attack(
@@ -84,8 +75,8 @@ def crash(
         )
     if runs := result.document["runs"]:
         output.line(f"\n{workload} on {runs[0]['machine']}\n")
-        rows = [[run["scheme"], *(f"{run['crashes'][n]:,}" for n in _CRASHES)] for run in runs]
-        output.table(["", *_CRASHES.values()], rows)
+        rows = [[run["scheme"], *(f"{run['crashes'][n]:,}" for n in CRASHES)] for run in runs]
+        output.table(["", *CRASHES.values()], rows)
     output.finish(result)
 
 
@@ -119,9 +110,9 @@ def _print_campaign(output: Output, run: Document) -> None:
     if not tallies:
         output.line("The program reads nothing from memory, so there was nothing to attack.")
         return
-    rows = [[tally["kind"], *(tally[name] for name in _OUTCOMES)] for tally in tallies]
-    total = ["all", *(sum(tally[name] for tally in tallies) for name in _OUTCOMES)]
-    output.table(["attack", *_OUTCOMES], [*rows, total])
+    rows = [[tally["kind"], *(tally[name] for name in OUTCOMES)] for tally in tallies]
+    total = ["all", *(sum(tally[name] for tally in tallies) for name in OUTCOMES)]
+    output.table(["attack", *OUTCOMES], [*rows, total])
     for example in [tally["example"] for tally in tallies if "example" in tally][:1]:
         output.line(
             f"Undetected: {example['description']}. "

@@ -6,7 +6,8 @@ from typing import Annotated
 import typer
 
 from sealsim import api
-from sealsim.cli import comparison, options
+from sealsim._core import InputError
+from sealsim.cli import options, run_table
 from sealsim.cli.output import Output, progress_bar
 
 
@@ -31,6 +32,8 @@ def run(
     json_file: options.JsonFile = None,
 ) -> None:
     """Run a program, and compare what the schemes cost."""
+    if timeline and json_file and timeline.absolute() == Path(json_file).absolute():
+        raise InputError(f"--timeline and --json both name {timeline}")
     output = Output(json_file)
     with progress_bar("replaying") as progress:
         result = api.run(
@@ -48,7 +51,7 @@ def run(
             progress=progress,
         )
     if result.document["runs"]:
-        comparison.show(output, result.document)
+        run_table.show(output, result.document)
         if verify and not result.failures:
             output.line(
                 "\nVerified with AES and real MACs: every read returned the last value written."

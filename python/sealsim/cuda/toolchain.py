@@ -10,8 +10,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from sealsim._core import InputError
+from sealsim.cache import cache_folder, cached, digest
 from sealsim.processes import require, run_tool
-from sealsim.storage import PACKAGE, cache_folder, cached, digest, replacing, write_text
+from sealsim.storage import PACKAGE, replacing, write_text
 
 #: Headers that wrap NVIDIA's, or that its wheels lack.
 INCLUDE = Path(__file__).with_name("include")
@@ -61,6 +62,12 @@ def cuda_home() -> Path:
 def nvcc_version() -> str:
     found = sorted(cuda_home().parent.parent.glob("nvidia_cuda_nvcc-*.dist-info"))
     return found[-1].stem.removeprefix("nvidia_cuda_nvcc-") if found else "unknown"
+
+
+def ingredients() -> list[object]:
+    """All that a program and its recording depend on, besides its source and the runtime."""
+    own = Path(__file__)
+    return [nvcc_version(), own, own.with_name("managed_io.c"), *sorted(INCLUDE.glob("*.h"))]
 
 
 def runtime_library() -> Path:

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from sealsim._core import InputError
+from sealsim.cache import cache_folder, cached, digest
 from sealsim.processes import require, run_tool
-from sealsim.storage import cache_folder, cached, digest
 
 #: Holds `sealsim_roi.h`.
 INCLUDE = Path(__file__).parent / "include"

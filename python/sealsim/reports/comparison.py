@@ -98,7 +98,7 @@ def _comparison(machine: str, own: list[Case]) -> Comparison:
         merged = runs.setdefault((case.workload, variant), {})
         for scheme, run in case.runs.items():
             earlier = merged.get(scheme, {})
-            if earlier.get("stats") and run["stats"] and _cost(earlier) != _cost(run):
+            if earlier.get("stats") and run["stats"] and _conflict(earlier, run):
                 raise InputError(
                     f"{case.source} has another result for {case.workload} on {machine} under "
                     f"{scheme} than an earlier file has; report them separately"
@@ -108,5 +108,9 @@ def _comparison(machine: str, own: list[Case]) -> Comparison:
     return Comparison(machine, own[0].baseline, axes, fixed, runs)
 
 
-def _cost(run: Document) -> object:
-    return run["stats"].get("seconds", run["stats"].get("instructions"))
+def _conflict(earlier: Document, run: Document) -> bool:
+    costs = ("seconds", "instructions")
+    if any(earlier["stats"].get(name) != run["stats"].get(name) for name in costs):
+        return True
+    campaigns = {"attacks", "crashes"} & earlier.keys() & run.keys()
+    return any(earlier[name] != run[name] for name in campaigns)

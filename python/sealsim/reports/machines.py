@@ -1,19 +1,16 @@
 """The section of a report about one machine."""
 
-import statistics
 from collections.abc import Iterator, Mapping
 
 from sealsim import diagnosis
 from sealsim.plotting import Chart
-from sealsim.quantities import size_text, time_text
+from sealsim.quantities import geometric_mean, in_order, size_text, time_text
 from sealsim.reports.blocks import Block, Section, Table
 from sealsim.reports.comparison import Comparison, Variant
-from sealsim.results import Document
+from sealsim.results import CRASHES, OUTCOMES, Document
 
 _MEAN = "geometric mean"
 _METRICS = {"slowdown": "slowdown", "kernel_slowdown": "kernel slowdown"}
-_OUTCOMES = ("injected", "detected", "harmless", "undetected")
-_CRASHES = ("points", "recovered", "lost_writes", "false_alarms")
 #: For each workload in the table of kernels, and the bars of one figure.
 _MOST_KERNELS, _MOST_BARS = 10, 120
 _Series = dict[str, dict[str, float]]
@@ -23,9 +20,27 @@ def section(runs: Comparison) -> Section:
     note = f"Slowdowns are against {runs.baseline}."
     if runs.axes:
         note += f" Unless a figure says otherwise, it has {runs.describe(runs.base)}."
+    note = " ".join([note, *_cautions(runs)])
     makers = (_slowdowns, _times, _traffic, _sensitivity, _kernels, _checks, _points, _config)
     blocks = [block for make in makers for block in make(runs)]
     return Section(runs.machine, f"On {runs.machine}", note, blocks)
+
+
+def _cautions(runs: Comparison) -> Iterator[str]:
+    work: dict[str, set[float]] = {}
+    sampled = {}
+    for (workload, *_), run in _every(runs):
+        stats = run["stats"]
+        if "seconds" in stats:
+            work.setdefault(workload, set()).add(
+                stats.get("warp_instructions", stats.get("instructions"))
+            )
+        if stats.get("sample.fraction", 1) < 1:
+            sampled[workload] = f"{stats['sample.fraction']:.1%} of {workload}"
+    if changed := [name for name, counts in work.items() if len(counts) > 1]:
+        yield f"Caution: the instructions differ between the points of {', '.join(changed)}."
+    if sampled:
+        yield f"Only a sample was timed: {', '.join(sampled.values())}."
 
 
 def _slowdowns(runs: Comparison) -> Iterator[Block]:
@@ -44,6 +59,8 @@ def _slowdowns(runs: Comparison) -> Iterator[Block]:
         shown = [*workloads[: _MOST_BARS // len(series)], *[_MEAN] * (len(workloads) > 1)]
         series = {s: {g: own[g] for g in shown if g in own} for s, own in series.items()}
         title = f"{words.capitalize()} on {runs.machine}"
+        if not set(workloads) <= set(shown):
+            title += f" (the first {len(shown) - 1} of {len(workloads)}, and the mean of all)"
         charts[metric] = _ratio_chart(title, series, f"{words} over {runs.baseline}")
         if left_out := [name for name in runs.at(runs.base) if name not in shared]:
             notes = [f"The mean leaves out what lacks a result: {', '.join(left_out)}."]
@@ -95,7 +112,9 @@ def _traffic(runs: Comparison) -> Iterator[Block]:
 
 def _sensitivity(runs: Comparison) -> Iterator[Block]:
     for place, (key, steps) in enumerate(runs.axes.items()):
-        variants = {step: (*runs.base[:place], step, *runs.base[place + 1 :]) for step in steps}
+        variants = {
+            step: (*runs.base[:place], step, *runs.base[place + 1 :]) for step in in_order(steps)
+        }
         charts, tables, note = {}, [], ""
         for metric, words in _METRICS.items():
             cells = {
@@ -143,13 +162,16 @@ def _checks(runs: Comparison) -> Iterator[Block]:
     attacks, crashes = [], []
     for name, run in _every(runs):
         if tallies := run.get("attacks"):
-            attacks.append([*name, *(f"{sum(t[n] for t in tallies):,}" for n in _OUTCOMES)])
+            attacks.append([*name, *(f"{sum(t[n] for t in tallies):,}" for n in OUTCOMES)])
         if counts := run.get("crashes"):
-            crashes.append([*name, *(f"{counts[n]:,}" for n in _CRASHES)])
+            crashes.append([*name, *(f"{counts[n]:,}" for n in CRASHES)])
     names = ["workload", *runs.axes, "scheme"]
-    for title, columns, rows in (("Attacks", _OUTCOMES, attacks), ("Crashes", _CRASHES, crashes)):
+    for title, columns, rows in (
+        ("Attacks", OUTCOMES, attacks),
+        ("Crashes", CRASHES.values(), crashes),
+    ):
         if rows:
-            headings = [*names, *(column.replace("_", " ") for column in columns)]
+            headings = [*names, *columns]
             yield Block(title, tables=[Table(headings, rows, len(names))])
 
 
@@ -198,8 +220,7 @@ def _shared(cells: list[dict[str, float]]) -> list[str]:
 
 
 def _mean(values: Mapping[str, float], workloads: list[str]) -> float:
-    own = [values[name] for name in workloads]
-    return statistics.geometric_mean(own) if all(own) else 0.0
+    return geometric_mean([values[name] for name in workloads])
 
 
 def _ratio_chart(title: str, series: _Series, axis: str, key: str = "") -> Chart:

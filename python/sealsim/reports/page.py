@@ -54,14 +54,20 @@ def write(documents: Mapping[str, Document], path: Path) -> list[Path]:
 
 
 def _sections(documents: Mapping[str, Document]) -> list[Section]:
-    cases, papers = [], {}
+    cases = []
+    papers: dict[str, Section] = {}
     for source, document in documents.items():
         with _blaming(source):
             if document["command"] in _WITH_RUNS:
                 cases += comparison.cases(source, document)
             elif document["command"] == "reproduce":
                 for study in document.get("studies", [document]):
-                    papers[study["system"]] = studies.section(study)
+                    section = studies.section(study)
+                    if papers.setdefault(study["system"], section) != section:
+                        raise InputError(
+                            f"{source} has another result for {study['system']} than an earlier "
+                            "file has; report them separately"
+                        )
             else:
                 raise InputError(
                     f"{source} is a result of {document['command']}, so it has no runs"
@@ -80,7 +86,9 @@ def _sources(documents: Mapping[str, Document]) -> Section:
         for source, document in documents.items()
     ]
     table = Table(["result", "command", "version", "commit", "build", "trace", "tools"], rows, 7)
-    return Section("sources", "Sources", "", [Block("", tables=[table])])
+    is_mixed = len({document["build"] for document in documents.values()}) > 1
+    note = "Caution: these come from different builds of the simulator." * is_mixed
+    return Section("sources", "Sources", note, [Block("", tables=[table])])
 
 
 def _pdf_file(page: Path, name: str, taken: Mapping[Path, bytes]) -> Path:

@@ -4,12 +4,13 @@ import statistics
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
+from sealsim.quantities import geometric_mean
 from sealsim.reproduction.points import Point, point
 from sealsim.reproduction.study import Measure, Study
 from sealsim.results import Document
 
 _REDUCTIONS: dict[str, Callable[[list[float]], float]] = {
-    "geomean": lambda values: statistics.geometric_mean(values) if all(values) else 0.0,
+    "geomean": geometric_mean,
     "mean": statistics.fmean,
     "min": min,
     "max": max,

@@ -8,7 +8,7 @@ from typing import Any
 from sealsim._core import InputError
 from sealsim.batches.batch import Batch, Job, Outcome
 from sealsim.experiments import Setup
-from sealsim.recording import Workload
+from sealsim.inputs import Workload
 from sealsim.reproduction.study import Settings, Study
 from sealsim.results import Document
 

@@ -8,7 +8,8 @@ from pathlib import Path
 from sealsim import plotting
 from sealsim._core import InputError
 from sealsim.batches.batch import Batch
-from sealsim.reproduction import claims, comparison, figures, measures, tables
+from sealsim.reproduction import claims, figures, measures, tables
+from sealsim.reproduction.earlier import differences
 from sealsim.reproduction.points import run_all
 from sealsim.reproduction.study import Study
 from sealsim.results import Document, provenance
@@ -39,7 +40,7 @@ def reproduce(
         for name in ("claims", "failures"):
             document[name] += result[name]
     if earlier is not None:
-        document["failures"] += comparison.differences(document["claims"], earlier)
+        document["failures"] += differences(document["claims"], earlier)
     return document
 
 

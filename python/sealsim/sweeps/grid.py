@@ -10,12 +10,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from sealsim import recording
+from sealsim import inputs
 from sealsim._core import InputError
 from sealsim.batches import slurm
 from sealsim.experiments import Resolved, Setup
+from sealsim.inputs import Workload
 from sealsim.names import suggest
-from sealsim.recording import Workload
 from sealsim.results import Document
 from sealsim.storage import PRESETS
 from sealsim.workloads import bundled
@@ -23,8 +23,8 @@ from sealsim.workloads import bundled
 MOST_CASES = 10_000
 _MOST_BYTES = 1 << 20
 _FIELDS = ("workloads", "machines", "schemes", "keys", "size", "baseline", "verify", "slurm")
-_WORKLOAD_FIELDS = ("name", "args", "size", "label")
-_KINDS = {str: "text in quotes", bool: "true or false", dict: "a table"}
+_WORKLOAD_FIELDS = ("name", "args", "size", "label", "max_instructions")
+_KINDS = {str: "text in quotes", bool: "true or false", int: "a whole number", dict: "a table"}
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ def _cases(table: Document, folder: Path) -> Iterator[Case]:
             with _blaming(_title(label, fitted.machine, settings)):
                 if (request := setup.request()) not in checked:
                     checked[request] = setup.resolve()
-                recording.check(workload, checked[request].device)
+                inputs.check(workload, checked[request].device)
             yield Case(label, workload, settings, checked[request])
 
 
@@ -120,9 +120,11 @@ def _workload(entry: object, usual_size: str | None, folder: Path) -> tuple[str,
         raise InputError('args must be a list of words, such as ["-n", "64"]')
     words = tuple(map(str, args))
     label = _field(fields, "label", str) or " ".join(filter(None, [name, size, shlex.join(words)]))
+    if (most := _field(fields, "max_instructions", int)) is not None and not 0 < most < 2**63:
+        raise InputError("max_instructions must be at least 1")
     if name in bundled():
-        return label, Workload(name, words, size or (None if words else usual_size))
-    return label, Workload(name, words, size, folder=folder)
+        return label, Workload(name, words, size or (None if words else usual_size), most)
+    return label, Workload(name, words, size, most, folder)
 
 
 def _machine(name: str, folder: Path) -> str | None:

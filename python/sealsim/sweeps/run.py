@@ -4,10 +4,18 @@ import copy
 from collections.abc import Iterator
 from pathlib import Path
 
-from sealsim import recording, tables
+from sealsim import inputs, tables
 from sealsim.batches.batch import Job, Outcome, open_batch
 from sealsim.experiments import Progress
-from sealsim.results import SWEEP_FILE, Document, add_slowdowns, as_json, failed_checks, provenance
+from sealsim.results import (
+    SWEEP_FILE,
+    UNFINISHED,
+    Document,
+    add_slowdowns,
+    as_json,
+    failed_checks,
+    provenance,
+)
 from sealsim.storage import write_text
 from sealsim.sweeps import grid
 from sealsim.sweeps.grid import Case
@@ -23,6 +31,7 @@ def sweep(
         for scheme in case.setup.configs
     ]
     with open_batch(folder, jobs, scheduler, progress, plan.slurm) as batch:
+        write_text(folder / UNFINISHED, "Any tables here are those of an earlier sweep.\n")
         outcomes = batch.replay(wanted)
     document = provenance("sweep")
     document |= {"baseline": plan.cases[0].setup.baseline, "runs": []}
@@ -42,12 +51,16 @@ def sweep(
     tables.write(tables.frame(document, "runs"), folder / "results")
     if any(run["kernels"] for run in document["runs"]):
         tables.write(tables.frame(document, "kernels"), folder / "kernels")
+    else:
+        for name in ("kernels.csv", "kernels.parquet"):
+            (folder / name).unlink(missing_ok=True)
+    (folder / UNFINISHED).unlink(missing_ok=True)
     return document
 
 
 def _runs(case: Case, outcomes: Iterator[Outcome]) -> list[Document]:
     workload, runs = case.workload, {}
-    args = list(recording.arguments(workload))
+    args = list(inputs.arguments(workload))
     for (scheme, config), outcome in zip(case.setup.configs.items(), outcomes, strict=False):
         runs[scheme] = {
             "workload": {"label": case.label, "name": workload.name, "args": args},

@@ -1,0 +1,114 @@
+"""Says what a workload is: a bundled name, a `.cu` or `.c` file, an executable or a trace."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from sealsim import _core
+from sealsim._core import InputError
+from sealsim.cuda import accelsim
+from sealsim.names import suggest
+from sealsim.pmem import execution as pmem
+from sealsim.workloads import DIRTY_CACHES, SIZES, bundled, embedded
+
+#: What a persistent-memory machine has in place of a device.
+PMEM_CORES = "pmem_cores"
+_TRACE_MAGIC = b"SEALTRC\n"
+_PROGRAM_MAGICS = (b"\x7fELF", b"#!")
+_Kind = Literal["bundled", "trace", "accel-sim", "program"]
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    args: tuple[str, ...] = ()
+    #: For a bundled program with no `args`.
+    size: str | None = None
+    max_instructions: int | None = None
+    #: Where the program is found and run. By default, here.
+    folder: Path | None = None
+
+    @property
+    def path(self) -> Path:
+        return Path(self.folder or "", self.name)
+
+
+def pmem_machine(workload: Workload) -> str | None:
+    """The natural machine of a workload that is plainly a persistent-memory one."""
+    if program := bundled().get(workload.name):
+        return program.pmem_machine
+    path = workload.path
+    if not path.is_file() or not (start := _first_bytes(path)) or path.suffix == ".cu":
+        return None
+    if start != _TRACE_MAGIC and accelsim.is_accel_sim(path):
+        return None  # It may be huge, so it is not searched.
+    is_pmem = _core.is_pmem_trace(path) if start == _TRACE_MAGIC else pmem.uses_pmdk(path)
+    return "dolos" if is_pmem else None
+
+
+def check(workload: Workload, device: Mapping[str, int]) -> _Kind:
+    """Refuses what cannot be run on this device, without running anything."""
+    is_pmem, path = PMEM_CORES in device, workload.path
+    if workload.size not in (None, *SIZES):
+        raise InputError(f"unknown size '{workload.size}'; choose from {', '.join(SIZES)}")
+    if any("\0" in word for word in (workload.name, *workload.args)):
+        raise InputError("a workload's name and arguments cannot hold a NUL character")
+    if program := bundled().get(workload.name):
+        if is_pmem != bool(program.pmem_machine):
+            kind = "a persistent-memory" if program.pmem_machine else "a GPU"
+            example = program.pmem_machine or "v100"
+            raise InputError(f"{program.name} needs {kind} machine, such as -m {example}")
+        if workload.size and workload.args:
+            raise InputError("--size and program arguments both choose the input; give only one")
+        if program is DIRTY_CACHES and workload.args:
+            raise InputError("dirty-caches takes no arguments; set the sizes of the caches")
+        return "bundled"
+    if not workload.name or not os.path.lexists(path):
+        raise InputError(_unknown(workload))
+    start = _first_bytes(path)
+    if workload.size:
+        raise InputError(f"--size is for bundled workloads; give {path} its arguments after --")
+    is_trace = bool(start) and _TRACE_MAGIC.startswith(start)
+    imported = not is_trace and accelsim.is_accel_sim(path)
+    if (is_trace or imported) and workload.args:
+        raise InputError(f"{path} is a trace, so it takes no program arguments")
+    if imported and is_pmem:
+        raise InputError(f"{path} needs a GPU machine, such as -m v100")
+    if is_trace and not is_pmem and _core.is_pmem_trace(path):
+        raise InputError(
+            f"{path} is a persistent-memory trace; it needs a machine such as -m dolos"
+        )
+    if is_trace or imported:
+        return "trace" if is_trace else "accel-sim"
+    if not (is_pmem or path.suffix == ".cu" or start.startswith(_PROGRAM_MAGICS)):
+        what = "is not" if start else "is empty, so it is not"
+        raise InputError(f"{path} {what} a .cu file, an executable or a trace")
+    return "program"
+
+
+def arguments(workload: Workload) -> Sequence[str]:
+    """What the program is given: its own arguments, or those of its size."""
+    program = bundled().get(workload.name)
+    return workload.args or (program.sizes[workload.size or "default"] if program else ())
+
+
+def _unknown(workload: Workload) -> str:
+    name = workload.name
+    if name in embedded():
+        return f"{name} is firmware; run it with 'sealsim athena run {name}'"
+    advice = suggest(name, bundled(), "'sealsim list' names the bundled ones")
+    if str(Path(name)) in bundled():
+        advice = "for the bundled workload, leave out the ./"
+    place = f" in {workload.folder}" if workload.folder else ""
+    return f"unknown workload '{name}': there is no such file{place}; {advice}"
+
+
+def _first_bytes(path: Path) -> bytes:
+    if path.is_dir():
+        return b""
+    if not path.is_file():
+        raise InputError(f"{path} is not a file")
+    with path.open("rb") as file:
+        return file.read(len(_TRACE_MAGIC))

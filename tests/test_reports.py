@@ -108,6 +108,12 @@ def test_means_are_geometric_and_over_the_same_workloads():
     assert sum(part["b: pssm"] for part in found["traffic"].values()) == pytest.approx(100)
 
 
+def test_a_workload_named_like_the_mean_keeps_its_value():
+    found = charts(result("geometric mean", "1MiB", 2, 1), result("b", "1MiB", 8, 4))
+    expected = {"geometric mean": 2, "b": 8, "geometric mean of all": 4}
+    assert found["slowdown"]["pssm"] == pytest.approx(expected)
+
+
 def test_a_curve_runs_from_the_least_value_to_the_greatest():
     found = charts(*(result("a", size, 2, 1) for size in ("1MiB", "16MiB", "2MiB", "512KiB")))
     assert list(found["slowdown-by-l2.size"]["pssm"]) == ["512KiB", "1MiB", "2MiB", "16MiB"]

@@ -51,12 +51,15 @@ def _slowdowns(runs: Comparison) -> Iterator[Block]:
             continue
         shared = _shared(list(series.values()))
         workloads = list(dict.fromkeys(name for values in series.values() for name in values))
+        mean = _MEAN
+        while mean in workloads:
+            mean += " of all"
         for values in series.values():
-            values |= {_MEAN: _mean(values, shared)} if shared else {}
-        groups = [*workloads, _MEAN] if shared else workloads
+            values |= {mean: _mean(values, shared)} if shared else {}
+        groups = [*workloads, mean] if shared else workloads
         rows = [[name, *(_ratio(own.get(name)) for own in series.values())] for name in groups]
         tables.append(Table([words, *series], rows))
-        shown = [*workloads[: _MOST_BARS // len(series)], *[_MEAN] * (len(workloads) > 1)]
+        shown = [*workloads[: _MOST_BARS // len(series)], *[mean] * (len(workloads) > 1)]
         series = {s: {g: own[g] for g in shown if g in own} for s, own in series.items()}
         title = f"{words.capitalize()} on {runs.machine}"
         if not set(workloads) <= set(shown):

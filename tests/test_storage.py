@@ -32,6 +32,18 @@ def test_two_runs_share_a_cache_and_damaged_entries_are_made_again(tmp_path):
     assert (again.json, again.err) == (first.json, first.err)
 
 
+def test_a_cache_may_be_deleted_between_two_calls_of_one_process(tmp_path):
+    script = (
+        "import sealsim, shutil, sys\n"
+        "for _ in range(2):\n"
+        "    sealsim.run('relu', args=[4096], schemes='none')\n"
+        "    shutil.rmtree(sys.argv[1])\n"
+    )
+    command = [sys.executable, "-c", script, tmp_path / "cache"]
+    done = subprocess.run(command, env=with_cache(command[-1]), capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+
+
 def test_an_unwritable_cache_is_done_without():
     run = ("run", "dirty-caches", "-s", "none", "--set", "llc.size=64KiB", "--json", "-")
     assert sealsim(*run, env=with_cache(UNWRITABLE)).stats()["none"]["drain.blocks"] > 0

@@ -80,7 +80,6 @@ def link_flags(
     return [*flags, "-Wl,--start-group", *libraries, "-Wl,--end-group"]
 
 
-@functools.cache
 def plugin() -> Path:
     folder, headers = SOURCE / "plugin", Path(_ask(GCC, "-print-file-name=plugin"), "include")
     if not (headers / "gcc-plugin.h").exists():
@@ -90,7 +89,6 @@ def plugin() -> Path:
     return built(key, "athena.so", lambda output: run_tool([*command, "-o", output], "the plug-in"))
 
 
-@functools.cache
 def runtime(defines: tuple[str, ...], target: tuple[str, ...], for_board: bool) -> Path:
     if not (MBEDTLS / "library/aes.c").exists():
         raise InputError("ATHENA's copy of Mbed TLS is missing; install sealsim again")

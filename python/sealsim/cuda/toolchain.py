@@ -77,7 +77,6 @@ def runtime_library() -> Path:
     return found[-1]
 
 
-@functools.cache
 def runtime_folder() -> Path:
     """A folder in which the runtime has the names that the linker and the loader look for."""
     library = runtime_library()
@@ -106,7 +105,6 @@ def _link(path: Path, target: Path) -> None:
             partial.symlink_to(target)
 
 
-@functools.cache
 def _closed_headers() -> Path:
     """A folder in which each closed library's header is an error that says what to do."""
     folder = cache_folder(f"include/{digest(CLOSED_LIBRARIES, CLOSED_ADVICE)}")
@@ -118,7 +116,6 @@ def _closed_headers() -> Path:
     return folder
 
 
-@functools.cache
 def managed_io_library() -> Path:
     """The library that lets a recorded program's system calls reach managed memory."""
     source = Path(__file__).with_name("managed_io.c")

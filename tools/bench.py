@@ -1,15 +1,16 @@
 """Measures how fast the GPU side simulates, in CPU time. Arguments choose among the benchmarks."""
 
+import functools
 import io
 import os
 import platform
 import re
+import resource
 import statistics
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,7 +24,7 @@ import validation
 SEALSIM = (sys.executable, "-m", "sealsim")
 #: `validation/gpgpu-sim/README.md` explains these two.
 YARDSTICK_SECONDS, NOISE_ALLOWANCE = 2.10, 0.8
-REPEATS = 5
+REPEATS = 15
 #: Replay under the schemes is timed on every sixth workload, in the order of their names.
 SAMPLE_STEP = 6
 
@@ -51,10 +52,20 @@ def measure(*command: object) -> Cost:
     return Cost(usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024)
 
 
-def median_seconds(commands: Mapping[str, tuple[object, ...]]) -> dict[str, float]:
-    """The commands take turns, so that a slow spell of the machine falls on them all."""
-    rounds = [{name: measure(*words) for name, words in commands.items()} for _ in range(REPEATS)]
-    return {name: statistics.median(costs[name].seconds for costs in rounds) for name in commands}
+def cpu_seconds() -> float:
+    """Of this process, and of all its descendants that have ended."""
+    usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+    return sum(usage.ru_utime + usage.ru_stime for usage in usages)
+
+
+def median_seconds(jobs: Mapping[str, Callable[[], object]]) -> dict[str, float]:
+    """The jobs take turns, so that a slow spell of the machine falls on them all."""
+    seconds: dict[str, list[float]] = {name: [] for name in jobs}
+    for name, job in list(jobs.items()) * REPEATS:
+        start = cpu_seconds()
+        job()
+        seconds[name].append(cpu_seconds() - start)
+    return {name: statistics.median(each) for name, each in seconds.items()}
 
 
 def table(headings: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
@@ -68,18 +79,21 @@ def against_gpgpu_sim(folder: Path) -> None:
     references = validation.references()
     measure("gcc", "-O2", validation.FOLDER / "yardstick.c", "-o", folder / "yardstick")
     (folder / "empty.cu").write_text("int main() { return cudaFree(0); }\n")
-    commands: dict[str, tuple[object, ...]] = {"yardstick": (folder / "yardstick",)}
+    jobs: dict[str, Callable[[], object]] = {"yardstick": lambda: measure(folder / "yardstick")}
     for source in [folder / "empty.cu", *(validation.FOLDER / f"{n}.cu" for n in references)]:
         sealsim.cc(["-O2", source, "-o", program := folder / source.stem])
-        commands[source.stem] = (*SEALSIM, "run", program, "-m", "v100", "-s", "none")
-    seconds = median_seconds(commands)
+        # Not by the command line: Python's start-up varies by more than some programs take.
+        jobs[source.stem] = functools.partial(
+            sealsim.run, program, machine="v100", schemes="none", output=io.StringIO()
+        )
+    seconds = median_seconds(jobs)
     yardstick, empty = seconds["yardstick"], seconds["empty"]
     print(f"The yardstick takes {yardstick:.2f} s, and an empty CUDA program {empty:.2f} s.\n")
     rows, ratios = [], []
     for name, reference in references.items():
         theirs = NOISE_ALLOWANCE * reference["host_cpu_s"] * yardstick / YARDSTICK_SECONDS
         ratios.append(theirs / (ours := seconds[name] - empty))
-        rows.append([name, f"{theirs:.0f}", f"{ours:.2f}", f"{ratios[-1]:.0f}"])
+        rows.append([name, f"{theirs:.0f}", f"{ours:.3f}", f"{ratios[-1]:.0f}"])
     rows.append(["Geometric mean", "", "", f"{statistics.geometric_mean(ratios):.0f}"])
     table(("Program", "GPGPU-Sim (s)", "Ours (s)", "Ratio"), rows)
 
@@ -103,14 +117,15 @@ def rates(folder: Path) -> None:
 
 
 def scaling(folder: Path) -> None:
-    """Each pair has the same footprint, or the same work for each byte of it."""
-    pairs = {
-        "stencil2d": ("1024 1024 2", "1024 1024 20"),
-        "relu": ("1048576", "10485760"),
-        "bfs": ("100000 6", "1000000 6"),
-    }
+    """A request that misses L2 costs more to simulate, as the last pair shows."""
+    pairs = [
+        ("stencil2d", "2048 2048 2", "2048 2048 20"),
+        ("relu", "4194304", "41943040"),
+        ("bfs", "500000 6", "5000000 6"),
+        ("bfs", "100000 6", "1000000 6"),
+    ]
     rows = []
-    for name, sizes in pairs.items():
+    for name, *sizes in pairs:
         costs = []
         for args in sizes:
             each = _record(name, args.split(), folder)
@@ -124,7 +139,8 @@ def scaling(folder: Path) -> None:
 
 
 def start_up(_: Path) -> None:
-    for name, seconds in median_seconds({w: (*SEALSIM, w) for w in ("--help", "list")}).items():
+    jobs = {word: functools.partial(measure, *SEALSIM, word) for word in ("--help", "list")}
+    for name, seconds in median_seconds(jobs).items():
         print(f"`sealsim {name}` takes {seconds:.2f} s.")
 
 
@@ -145,15 +161,15 @@ def oversubscription(_: Path) -> None:
 
 
 def _record(name: str, args: list[str], folder: Path) -> Recorded:
-    """The time is that of the program's whole process, its own host code included."""
+    """The time includes the program's own host code."""
     program, trace = folder / name, folder / f"{name}.trace"
     if not program.exists():
         sealsim.cc(["-O2", "--no-device-link", bundled()[name].source, "-o", program])
     seconds = []
     for _ in range(2):
-        before = os.times()
+        start = cpu_seconds()
         about = sealsim.trace(program, trace, args=args, output=io.StringIO()).document
-        seconds.append(sum(os.times()[2:4]) - sum(before[2:4]))
+        seconds.append(cpu_seconds() - start)
     return Recorded(trace, about["trace_hash"], about["counts"]["warp_instructions"], min(seconds))
 
 
@@ -162,12 +178,12 @@ def _replay(
 ) -> tuple[int, float]:
     """Gives the kernels' sector requests, and the time. Copies add to the time alone."""
     config = Setup(machine, [scheme], settings).resolve().configs[scheme]
-    start = time.process_time()
+    start = cpu_seconds()
     stats = Replay(recorded.hash, scheme, config, verify).compute(recorded.trace, lambda *_: None)[
         "stats"
     ]
     # Atomics and uncached loads are counted only by L2.
-    return max(stats["l1.accesses"], stats["l2.accesses"]), time.process_time() - start
+    return max(stats["l1.accesses"], stats["l2.accesses"]), cpu_seconds() - start
 
 
 def _scheme_row(sample: Mapping[str, Recorded], scheme: str, machine: str) -> list[object]:
@@ -205,10 +221,12 @@ def main() -> None:
     if unknown := set(sys.argv[1:]) - set(benchmarks):
         sys.exit(f"there is no benchmark {min(unknown)}; choose from {', '.join(benchmarks)}")
     print(f"{_machine()}. All times are CPU time.\n")
-    with tempfile.TemporaryDirectory() as folder:
-        os.environ["SEALSIM_CACHE"] = folder
+    with tempfile.TemporaryDirectory() as cache:
+        os.environ["SEALSIM_CACHE"] = cache
         for name in sys.argv[1:] or benchmarks:
-            benchmarks[name](Path(folder))
+            # A folder for each, since some reference programs and workloads have the same name.
+            with tempfile.TemporaryDirectory() as folder:
+                benchmarks[name](Path(folder))
             print(flush=True)
 
 

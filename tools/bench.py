@@ -17,6 +17,7 @@ from pathlib import Path
 import sealsim
 from sealsim.batches.tasks import Replay
 from sealsim.experiments import Setup
+from sealsim.results import Document
 from sealsim.workloads import bundled
 
 import validation
@@ -30,12 +31,6 @@ SAMPLE_STEP = 6
 
 
 @dataclass(frozen=True)
-class Cost:
-    seconds: float
-    peak_bytes: int
-
-
-@dataclass(frozen=True)
 class Recorded:
     trace: Path
     hash: str
@@ -43,13 +38,18 @@ class Recorded:
     seconds: float
 
 
-def measure(*command: object) -> Cost:
-    """Of a command and all the processes that it starts."""
-    process = subprocess.Popen([str(word) for word in command], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"{' '.join(map(str, command))} failed")
-    return Cost(usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024)
+def call(*command: object) -> None:
+    subprocess.run([str(word) for word in command], stdout=subprocess.DEVNULL, check=True)
+
+
+def peak_bytes(*command: object) -> int:
+    """Of the largest process. A child inherits its parent's peak, so a small one starts it."""
+    launcher = (
+        "import resource, subprocess, sys;"
+        "subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True);"
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    return 1024 * int(subprocess.check_output([sys.executable, "-c", launcher, *map(str, command)]))
 
 
 def cpu_seconds() -> float:
@@ -77,9 +77,9 @@ def table(headings: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
 
 def against_gpgpu_sim(folder: Path) -> None:
     references = validation.references()
-    measure("gcc", "-O2", validation.FOLDER / "yardstick.c", "-o", folder / "yardstick")
+    call("gcc", "-O2", validation.FOLDER / "yardstick.c", "-o", folder / "yardstick")
     (folder / "empty.cu").write_text("int main() { return cudaFree(0); }\n")
-    jobs: dict[str, Callable[[], object]] = {"yardstick": lambda: measure(folder / "yardstick")}
+    jobs: dict[str, Callable[[], object]] = {"yardstick": lambda: call(folder / "yardstick")}
     for source in [folder / "empty.cu", *(validation.FOLDER / f"{n}.cu" for n in references)]:
         sealsim.cc(["-O2", source, "-o", program := folder / source.stem])
         # Not by the command line: Python's start-up varies by more than some programs take.
@@ -105,41 +105,42 @@ def rates(folder: Path) -> None:
     headings = ("Millions a second", "Workloads", "Mean", "All together", "Slowest")
     work = {name: (each.instructions, each.seconds) for name, each in recorded.items()}
     rows = [_rate_row("Executor, in warp instructions", work)]
-    work = {name: _replay(each, "v100", "none") for name, each in recorded.items()}
+    work = {name: _requests(each, "v100", "none") for name, each in recorded.items()}
     table(headings, [*rows, _rate_row("Replay under `none`, in sector requests", work)])
 
     sample = {name: recorded[name] for name in list(recorded)[::SAMPLE_STEP]}
-    schemes = sealsim.catalog().to_frame("schemes").filter(boundary="memory controller")["name"]
+    pmem = sealsim.catalog().to_frame("schemes").filter(boundary="memory controller")["name"]
     every = sealsim.catalog().to_frame("schemes").select("name", "machine").rows()
     print(f"\nReplay of {', '.join(sample)}, and the time of `--verify` over that without.\n")
-    gpu_schemes = (_scheme_row(sample, *pair) for pair in every if pair[0] not in schemes)
+    gpu_schemes = (_scheme_row(sample, *pair) for pair in every if pair[0] not in pmem)
     table((*headings, "`--verify`"), gpu_schemes)
 
 
 def scaling(folder: Path) -> None:
-    """A request that misses L2 costs more to simulate, as the last pair shows."""
-    pairs = [
-        ("stencil2d", "2048 2048 2", "2048 2048 20"),
-        ("relu", "4194304", "41943040"),
-        ("bfs", "500000 6", "5000000 6"),
-        ("bfs", "100000 6", "1000000 6"),
-    ]
+    """The last pair outgrows L2, so its traffic grows far more than its instructions."""
+    pairs = {
+        "stencil2d": ("2048 2048 2", "2048 2048 20"),
+        "relu": ("4194304", "41943040"),
+        "bfs": ("100000 6", "1000000 6"),
+    }
     rows = []
-    for name, *sizes in pairs:
+    for name, sizes in pairs.items():
         costs = []
         for args in sizes:
             each = _record(name, args.split(), folder)
-            seconds = each.seconds + _replay(each, "v100", "pssm")[1]
-            peak = measure(*SEALSIM, "run", each.trace, "-s", "none").peak_bytes
-            costs.append((each.instructions, seconds, peak / 2**20))
-        (few, short, low), (many, long, high) = costs
-        growth = (f"{many / few:.1f}x", f"{long / short:.1f}x", f"{low:.0f}, {high:.0f}")
-        rows.append([f"`{name} {sizes[0]}`, then `{sizes[1]}`", *growth])
-    table(("Executed and replayed under `pssm`", "Work", "Time", "Replay's peak (MiB)"), rows)
+            stats, seconds = _replay(each, "v100", "pssm")
+            traffic = (stats["dram.read_bytes"] + stats["dram.write_bytes"]) / 2**20
+            peak = peak_bytes(*SEALSIM, "run", each.trace, "-s", "none") / 2**20
+            costs.append((each.instructions, each.seconds + seconds, traffic, peak))
+        small, large = costs
+        growth = [f"{large[i] / small[i]:.1f}x" for i in (0, 1)]
+        amounts = [f"{small[i]:.0f}, {large[i]:.0f}" for i in (2, 3)]
+        rows.append([f"`{name} {sizes[0]}`, then `{sizes[1]}`", *growth, *amounts])
+    table(("Under `pssm`", "Instructions", "Time", "DRAM traffic (MiB)", "Peak (MiB)"), rows)
 
 
 def start_up(_: Path) -> None:
-    jobs = {word: functools.partial(measure, *SEALSIM, word) for word in ("--help", "list")}
+    jobs = {word: functools.partial(call, *SEALSIM, word) for word in ("--help", "list")}
     for name, seconds in median_seconds(jobs).items():
         print(f"`sealsim {name}` takes {seconds:.2f} s.")
 
@@ -153,10 +154,11 @@ def many_gpus(folder: Path) -> None:
 
 def oversubscription(_: Path) -> None:
     options = ("--size", "large", "-s", "laegis", "--set", "uvm.oversubscription=150%")
-    cost = measure(*SEALSIM, "run", "managed-sweep", *options)
+    start = cpu_seconds()
+    peak = peak_bytes(*SEALSIM, "run", "managed-sweep", *options)
     print(
-        f"4 GiB of managed memory at 150%, under none and laegis: {cost.seconds:.0f} s, "
-        f"and at most {cost.peak_bytes / 2**30:.1f} GiB in one process"
+        f"4 GiB of managed memory at 150%, under none and laegis: {cpu_seconds() - start:.0f} s, "
+        f"and at most {peak / 2**30:.1f} GiB in one process"
     )
 
 
@@ -175,19 +177,22 @@ def _record(name: str, args: list[str], folder: Path) -> Recorded:
 
 def _replay(
     recorded: Recorded, machine: str, scheme: str, verify: bool = False, **settings: int
-) -> tuple[int, float]:
-    """Gives the kernels' sector requests, and the time. Copies add to the time alone."""
+) -> tuple[Document, float]:
     config = Setup(machine, [scheme], settings).resolve().configs[scheme]
     start = cpu_seconds()
-    stats = Replay(recorded.hash, scheme, config, verify).compute(recorded.trace, lambda *_: None)[
-        "stats"
-    ]
+    run = Replay(recorded.hash, scheme, config, verify).compute(recorded.trace, lambda *_: None)
+    return run["stats"], cpu_seconds() - start
+
+
+def _requests(recorded: Recorded, machine: str, scheme: str) -> tuple[int, float]:
+    """Gives the kernels' sector requests, and the time. Copies add to the time alone."""
+    stats, seconds = _replay(recorded, machine, scheme)
     # Atomics and uncached loads are counted only by L2.
-    return max(stats["l1.accesses"], stats["l2.accesses"]), cpu_seconds() - start
+    return max(stats["l1.accesses"], stats["l2.accesses"]), seconds
 
 
 def _scheme_row(sample: Mapping[str, Recorded], scheme: str, machine: str) -> list[object]:
-    timed = {name: _replay(trace, machine, scheme) for name, trace in sample.items()}
+    timed = {name: _requests(trace, machine, scheme) for name, trace in sample.items()}
     verified = sum(_replay(trace, machine, scheme, True)[1] for trace in sample.values())
     ratio = verified / sum(seconds for _, seconds in timed.values())
     return [*_rate_row(f"`{scheme}` on `{machine}`", timed), f"{ratio:.1f}x"]

@@ -1,4 +1,4 @@
-.PHONY: docs docs-check results
+.PHONY: docs docs-check results quick-studies
 
 ## The references that are written from the code.
 docs:
@@ -12,4 +12,8 @@ results:
 docs-check:
 	SEALSIM_LONG_EXAMPLES=1 $(BIN)/pytest tests/test_docs.py
 
-campaigns:: docs-check
+## Fails if a study is out of proportion at its quick size.
+quick-studies:
+	$(BIN)/sealsim reproduce all --quick -o target/quick-studies
+
+campaigns:: docs-check quick-studies

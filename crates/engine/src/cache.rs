@@ -22,6 +22,7 @@ pub struct Cache<T> {
 pub struct Way(pub u32);
 
 #[derive(Clone, Debug)]
+#[repr(align(32))]
 struct Line<T> {
     tag: u64,
     set: u32,
@@ -178,10 +179,13 @@ impl<T> Cache<T> {
         prefetch(&self.buckets[self.bucket(tag)]);
     }
 
-    /// Prefetches the second.
+    /// The same for any look-up, if that is no more than so many lines of the host's cache.
     #[inline]
-    pub fn prefetch_for(&self, tag: u64) {
-        self.prefetch(Way(self.buckets[self.bucket(tag)]));
+    pub fn prefetch_buckets(&self, most: usize) {
+        let lines = self.buckets.iter().step_by(16);
+        if lines.len() <= most {
+            lines.for_each(prefetch);
+        }
     }
 
     /// Prefetches what the set's next evictions read.

@@ -21,8 +21,3 @@ fn hint(_address: *const i8) {
         _mm_prefetch::<_MM_HINT_T0>(_address);
     }
 }
-
-/// Aligns a value to a line of the host's cache.
-#[derive(Clone, Copy, Debug)]
-#[repr(align(64))]
-pub struct HostLine;

@@ -2,11 +2,10 @@ use std::ops::{Index, IndexMut};
 
 const NONE: u32 = u32::MAX;
 
-/// Values in reusable numbered slots, so that nothing is allocated for each request. Each slot
-/// is aligned as `A` is.
+/// Values in reusable numbered slots, so that nothing is allocated for each request.
 #[derive(Clone, Debug)]
-pub struct Slab<T, A = ()> {
-    slots: Vec<Slot<T, A>>,
+pub struct Slab<T> {
+    slots: Vec<Slot<T>>,
     free: u32,
     len: usize,
 }
@@ -18,18 +17,21 @@ pub struct Chain {
     tail: u32,
 }
 
+/// The same, but last in, first out, and half the size.
+#[derive(Clone, Copy, Debug)]
+pub struct Stack(u32);
+
 #[derive(Clone, Debug)]
-struct Slot<T, A> {
+struct Slot<T> {
     value: T,
     next: u32,
-    _alignment: [A; 0],
 }
 
-impl<T: Copy, A> Slab<T, A> {
+impl<T: Copy> Slab<T> {
     #[inline]
     pub fn insert(&mut self, value: T) -> u32 {
         self.len += 1;
-        let (index, slot) = (self.free, Slot { value, next: NONE, _alignment: [] });
+        let (index, slot) = (self.free, Slot { value, next: NONE });
         if let Some(vacant) = self.slots.get_mut(index as usize) {
             self.free = std::mem::replace(vacant, slot).next;
             return index;
@@ -75,6 +77,23 @@ impl<T: Copy, A> Slab<T, A> {
         chain.head = self.slots[index as usize].next;
         Some(index)
     }
+
+    #[inline]
+    pub fn stack(&mut self, stack: &mut Stack, index: u32) {
+        self.slots[index as usize].next = std::mem::replace(&mut stack.0, index);
+    }
+
+    #[inline]
+    pub fn unstack(&self, stack: &mut Stack) -> Option<u32> {
+        let next = self.slots.get(stack.0 as usize)?.next;
+        Some(std::mem::replace(&mut stack.0, next))
+    }
+}
+
+impl Default for Stack {
+    fn default() -> Self {
+        Self(NONE)
+    }
 }
 
 impl Chain {
@@ -84,7 +103,7 @@ impl Chain {
     }
 }
 
-impl<T, A> Default for Slab<T, A> {
+impl<T> Default for Slab<T> {
     fn default() -> Self {
         Self { slots: Vec::new(), free: NONE, len: 0 }
     }
@@ -96,7 +115,7 @@ impl Default for Chain {
     }
 }
 
-impl<T, A> Index<u32> for Slab<T, A> {
+impl<T> Index<u32> for Slab<T> {
     type Output = T;
     #[inline]
     fn index(&self, index: u32) -> &T {
@@ -104,7 +123,7 @@ impl<T, A> Index<u32> for Slab<T, A> {
     }
 }
 
-impl<T, A> IndexMut<u32> for Slab<T, A> {
+impl<T> IndexMut<u32> for Slab<T> {
     #[inline]
     fn index_mut(&mut self, index: u32) -> &mut T {
         &mut self.slots[index as usize].value

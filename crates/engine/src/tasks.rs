@@ -1,43 +1,11 @@
-//! Timed work with dependencies.
-//!
-//! A model changes its state at once, in plain sequential code, and as it goes it plans the tasks
-//! that the hardware would perform. The engine then times them against each other.
+//! The engine: a machine's events, and the graph of the tasks whose ends are not known yet.
 
 use crate::dram::{Direction, DramChannel, DramParams, Request};
+use crate::planner::NodeId;
 use crate::queue::EventQueue;
-use crate::{TICKS_PER_CYCLE, Ticks, prefetch};
+use crate::resource::Server;
+use crate::{Planner, Resource, TICKS_PER_CYCLE, Task, prefetch};
 use units::{ChannelId, Cycles, Frequency, LocalAddr, Location, SECTOR};
-
-/// Something planned, which later tasks can wait for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Task {
-    index: u32,
-    generation: u32,
-}
-
-/// A pipelined unit or a link: it serves its tasks in order, at a fixed rate and latency.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Resource(u32);
-
-/// Plans tasks. Each starts when the task given as `after` has ended.
-pub trait Planner {
-    /// Moves sectors of one DRAM row.
-    fn access(&mut self, at: Location, sectors: u8, direction: Direction, after: Task) -> Task;
-    /// Passes bytes through a resource.
-    fn occupy(&mut self, resource: Resource, bytes: u32, after: Task) -> Task;
-    /// A task that ends when both have.
-    fn both(&mut self, a: Task, b: Task) -> Task;
-    fn is_done(&self, task: Task) -> bool;
-    fn now(&self) -> Cycles;
-    /// Units of one kind share a `name`, under which the statistics give the busiest. The bytes
-    /// through an `aes_engine` or a `mac_engine` also count towards energy.
-    fn add_resource(
-        &mut self,
-        name: &'static str,
-        bytes_per_cycle: f64,
-        latency: Cycles,
-    ) -> Resource;
-}
 
 /// How near an event is. Only one that was shown as `Soon` is shown again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -64,6 +32,7 @@ pub struct Engine<E> {
 #[derive(Clone, Copy, Debug)]
 enum Event<E> {
     Machine(E),
+    Start(u32),
     End(u32),
     Controller(ChannelId),
 }
@@ -80,17 +49,17 @@ enum Action {
     Occupy(Resource, u32),
     Wait(Cycles),
     Join,
-    /// Delivers the node's signal as it starts.
-    Signal,
 }
 
 #[derive(Clone, Debug)]
 #[repr(align(64))]
 struct Node<E> {
     generation: u32,
+    /// It has started when this is 0.
     waits: u8,
     action: Action,
-    /// An event for its end, which comes before all that waits in the list.
+    /// The earliest that it may start, and then the earliest that its signal may come.
+    earliest: Cycles,
     signal: Option<E>,
     /// The list of those that wait for this one. An edge is twice a node's index plus an input.
     first_edge: u32,
@@ -98,28 +67,7 @@ struct Node<E> {
     next_edge: [u32; 2],
 }
 
-#[derive(Clone, Debug)]
-struct Server {
-    name: &'static str,
-    ticks_per_byte: Ticks,
-    latency: Cycles,
-    free: Ticks,
-    busy: Ticks,
-    bytes: u64,
-}
-
 const NONE: u32 = u32::MAX;
-
-impl Task {
-    /// Nothing to wait for.
-    pub const DONE: Self = Self { index: NONE, generation: 0 };
-}
-
-impl Default for Task {
-    fn default() -> Self {
-        Self::DONE
-    }
-}
 
 impl<E: Copy> Default for Engine<E> {
     fn default() -> Self {
@@ -161,36 +109,47 @@ impl<E: Copy> Engine<E> {
     }
 
     /// Delivers `event` when a task ends.
-    #[inline]
+    #[inline(always)]
     pub fn signal(&mut self, after: Task, event: E) {
-        if self.is_done(after) {
-            return self.schedule(self.now(), event);
+        if !self.is_pending(after) {
+            return self.schedule(after.time, event);
         }
-        let node = &self.nodes[after.index as usize];
-        let is_first = node.signal.is_none() && node.first_edge == NONE;
-        let holder = if is_first { after } else { self.plan(Action::Signal, [after, Task::DONE]) };
-        self.nodes[holder.index as usize].signal = Some(event);
+        let mut holder = after.node.index() as usize;
+        let node = &mut self.nodes[holder];
+        if node.signal.is_none() && node.waits == 0 {
+            node.earliest = after.time;
+        } else if node.signal.is_some() || after.time > self.queue.now() {
+            holder = self.plan(Action::Join, after).node.index() as usize;
+        }
+        self.nodes[holder].signal = Some(event);
     }
 
     /// A task that ends some cycles after another.
     #[inline]
     pub fn wait(&mut self, cycles: Cycles, after: Task) -> Task {
-        if cycles.0 == 0 { after } else { self.plan(Action::Wait(cycles), [after, Task::DONE]) }
+        match self.is_pending(after) {
+            false => Task::at(after.time.max(self.now()) + cycles),
+            true if cycles.0 == 0 => after,
+            true => self.plan(Action::Wait(cycles), after),
+        }
+    }
+
+    /// When a task ends, if that is known.
+    #[inline]
+    pub fn end_of(&self, task: Task) -> Option<Cycles> {
+        (!self.is_pending(task)).then_some(task.time)
     }
 
     /// A task for work that the machine's own events will do. It ends at [`Self::finish`].
     #[inline]
     pub fn promise(&mut self) -> Task {
-        let index = self.vacant_node();
-        let node = &mut self.nodes[index as usize];
-        (node.action, node.waits) = (Action::Join, 1);
-        Task { index, generation: node.generation }
+        self.new_node(Action::Join, 0, Cycles(0))
     }
 
     #[inline]
     pub fn finish(&mut self, promise: Task) {
-        debug_assert!(!self.is_done(promise), "a promise is kept once");
-        self.end(promise.index);
+        debug_assert!(self.is_pending(promise), "a promise is kept once");
+        self.end(promise.node.index());
     }
 
     /// Runs tasks until the machine has an event to handle. `None` means that all has drained.
@@ -210,7 +169,20 @@ impl<E: Copy> Engine<E> {
         loop {
             match self.queue.pop()? {
                 Event::Machine(event) => return Some(event),
-                Event::End(index) => self.end(index),
+                Event::Start(index) => {
+                    if self.start(index) {
+                        self.end(index);
+                    }
+                }
+                Event::End(index) => {
+                    let node = &mut self.nodes[index as usize];
+                    let is_due = node.earliest <= self.queue.now();
+                    let signal = node.signal.take_if(|_| is_due);
+                    self.end(index);
+                    if signal.is_some() {
+                        return signal;
+                    }
+                }
                 Event::Controller(channel) => self.run_controller(channel),
             }
         }
@@ -233,13 +205,13 @@ impl<E: Copy> Engine<E> {
                     node.signal.iter().for_each(|event| prepare(event, Due::Soon));
                     self.nodes.get(node.first_edge as usize / 2).into_iter().for_each(prefetch);
                 }
-                Event::Controller(_) => {}
+                Event::Start(_) | Event::Controller(_) => {}
             }
         }
         for event in soon {
             match event {
                 Event::Machine(event) => prepare(event, Due::Soon),
-                &Event::End(index) => prefetch(&self.nodes[index as usize]),
+                &(Event::Start(index) | Event::End(index)) => prefetch(&self.nodes[index as usize]),
                 Event::Controller(_) => {}
             }
         }
@@ -273,132 +245,151 @@ impl<E: Copy> Engine<E> {
 
     /// How long a resource has been in use, or is already booked for.
     pub fn busy_time(&self, resource: Resource) -> Cycles {
-        Cycles(self.servers[resource.0 as usize].busy / TICKS_PER_CYCLE)
+        self.servers[resource.0 as usize].booked()
     }
 
     /// Each resource's name, and how long it has been in use up to now.
     pub fn usage(&self) -> impl Iterator<Item = (&'static str, Cycles)> {
-        let now = self.now().0 * TICKS_PER_CYCLE;
-        self.servers.iter().map(move |server| {
-            let booked = server.free.saturating_sub(now);
-            (server.name, Cycles((server.busy - booked) / TICKS_PER_CYCLE))
-        })
+        self.servers.iter().map(|server| (server.name, server.used(self.now())))
     }
 
-    #[inline]
-    fn vacant_node(&mut self) -> u32 {
-        self.free.pop().unwrap_or_else(|| {
-            self.nodes.push(Node {
-                generation: 0,
-                waits: 0,
-                action: Action::Join,
-                signal: None,
-                first_edge: NONE,
-                last_edge: NONE,
-                next_edge: [NONE; 2],
-            });
-            self.nodes.len() as u32 - 1
-        })
+    #[inline(always)]
+    fn is_pending(&self, task: Task) -> bool {
+        let node = self.nodes.get(task.node.index() as usize);
+        node.is_some_and(|node| node.generation == task.node.generation())
     }
 
-    #[inline]
-    fn plan(&mut self, action: Action, inputs: [Task; 2]) -> Task {
-        let index = self.vacant_node();
-        let mut waits = 0;
-        for input in inputs {
-            if !self.is_done(input) {
-                let (edge, earlier) =
-                    (index * 2 + u32::from(waits), &mut self.nodes[input.index as usize]);
-                match std::mem::replace(&mut earlier.last_edge, edge) {
-                    NONE => earlier.first_edge = edge,
-                    last => self.nodes[last as usize / 2].next_edge[last as usize % 2] = edge,
-                }
-                waits += 1;
-            }
-        }
+    #[inline(always)]
+    fn new_node(&mut self, action: Action, waits: u8, earliest: Cycles) -> Task {
+        let index = self.free.pop().unwrap_or_else(|| self.grow());
         let node = &mut self.nodes[index as usize];
-        (node.action, node.waits, node.next_edge) = (action, waits, [NONE; 2]);
-        let task = Task { index, generation: node.generation };
-        if waits == 0 && self.start(index) {
-            self.end(index);
+        node.action = action;
+        node.waits = waits;
+        node.earliest = earliest;
+        node.next_edge = [NONE; 2];
+        Task { node: NodeId::new(index, node.generation), time: Cycles(0) }
+    }
+
+    #[cold]
+    fn grow(&mut self) -> u32 {
+        self.nodes.push(Node {
+            generation: 0,
+            waits: 0,
+            action: Action::Join,
+            earliest: Cycles(0),
+            signal: None,
+            first_edge: NONE,
+            last_edge: NONE,
+            next_edge: [NONE; 2],
+        });
+        self.nodes.len() as u32 - 1
+    }
+
+    /// For what cannot start now.
+    #[inline]
+    fn plan(&mut self, action: Action, after: Task) -> Task {
+        let is_pending = self.is_pending(after);
+        let task = self.new_node(action, 1, after.time);
+        match is_pending {
+            true => self.add_edge(after, task.node.index() * 2),
+            false => self.queue.push(after.time, Event::Start(task.node.index())),
         }
         task
     }
 
-    /// Tells whether the task takes no time.
-    #[inline]
+    #[inline(always)]
+    fn add_edge(&mut self, earlier: Task, edge: u32) {
+        let earlier = &mut self.nodes[earlier.node.index() as usize];
+        match std::mem::replace(&mut earlier.last_edge, edge) {
+            NONE => earlier.first_edge = edge,
+            last => self.nodes[last as usize / 2].next_edge[last as usize % 2] = edge,
+        }
+    }
+
+    /// Takes a task whose inputs have ended. Tells whether it ends at once too.
+    #[inline(always)]
     fn start(&mut self, task: u32) -> bool {
-        let (now, Node { action, first_edge, .. }) = (self.now(), &self.nodes[task as usize]);
-        // What waits for it may have been planned long ago.
-        self.nodes.get(*first_edge as usize / 2).into_iter().for_each(prefetch);
-        match *action {
+        let now = self.now();
+        let node = &mut self.nodes[task as usize];
+        if node.earliest > now {
+            self.queue.push(node.earliest, Event::Start(task));
+            return false;
+        }
+        node.waits = 0;
+        match node.action {
             Action::Access { channel, addr, sectors, direction, is_watched } => {
-                let request = Request { task, addr, sectors, direction, is_watched };
-                let due = self.channels[usize::from(channel.0)].accept(request, now);
-                self.wake_controller(channel, due);
+                self.submit(channel, addr, Request { task, sectors, direction, is_watched });
             }
             Action::Occupy(resource, bytes) => {
-                let server = &mut self.servers[resource.0 as usize];
-                let start = server.free.max(now.0 * TICKS_PER_CYCLE);
-                server.free = start + u64::from(bytes) * server.ticks_per_byte;
-                server.busy += server.free - start;
-                server.bytes += u64::from(bytes);
-                let end = Cycles(server.free.div_ceil(TICKS_PER_CYCLE)) + server.latency;
+                let end = self.servers[resource.0 as usize].book(now, bytes);
                 self.queue.push(end, Event::End(task));
             }
             Action::Wait(cycles) => self.queue.push(now + cycles, Event::End(task)),
             Action::Join => return true,
-            Action::Signal => {
-                self.deliver(task);
-                return true;
-            }
         }
         false
     }
 
-    #[inline]
-    fn deliver(&mut self, index: u32) {
-        if let Some(event) = self.nodes[index as usize].signal.take() {
-            self.schedule(self.now(), event);
+    #[inline(always)]
+    fn end(&mut self, index: u32) {
+        let edge = self.release(index);
+        if edge != NONE {
+            self.follow(edge);
         }
     }
 
-    fn end(&mut self, index: u32) {
-        let mut next = Some(index);
-        while let Some(index) = next {
-            self.deliver(index);
-            let node = &mut self.nodes[index as usize];
-            let mut edge = node.first_edge;
-            (node.generation, node.first_edge, node.last_edge) =
-                (node.generation.wrapping_add(1), NONE, NONE);
-            self.free.push(index);
+    /// Frees a node that has ended, and gives its first edge.
+    #[inline(always)]
+    fn release(&mut self, index: u32) -> u32 {
+        let node = &mut self.nodes[index as usize];
+        if let Some(event) = node.signal.take() {
+            self.queue.push(node.earliest, Event::Machine(event));
+        }
+        node.generation = node.generation.wrapping_add(1);
+        node.last_edge = NONE;
+        self.free.push(index);
+        std::mem::replace(&mut node.first_edge, NONE)
+    }
+
+    #[inline(never)]
+    fn follow(&mut self, mut edge: u32) {
+        loop {
             while edge != NONE {
-                let (later, input) = (edge / 2, edge as usize % 2);
+                let later = edge / 2;
                 let node = &mut self.nodes[later as usize];
-                (edge, node.waits) = (node.next_edge[input], node.waits - 1);
-                if node.waits == 0 && self.start(later) {
+                edge = node.next_edge[edge as usize % 2];
+                if node.waits > 1 {
+                    node.waits -= 1;
+                } else if self.start(later) {
                     self.ended.push(later);
                 }
             }
-            next = self.ended.pop();
+            let Some(index) = self.ended.pop() else { return };
+            edge = self.release(index);
         }
     }
 
-    fn run_controller(&mut self, id: ChannelId) {
-        let (now, channel) = (self.queue.now(), &mut self.channels[usize::from(id.0)]);
-        // A wake-up that an earlier one overtook has nothing to do.
-        if channel.wake.take_if(|wake| *wake <= now).is_some() {
-            let due = channel.serve(now, |task, end| self.queue.push(end, Event::End(task)));
-            self.wake_controller(id, due);
-        }
-    }
-
-    #[inline]
-    fn wake_controller(&mut self, id: ChannelId, due: Option<Cycles>) {
-        let wake = &mut self.channels[usize::from(id.0)].wake;
-        if let Some(due) = due.filter(|&due| wake.is_none_or(|wake| due < wake)) {
-            *wake = Some(due);
+    #[inline(never)]
+    fn submit(&mut self, id: ChannelId, addr: LocalAddr, request: Request) {
+        let now = self.queue.now();
+        let channel = &mut self.channels[usize::from(id.0)];
+        channel.catch_up(now, |task, end| self.queue.push(end, Event::End(task)));
+        channel.accept(addr, request, now);
+        if let Some(due) = channel.new_deadline() {
             self.queue.push(due, Event::Controller(id));
+        }
+    }
+
+    #[inline(never)]
+    fn run_controller(&mut self, id: ChannelId) {
+        let now = self.queue.now();
+        let channel = &mut self.channels[usize::from(id.0)];
+        // A wake-up that an earlier one overtook has nothing to do.
+        if channel.take_deadline(now) {
+            channel.catch_up(now, |task, end| self.queue.push(end, Event::End(task)));
+            if let Some(due) = channel.new_deadline() {
+                self.queue.push(due, Event::Controller(id));
+            }
         }
     }
 }
@@ -413,28 +404,42 @@ impl<E: Copy> Planner for Engine<E> {
                 && sector.addr.0.wrapping_sub(addr.0) < u64::from(sectors) * SECTOR
         };
         let is_watched = self.watched.take_if(is_read).is_some();
-        self.plan(
-            Action::Access { channel, addr, sectors, direction, is_watched },
-            [after, Task::DONE],
-        )
+        if !self.is_done(after) {
+            let action = Action::Access { channel, addr, sectors, direction, is_watched };
+            return self.plan(action, after);
+        }
+        let started = self.promise();
+        let task = started.node.index();
+        self.submit(channel, addr, Request { task, sectors, direction, is_watched });
+        started
     }
 
+    #[inline]
     fn occupy(&mut self, resource: Resource, bytes: u32, after: Task) -> Task {
-        self.plan(Action::Occupy(resource, bytes), [after, Task::DONE])
+        if !self.is_done(after) {
+            return self.plan(Action::Occupy(resource, bytes), after);
+        }
+        Task::at(self.servers[resource.0 as usize].book(self.queue.now(), bytes))
     }
 
     #[inline]
     fn both(&mut self, a: Task, b: Task) -> Task {
-        match (self.is_done(a), self.is_done(b)) {
-            (true, _) => b,
-            (false, false) if a != b => self.plan(Action::Join, [a, b]),
-            _ => a,
-        }
+        let node = match (self.is_pending(a), self.is_pending(b)) {
+            (false, _) => b.node,
+            (true, true) if a.node != b.node => {
+                let join = self.new_node(Action::Join, 2, Cycles(0)).node;
+                self.add_edge(a, join.index() * 2);
+                self.add_edge(b, join.index() * 2 + 1);
+                join
+            }
+            _ => a.node,
+        };
+        Task { node, time: a.time.max(b.time) }
     }
 
     #[inline]
     fn is_done(&self, task: Task) -> bool {
-        self.nodes.get(task.index as usize).is_none_or(|node| node.generation != task.generation)
+        task.time <= self.now() && !self.is_pending(task)
     }
 
     #[inline]
@@ -448,8 +453,7 @@ impl<E: Copy> Planner for Engine<E> {
         bytes_per_cycle: f64,
         latency: Cycles,
     ) -> Resource {
-        let ticks_per_byte = (TICKS_PER_CYCLE as f64 / bytes_per_cycle).round() as Ticks;
-        self.servers.push(Server { name, ticks_per_byte, latency, free: 0, busy: 0, bytes: 0 });
+        self.servers.push(Server::new(name, bytes_per_cycle, latency));
         Resource(self.servers.len() as u32 - 1)
     }
 }

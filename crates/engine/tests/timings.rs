@@ -25,7 +25,7 @@ fn dram<const N: usize>(accesses: [(Direction, u64, u8); N]) -> [u64; N] {
         banks: 4,
         bank_groups: 2,
         row: Bytes(1024),
-        queue: 8,
+        queue: 64,
         latency: Cycles(100),
         ccdl: 2,
         rrd: 3,

@@ -12,7 +12,9 @@ use crate::{GpuConfig, GpuError, Setup};
 use audit::Threats;
 use engine::{Engine, Planner, Stats, Task};
 use secure::{Bus, Class, OffChip, Plaintext, Run, Suite, Traffic};
-use units::{Bytes, CHUNK, Cycles, DeviceAddr, HomeAddr, LINE, Location, SECTOR, set_bits};
+use units::{
+    Bytes, CHUNK, Cycles, DeviceAddr, HomeAddr, LINE, Location, PAGE, SECTOR, VirtAddr, set_bits,
+};
 
 #[derive(Clone)]
 pub struct Backing<S: Suite> {
@@ -66,7 +68,7 @@ impl<S: Suite> Backing<S> {
             placement: Placement::new(gpus),
             frames: frames.map_or(Vec::new(), |frames| vec![frames; gpus]),
             tables: table.map_or(Vec::new(), |table| vec![table; gpus]),
-            capacity: Bytes(gpu.profile().memory_bytes.min(scheme.capacity()).min(GPU_SPAN)),
+            capacity: Bytes(gpu.profile().memory_bytes.min(scheme.capacity()).min(GPU_SPAN - PAGE)),
             fetch_bytes: scheme.fetch_bytes().next_power_of_two().clamp(SECTOR, LINE),
             layout,
             off_chip,
@@ -135,8 +137,24 @@ impl<S: Suite> Backing<S> {
 
     /// As [`Self::chunk`], for one that is in this slice of L2.
     #[inline]
-    pub fn chunk_behind(&self, slice: u16, home: HomeAddr, device: DeviceAddr) -> Place {
-        Place { at: self.layout.behind(slice, device).floor(CHUNK), home: home.floor(CHUNK) }
+    pub fn chunk_behind(&self, slice: u16, device: DeviceAddr) -> Place {
+        let device = device.floor(CHUNK);
+        Place { at: self.layout.behind(slice, device), home: self.home_of(device) }
+    }
+
+    /// Whether a line has left the place in device memory that it had.
+    #[inline]
+    pub fn has_left(&self, line: VirtAddr, device: DeviceAddr) -> bool {
+        self.placement.has_vacated && self.placement.virtual_address(self.home_of(device)) != line
+    }
+
+    /// Of what device memory holds at an address.
+    #[inline]
+    fn home_of(&self, device: DeviceAddr) -> HomeAddr {
+        match self.frames.get(device.index(GPU_SPAN) as usize) {
+            Some(frames) => frames.home_of(device),
+            None => HomeAddr(device.0),
+        }
     }
 
     #[inline]

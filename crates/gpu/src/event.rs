@@ -1,7 +1,7 @@
 use crate::placement::PageNumber;
 use crate::threads::Thread;
-use engine::{Chain, Task, Way};
-use units::{Cycles, Route, VirtAddr};
+use engine::Way;
+use units::{Cycles, Node, Route, VirtAddr};
 
 /// What the engine can ask a GPU machine to do.
 #[derive(Clone, Copy, Debug)]
@@ -16,7 +16,7 @@ pub enum Event {
     /// A copy or the like can plan its next piece.
     Continue(u32),
     /// The last of a pageable copy is in the driver's buffers, so its call returns.
-    Staged(Task),
+    Staged,
     /// One part of a call has ended.
     Finished(u32),
 
@@ -46,36 +46,38 @@ pub enum Event {
 
     /// A launch's latency has passed at a GPU. The number is its place in the dispatcher.
     StartBlocks(u16),
-    /// A warp's arithmetic is done, so it performs its next operation.
-    Warp {
+    /// An SM has something to do.
+    Sm(u16),
+    BlockEnded {
         sm: u16,
-        warp: u16,
+        block: u8,
     },
-    /// The TLBs have an answer for the requests of one line.
-    Translated(Chain),
-    /// The request at the head of an SM's crossbar port may leave.
-    RequestPort(u16),
+    /// A request has left L1, and the TLBs have an answer for it.
+    Translated(u32),
     /// A request reaches its slice's tags.
     Lookup {
         id: u32,
         slice: u16,
         set: u16,
     },
-    /// The sector that a request fetched has come from memory.
+    /// The sectors that a request fetched have come from memory.
     Fetched {
         id: u32,
         slice: u16,
         line: Way,
+        sectors: u8,
     },
     /// A slice has finished writing a line back.
     WrittenBack(u16),
-    /// The reply at the head of a slice's crossbar port may leave.
-    ReplyPort(u16),
-    /// A remote access has reached the processor that holds its page.
-    RemoteArrived(u32),
-    /// That processor has served one of its requests.
-    RemoteServed(u32),
-    RemoteAnswered(u32),
+    /// A remote request has reached the processor that holds its page. The host's have no home.
+    RemoteArrived {
+        id: u32,
+        home: Option<PageNumber>,
+    },
+    RemoteAnswered {
+        id: u32,
+        from: Node,
+    },
     /// A page's mapping has been read, or its fill has ended.
     MappingKnown(PageNumber),
     Filled(PageNumber),

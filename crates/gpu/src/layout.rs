@@ -16,24 +16,23 @@ pub struct Layout {
     device_channels: Divisor,
     slices: Divisor,
     cxl_channels: Divisor,
-    /// The logarithms of the slices of a channel, and of the sets of a slice.
+    /// The logarithm of the slices of a channel.
     slice_bits: u32,
-    set_bits: u32,
-    slice_hash: PolynomialHash,
-    set_hash: PolynomialHash,
+    hashes: Hashes,
 }
 
-/// A count that addresses are divided by. For a power of two, that takes only a shift.
+/// A count that numbers of 32 bits are divided by, with a multiplication by its reciprocal.
 #[derive(Clone, Copy, Debug)]
 struct Divisor {
     count: u64,
-    shift: Option<u32>,
+    reciprocal: u64,
 }
 
 /// Rau's pseudo-random interleaving, as GPGPU-Sim uses it: the remainder of the upper address bits
-/// by an irreducible polynomial over GF(2). One table for each byte of the input.
+/// by an irreducible polynomial over GF(2). That is linear, so there is a table for each byte of
+/// a line's number within its slice. An entry has the turn of the slices, above the set.
 #[derive(Clone, Debug)]
-struct PolynomialHash(Box<[[u16; 256]; 5]>);
+struct Hashes(Box<[[u32; 256]; 4]>);
 
 /// For each degree. Those of degree 5 and 6 are GPGPU-Sim's.
 const POLYNOMIALS: [u32; 13] =
@@ -79,9 +78,10 @@ impl Layout {
             device_channels: Divisor::new(channels),
             slices: Divisor::new(config.slices().into()),
             slice_bits: config.l2.slices.ilog2(),
-            slice_hash: PolynomialHash::new(config.slices().next_power_of_two().ilog2()),
-            set_hash: PolynomialHash::new(config.l2.sets.ilog2()),
-            set_bits: config.l2.sets.ilog2(),
+            hashes: Hashes::new(
+                config.slices().next_power_of_two().ilog2(),
+                config.l2.sets.ilog2(),
+            ),
         }
     }
 
@@ -128,7 +128,7 @@ impl Layout {
     /// Chunks are dealt over the channels.
     #[inline]
     pub fn device(&self, addr: DeviceAddr) -> Location {
-        self.behind(self.slice(addr), addr)
+        self.behind(self.in_l2(addr).0, addr)
     }
 
     /// As [`Self::device`], for an address whose slice is known.
@@ -149,24 +149,27 @@ impl Layout {
         Location { channel, addr: LocalAddr(row * PAGE + home.offset(PAGE)) }
     }
 
+    /// A line's L2 slice, and its set there.
     #[inline(always)]
-    pub(crate) fn slice(&self, addr: DeviceAddr) -> u16 {
+    pub(crate) fn in_l2(&self, addr: DeviceAddr) -> (u16, u16) {
         let (row, position) = self.slices.divide(addr.offset(GPU_SPAN) / CHUNK);
         let (part, channel) = self.device_channels.divide(position);
-        let (Divisor { count, shift }, hash) = (self.device_channels, self.slice_hash.of(row));
+        let (hash, set) = self.hashes.of(row * (CHUNK / LINE) + addr.offset(CHUNK) / LINE);
+        let count = self.device_channels.count;
         let turn = hash >> self.slice_bits;
-        let channel = if shift.is_some() { channel ^ turn } else { (channel + turn) % count };
-        let part = part ^ hash & ((1 << self.slice_bits) - 1);
-        ((addr.index(GPU_SPAN) * count + channel) << self.slice_bits | part) as u16
+        let channel = match count & (count - 1) {
+            0 => channel ^ turn,
+            _ => self.device_channels.divide(channel + turn).1,
+        };
+        let part = part ^ hash ^ turn << self.slice_bits;
+        (((addr.index(GPU_SPAN) * count + channel) << self.slice_bits | part) as u16, set)
     }
 
-    /// A line's L2 slice, and its set there.
-    #[inline]
-    pub(crate) fn in_l2(&self, addr: DeviceAddr) -> (u16, u16) {
-        let (row, _) = self.slices.divide(addr.offset(GPU_SPAN) / CHUNK);
-        let line = row * (CHUNK / LINE) + addr.offset(CHUNK) / LINE;
-        let set = line & ((1 << self.set_bits) - 1) ^ self.set_hash.of(line >> self.set_bits);
-        (self.slice(addr), set as u16)
+    /// The same for both lines of a chunk, which share their slice.
+    #[inline(always)]
+    pub(crate) fn chunk_in_l2(&self, chunk: DeviceAddr) -> (u16, [u16; 2]) {
+        let (slice, set) = self.in_l2(chunk);
+        (slice, [set, set ^ self.hashes.of(1).1])
     }
 
     /// A channel's GPU, its number among those of its memory there, and how many those are.
@@ -199,10 +202,10 @@ impl Interleave for Layout {
             return (at.addr.index(PAGE) * count + channel) * PAGE + at.addr.offset(PAGE);
         }
         let row = at.addr.index(CHUNK);
-        let turn = self.slice_hash.of(row >> self.slice_bits) >> self.slice_bits;
-        let position = match self.device_channels.shift {
-            Some(_) => channel ^ turn,
-            None => (channel + count - turn % count) % count,
+        let turn = self.hashes.of((row >> self.slice_bits) * (CHUNK / LINE)).0 >> self.slice_bits;
+        let position = match count.is_power_of_two() {
+            true => channel ^ turn,
+            false => (channel + count - turn % count) % count,
         };
         (row * count + position) * CHUNK + at.addr.offset(CHUNK)
     }
@@ -221,38 +224,42 @@ impl Interleave for Layout {
     }
 }
 
-impl PolynomialHash {
-    fn new(degree: u32) -> Self {
-        let polynomial = POLYNOMIALS[degree as usize];
-        let reduce = |value: u32| if value >> degree == 0 { value } else { value ^ polynomial };
-        let powers =
-            std::iter::successors(Some(reduce(1 << degree)), |power| Some(reduce(power << 1)));
-        let powers: Vec<_> = powers.take(40).collect();
-        let entry = |byte: usize, value| {
-            units::set_bits(value as u8).fold(0, |sum, bit| sum ^ powers[8 * byte + bit] as u16)
+impl Hashes {
+    fn new(slice_bits: u32, set_bits: u32) -> Self {
+        let entry = |byte: usize, value: usize| {
+            let line = (value as u64) << (8 * byte);
+            let set = (line % (1 << set_bits)) ^ remainder(line >> set_bits, set_bits);
+            (remainder(line / (CHUNK / LINE), slice_bits) << 16 | set) as u32
         };
         Self(Box::new(std::array::from_fn(|byte| std::array::from_fn(|value| entry(byte, value)))))
     }
 
     #[inline(always)]
-    fn of(&self, value: u64) -> u64 {
-        let part = |byte: usize| self.0[byte][usize::from(value.to_le_bytes()[byte])];
-        let upper = if value >> 16 == 0 { 0 } else { part(2) ^ part(3) ^ part(4) };
-        (part(0) ^ part(1) ^ upper).into()
+    fn of(&self, line: u64) -> (u64, u16) {
+        let bytes = (line as u32).to_le_bytes();
+        let both = (0..4).fold(0, |sum, byte| sum ^ self.0[byte][usize::from(bytes[byte])]);
+        ((both >> 16).into(), both as u16)
     }
+}
+
+/// Of a value times x to the power of `degree`.
+fn remainder(value: u64, degree: u32) -> u64 {
+    let mut rest = value << degree;
+    while rest >> degree != 0 {
+        rest ^= u64::from(POLYNOMIALS[degree as usize]) << (rest.ilog2() - degree);
+    }
+    rest
 }
 
 impl Divisor {
     fn new(count: u64) -> Self {
-        Self { count, shift: count.is_power_of_two().then(|| count.ilog2()) }
+        Self { count, reciprocal: u64::MAX / count.max(1) }
     }
 
     /// The quotient and the remainder.
     #[inline(always)]
     fn divide(self, value: u64) -> (u64, u64) {
-        match self.shift {
-            Some(shift) => (value >> shift, value & (self.count - 1)),
-            None => (value / self.count, value % self.count),
-        }
+        let quotient = ((u128::from(self.reciprocal) * u128::from(value + 1)) >> 64) as u64;
+        (quotient, value - quotient * self.count)
     }
 }

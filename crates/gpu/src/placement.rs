@@ -62,7 +62,10 @@ pub struct Placement {
     memories: Vec<Memory>,
     /// The most home pages that any GPU has used.
     extent: u64,
-    has_vacated: bool,
+    pub has_vacated: bool,
+    /// The homes of some pages that one GPU simply owns, by the low bits of their numbers. It
+    /// changes no result, and is small enough for the host's cache.
+    settled: Vec<(u64, PageNumber)>,
 }
 
 /// The home pages of one GPU.
@@ -76,6 +79,8 @@ struct Memory {
 /// Above any address in a trace, with a span for each GPU.
 const COPIES: VirtAddr = VirtAddr(1 << 61);
 const COPIES_SPAN: u64 = 1 << 56;
+const UNSETTLED: (u64, PageNumber) = (u64::MAX, PageNumber(0));
+const MOST_SETTLED: u64 = 1 << 13;
 const NO_TENANT: VirtAddr = VirtAddr(1 << 62);
 
 impl PageNumber {
@@ -139,6 +144,7 @@ impl Placement {
             memories,
             extent: 0,
             has_vacated: false,
+            settled: vec![UNSETTLED],
         }
     }
 
@@ -153,9 +159,17 @@ impl Placement {
         self.pages.get_hot(addr.index(PAGE)).unwrap_or_else(|| self.create(addr, Kind::Fixed, by))
     }
 
+    /// The home of a page that a GPU has alone, and that is not moving.
+    #[inline(always)]
+    pub fn settled(&mut self, addr: VirtAddr) -> Option<PageNumber> {
+        let (page, home) = self.settled[self.memo_place(addr)];
+        if page == addr.index(PAGE) { Some(home) } else { self.find_settled(addr) }
+    }
+
     /// Changes a page that exists.
     #[inline]
     pub fn edit(&mut self, addr: VirtAddr) -> &mut Page {
+        self.unsettle(addr);
         self.pages.get_mut(addr.index(PAGE)).expect("the page exists")
     }
 
@@ -169,6 +183,7 @@ impl Placement {
         let to_home = owner.as_gpu().map_or(0, |gpu| self.unused(gpu, addr).less(addr));
         let (arriving, duplicated, copies, advice) = Default::default();
         let page = Page { kind, owner, to_home, populated, arriving, duplicated, copies, advice };
+        self.unsettle(addr);
         self.pages.set(addr.index(PAGE), page);
         page
     }
@@ -201,16 +216,34 @@ impl Placement {
         VirtAddr(home.0.wrapping_add(distance))
     }
 
-    /// Whether an address has left the home that it had.
-    #[inline]
-    pub fn has_left(&self, addr: VirtAddr, home: HomeAddr) -> bool {
-        self.has_vacated && self.virtual_address(home) != addr
-    }
-
     /// The bytes of home memory that the fullest GPU has used.
     #[inline]
     pub fn extent(&self) -> u64 {
         self.extent * PAGE
+    }
+
+    #[inline(never)]
+    fn find_settled(&mut self, addr: VirtAddr) -> Option<PageNumber> {
+        let page = self.get(addr).filter(|page| !page.arriving && !page.is_duplicated())?;
+        let home = PageNumber::of(page.home(addr)?);
+        let wanted = (2 * self.extent * self.memories.len() as u64).min(MOST_SETTLED) as usize;
+        if self.settled.len() < wanted {
+            self.settled = vec![UNSETTLED; wanted.next_power_of_two()];
+        }
+        let place = self.memo_place(addr);
+        self.settled[place] = (addr.index(PAGE), home);
+        Some(home)
+    }
+
+    #[inline]
+    fn unsettle(&mut self, addr: VirtAddr) {
+        let place = self.memo_place(addr);
+        self.settled[place] = UNSETTLED;
+    }
+
+    #[inline(always)]
+    fn memo_place(&self, addr: VirtAddr) -> usize {
+        addr.index(PAGE) as usize & (self.settled.len() - 1)
     }
 
     fn unused(&mut self, gpu: usize, page: VirtAddr) -> PageNumber {

@@ -25,7 +25,7 @@ pub struct BlockReader {
     launch: usize,
     timer: Option<Box<Timer>>,
     first_block: u64,
-    plain: Arc<Vec<u8>>,
+    plain: Arc<[u8]>,
     /// Where each block's warps lie in `plain`.
     blocks: Vec<Vec<Range<usize>>>,
 }
@@ -170,6 +170,7 @@ impl BlockReader {
                 let start = steps.len();
                 steps.extend_from_slice(timer.steps(&bytes[warp.clone()]).ok_or_else(malformed)?);
                 *warp = start..steps.len();
+                u32::try_from(steps.len()).map_err(|_| malformed())?;
             }
             bytes = steps.into();
         }

@@ -4,11 +4,11 @@
 //! again and again. The timer keeps the steps that came of that, and the state that followed.
 
 use crate::assembler::assemble;
+use crate::cursor::skip_lines;
 use crate::encoder::Buffer;
 use crate::frame::MAX_PLAIN_BYTES;
 use crate::runs::{Run, RunEnding};
 use crate::scoreboard::{Scoreboard, State};
-use crate::step::skip_lines;
 use crate::{Code, DeviceProfile};
 use rustc_hash::FxHashMap;
 use std::sync::Arc;

@@ -44,10 +44,10 @@ struct Gpu {
 pub struct Kernel {
     /// Its number in the trace.
     pub number: usize,
-    pub local_memory: VirtAddr,
+    local_memory: VirtAddr,
     /// The local memory of one warp.
-    pub local_bytes: u64,
-    /// The sectors that it has sent past L1 while another kernel ran.
+    local_bytes: u64,
+    /// The requests that it has sent past L1 while another kernel ran.
     pub requests: u64,
     /// Absent once it has been retired.
     call: Option<u32>,
@@ -243,8 +243,12 @@ impl<S: Suite> Chip<S> {
             let problem = format!("block {block} of launch {number} has the wrong size");
             return Err(self.trace.malformed(problem).into());
         }
-        let running = self.sms[usize::from(sm)].start_block(&mut self.engine, place, cursors);
+        let first_slot = u64::from(sm) * u64::from(self.config.sm.warps);
+        let local =
+            |slot| kernel.local_memory + (first_slot + u64::from(slot)) * kernel.local_bytes;
+        let running = self.sms[usize::from(sm)].start_block(now, place, cursors, local);
         running.map_err(|malformed| self.malformed(sm, malformed))?;
+        self.wake_sm(sm);
         self.configure_l1(sm, place);
         let is_last = started + 1 == share.blocks;
         if is_last {

@@ -1,30 +1,60 @@
 //! Joins the SMs to the rest of the chip: their misses go to translation, and replies come back.
 
 use super::blocks::Kernel;
-use super::sm::{Malformed, Performed};
+use super::partition::tag;
+use super::request::{Miss, Queue, Request, Ticket};
+use super::sm::{Malformed, NEVER};
 use super::{Chip, Outcome};
 use crate::GpuError;
+use crate::event::Event;
 use secure::Suite;
-use trace::{Access, Space};
-use units::{Cycles, VirtAddr};
+use units::Cycles;
+
+/// Room for what one run of an SM sends.
+#[derive(Clone, Default)]
+pub struct Scratch {
+    misses: Vec<Miss>,
+    /// Each with its slice, and when it may leave.
+    requests: Vec<(Request, u16, Cycles)>,
+}
 
 impl<S: Suite> Chip<S> {
-    #[inline]
-    pub(super) fn perform(&mut self, sm: u16, warp: u16) -> Outcome {
-        match self.sms[usize::from(sm)].perform(&mut self.engine, warp) {
-            Ok(Performed::Nothing) => Ok(()),
-            Ok(Performed::Access(access)) => self.access(sm, warp, access),
-            Ok(Performed::Block(slot)) => self.end_block(sm, slot),
-            Err(malformed) => Err(self.malformed(sm, malformed)),
+    #[inline(never)]
+    pub(super) fn run_sm(&mut self, number: u16) -> Outcome {
+        let now = self.engine.now();
+        let sm = &mut self.sms[usize::from(number)];
+        // A wake-up that an earlier one overtook has nothing to do.
+        if sm.wake != now {
+            return Ok(());
+        }
+        sm.wake = NEVER;
+        let ended = sm.run(now, &mut self.scratch.misses);
+        if let Some((time, block)) = ended.map_err(|warp| self.malformed(number, warp))? {
+            self.engine.schedule(time, Event::BlockEnded { sm: number, block });
+        }
+        if !self.scratch.misses.is_empty() {
+            self.send_misses(number);
+        }
+        self.wake_sm(number);
+        Ok(())
+    }
+
+    /// Gives an SM a reply that will reach it at `time`.
+    #[inline(always)]
+    pub(super) fn deliver(&mut self, sm: u16, time: Cycles, ticket: Ticket) {
+        self.sms[usize::from(sm)].deliver(Queue::Present, time, ticket);
+        if time < self.sms[usize::from(sm)].wake {
+            self.wake_sm(sm);
         }
     }
 
-    /// Takes a reply that reaches its SM at `time`.
     #[inline]
-    pub(super) fn receive(&mut self, id: u32, time: Cycles) -> Outcome {
-        let reply = self.requests.remove(id);
-        let has_room = self.sms[usize::from(reply.sm)].receive(&mut self.engine, &reply, time);
-        if has_room { self.serve(reply.sm) } else { Ok(()) }
+    pub(super) fn wake_sm(&mut self, number: u16) {
+        let sm = &mut self.sms[usize::from(number)];
+        if sm.due() < sm.wake {
+            sm.wake = sm.due().max(self.engine.now());
+            self.engine.schedule(sm.wake, Event::Sm(number));
+        }
     }
 
     #[cold]
@@ -33,42 +63,33 @@ impl<S: Suite> Chip<S> {
         self.trace.malformed(format!("a warp of launch {number} cannot be read")).into()
     }
 
-    #[inline]
-    fn access(&mut self, sm: u16, warp: u16, access: Access) -> Outcome {
-        let base = match access.space {
-            Space::Global => VirtAddr(0),
-            Space::Local => {
-                let slot = u64::from(sm) * u64::from(self.config.sm.warps) + u64::from(warp);
-                let kernel = self.kernel_of(sm, warp);
-                kernel.local_memory + slot * kernel.local_bytes
-            }
-        };
-        let queued = self.sms[usize::from(sm)].queue(&mut self.engine, warp, access, base);
-        let is_first = queued.map_err(|malformed| self.malformed(sm, malformed))?;
-        if is_first { self.serve(sm) } else { Ok(()) }
-    }
-
-    #[inline]
-    fn serve(&mut self, sm: u16) -> Outcome {
-        let now = self.engine.now();
-        while let Some(served) = self.sms[usize::from(sm)].serve(&mut self.requests, now) {
-            if served.sectors > 0 {
-                if self.dispatcher.running > 1 {
-                    self.kernel_of(sm, served.warp).requests += u64::from(served.sectors);
-                }
-                self.translate(served.sent, sm, served.line)?;
-            }
-            if let Some(from) = served.resume {
-                let advanced =
-                    self.sms[usize::from(sm)].advance(&mut self.engine, served.warp, from);
-                advanced.map_err(|malformed| self.malformed(sm, malformed))?;
-            }
+    /// Goes in passes, so that the host fetches what many requests need at the same time.
+    #[inline(never)]
+    fn send_misses(&mut self, sm: u16) {
+        let Scratch { mut misses, mut requests } = std::mem::take(&mut self.scratch);
+        if self.dispatcher.running > 1 {
+            misses.iter().for_each(|miss| self.kernel_of(sm, miss.ticket.warp).requests += 1);
         }
-        Ok(())
+        let gpu = self.gpu_of(sm);
+        for miss in &misses {
+            let Some(frame) = self.translate(miss, sm, gpu) else { continue };
+            let mut request = Request { frame, ..Request::new(miss.line, miss.ticket, sm) };
+            let device = request.device();
+            let slice;
+            (slice, request.set) = self.backing.layout.in_l2(device);
+            self.partitions[usize::from(slice)].lines.prefetch_for(request.set.into(), tag(device));
+            requests.push((request, slice, miss.ready));
+        }
+        for (request, slice, ready) in &requests {
+            self.send_ahead(request, *slice, *ready);
+        }
+        misses.clear();
+        requests.clear();
+        self.scratch = Scratch { misses, requests };
     }
 
     #[inline]
-    fn kernel_of(&mut self, sm: u16, warp: u16) -> &mut Kernel {
+    fn kernel_of(&mut self, sm: u16, warp: u8) -> &mut Kernel {
         let member = self.sms[usize::from(sm)].residents.members[usize::from(warp)];
         &mut self.dispatcher.kernels[usize::from(member.kernel)]
     }

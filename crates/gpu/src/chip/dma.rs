@@ -3,7 +3,7 @@
 
 use super::Chip;
 use crate::backing::Sectors;
-use crate::memory::Cause;
+use crate::memory::{Cause, Place};
 use crate::placement::PageNumber;
 use engine::{Planner, Task};
 use secure::Suite;
@@ -12,11 +12,9 @@ use units::{CHUNK, DeviceAddr, HomeAddr, LINE, PAGE, SECTOR, VirtAddr};
 impl<S: Suite> Chip<S> {
     /// Reads bytes of one page.
     pub fn dma_read(&mut self, home: HomeAddr, bytes: u64, cause: Cause) -> Task {
-        self.prepare_copy(pieces(home, bytes, LINE).map(|(line, _)| line));
         pieces(home, bytes, CHUNK).fold(Task::DONE, |done, (home, bytes)| {
             let device = self.backing.device_address(home);
-            let (sectors, _) = self.pass_l2(home, device, bytes, false);
-            let chunk = self.backing.chunk(home, device);
+            let (chunk, (sectors, _)) = self.pass_l2(home, device, bytes, false);
             let read = self.backing.read(&mut self.engine, chunk, sectors, cause);
             self.engine.both(done, read)
         })
@@ -24,11 +22,9 @@ impl<S: Suite> Chip<S> {
 
     /// Writes bytes of one page, once they have `arrived`.
     pub fn dma_write(&mut self, home: HomeAddr, bytes: u64, arrived: Task, cause: Cause) -> Task {
-        self.prepare_copy(pieces(home, bytes, LINE).map(|(line, _)| line));
         pieces(home, bytes, CHUNK).fold(arrived, |done, (home, bytes)| {
             let device = self.backing.admit_write(&mut self.engine, home);
-            let sectors = self.pass_l2(home, device, bytes, true);
-            let chunk = self.backing.chunk(home, device);
+            let (chunk, sectors) = self.pass_l2(home, device, bytes, true);
             let written = self.backing.write(&mut self.engine, chunk, sectors, arrived, cause);
             self.engine.both(done, written)
         })
@@ -53,29 +49,34 @@ impl<S: Suite> Chip<S> {
         self.backing.frames.get_mut(page.gpu()).into_iter().for_each(|frames| frames.demote(page));
     }
 
-    /// Of the bytes of one chunk, gives the sectors that go on to memory, and those of them that
-    /// are touched only in part.
+    /// Of the bytes of one chunk, gives its place, the sectors that go on to memory, and those of
+    /// them that are touched only in part.
+    #[inline(always)]
     fn pass_l2(
         &mut self,
         home: HomeAddr,
         device: Option<DeviceAddr>,
         bytes: u64,
         writes: bool,
-    ) -> (Sectors, Sectors) {
+    ) -> (Place, (Sectors, Sectors)) {
         let (first, end) = (home.offset(CHUNK), home.offset(CHUNK) + bytes);
         let between = |from: u64, to: u64| ((1_u32 << to) - (1 << from.min(to))) as Sectors;
         let touched = between(first / SECTOR, end.div_ceil(SECTOR));
         let overwritten = if writes { between(first.div_ceil(SECTOR), end / SECTOR) } else { 0 };
+        let Some(device) = device.map(|device| device.floor(CHUNK)) else {
+            return (self.backing.chunk(home, None), (touched, touched & !overwritten));
+        };
+        let (slice, sets) = self.backing.layout.chunk_in_l2(device);
         let mut passed = touched;
-        for offset in [0, LINE] {
+        for (offset, set) in [0, LINE].into_iter().zip(sets) {
             let shift = offset / SECTOR;
             let [sectors, whole] = [touched, overwritten].map(|all| all >> shift & 0b1111);
-            if let Some(device) = device.filter(|_| sectors != 0) {
-                let (home, device) = (home.floor(CHUNK) + offset, device.floor(CHUNK) + offset);
-                passed &= !(self.copy_through(home, device, sectors, whole) << shift);
+            if sectors != 0 {
+                passed &=
+                    !(self.copy_through((device + offset, slice, set), sectors, whole) << shift);
             }
         }
-        (passed, passed & !overwritten)
+        (self.backing.chunk_behind(slice, device), (passed, passed & !overwritten))
     }
 }
 

@@ -2,6 +2,7 @@
 //! `Crossbar` and a `Partition` each own their state, and the other files join them.
 
 mod blocks;
+mod calendar;
 mod cores;
 mod crossbar;
 mod dma;
@@ -12,6 +13,7 @@ mod partition;
 #[cfg(test)]
 mod parts;
 mod remote;
+mod request;
 mod residency;
 mod sm;
 mod tlb;
@@ -26,15 +28,16 @@ use crate::event::Event;
 use crate::journal::{Journal, Readings};
 use crate::peer::Fabric;
 use crate::{GpuConfig, GpuError};
-use crossbar::{Crossbar, Packet};
-use engine::{Engine, HostLine, Intervals, LatencyStatistics, Slab, Stats, Way, statistics};
+use calendar::Calendar;
+use crossbar::Crossbar;
+use engine::{Engine, Intervals, LatencyStatistics, Slab, Stats, statistics};
 use partition::Partition;
+use request::Request;
 use secure::Suite;
 use sm::Sm;
-use std::num::NonZeroU32;
 use std::sync::Arc;
-use trace::{AccessKind, Trace};
-use units::{ChannelId, Cycles, DeviceAddr, HomeAddr, VirtAddr};
+use trace::Trace;
+use units::{ChannelId, Cycles};
 
 statistics! {
     pub struct ChipStatistics {
@@ -67,14 +70,13 @@ pub struct Chip<S: Suite> {
     pages: translation::PageWatch,
     partitions: Vec<Partition>,
     requests: Requests,
-    remotes: Slab<remote::Remote>,
-    to_slices: Crossbar,
-    to_sms: Crossbar,
+    scratch: cores::Scratch,
+    crossbar: Crossbar,
+    /// When each slice's tags are in use.
+    tags: Calendar,
     /// With CXL, one for each GPU.
     paging: Vec<MissHandler>,
     counts: Counts,
-    /// Whether its state is too large for the host's cache.
-    is_large: bool,
 }
 
 /// Why [`Chip::run`] has returned.
@@ -82,28 +84,6 @@ pub enum Pause {
     Event(Event),
     Budget,
     Drained,
-}
-
-/// One sector's journey from an SM to L2 and back.
-#[derive(Clone, Copy, Debug)]
-pub struct Request {
-    addr: VirtAddr,
-    home: HomeAddr,
-    device: DeviceAddr,
-    /// When it may leave the queue that it is in.
-    ready: Cycles,
-    /// The bytes that a store writes. For a load, the first of those that wait for it in L1.
-    bytes_or_waiter: u32,
-    /// The L1 line that a load fills. Other requests answer to their warp directly.
-    l1_line: Way,
-    /// One more than the number of its access, if another processor holds the page.
-    remote: Option<NonZeroU32>,
-    sm: u16,
-    warp: u16,
-    slice: u16,
-    set: u16,
-    slot: u8,
-    kind: AccessKind,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -115,15 +95,8 @@ struct Counts {
     fetches: Intervals,
 }
 
-type Requests = Slab<Request, HostLine>;
+type Requests = Slab<Request>;
 type Outcome = Result<(), GpuError>;
-
-impl Request {
-    #[inline]
-    fn writes(&self) -> bool {
-        matches!(self.kind, AccessKind::Store | AccessKind::Atomic)
-    }
-}
 
 impl<S: Suite> Chip<S> {
     pub fn new(
@@ -134,36 +107,33 @@ impl<S: Suite> Chip<S> {
     ) -> Self {
         let gpus = config.gpus();
         let (sms, slices) = (gpus * config.sm.count as usize, gpus * config.slices() as usize);
-        let is_large = sms >= host_prefetch::LARGE;
-        let sm = |number| {
-            let mut sm = Sm::new(&config.sm, &config.l1, number);
-            sm.l1.looks_ahead = is_large;
-            sm
-        };
+        let notice = Cycles(1) + config.l2.latency;
+        let sm = |number| Sm::new(&config.sm, &config.l1, (number / config.sm.count) as u8, notice);
         let ways = (config.l2.size.0 / config.l2_way_bytes()) as u32;
+        let partition = |number| {
+            let gpu = (number / config.slices()) as u8;
+            Partition::new(
+                &config.l2,
+                ways.div_ceil(config.l2.copies) as u16,
+                backing.fetch_bytes,
+                gpu,
+            )
+        };
         Self {
             journal: Journal::default(),
             reaches_host: true,
             counts_accesses: true,
             dispatcher: blocks::Dispatcher::new(&config),
-            sms: (0..sms as u16).map(sm).collect(),
+            sms: (0..sms as u32).map(sm).collect(),
             tlbs: tlb::Tlbs::new(&config),
             pages: translation::PageWatch::default(),
-            partitions: vec![
-                Partition::new(
-                    &config.l2,
-                    ways.div_ceil(config.l2.copies),
-                    backing.fetch_bytes
-                );
-                slices
-            ],
+            partitions: (0..slices as u32).map(partition).collect(),
             requests: Slab::default(),
-            remotes: Slab::default(),
-            to_slices: Crossbar::new(sms, slices),
-            to_sms: Crossbar::new(slices, sms),
+            scratch: cores::Scratch::default(),
+            crossbar: Crossbar::new(2 * sms, slices),
+            tags: Calendar::new(slices),
             paging: paging.map_or(Vec::new(), |handler| vec![handler; gpus]),
             counts: Counts::default(),
-            is_large,
             config,
             trace,
             engine,
@@ -178,38 +148,23 @@ impl<S: Suite> Chip<S> {
             let Some(event) = self.engine.next_in_cycle() else {
                 if self.engine.next_cycle().is_none() {
                     return Ok(Pause::Drained);
-                } else if self.is_large {
+                } else if self.requests.len() >= host_prefetch::MANY_REQUESTS {
                     self.look_ahead();
                 }
                 continue;
             };
             *budget -= 1;
             match event {
-                Event::Warp { sm, warp } => self.perform(sm, warp)?,
-                Event::RequestPort(sm) => {
-                    let turn = Event::RequestPort(sm);
-                    let (packet, left) = self.to_slices.forward(&mut self.engine, sm, turn);
-                    let Packet { request: id, output: slice, set, .. } = packet;
-                    let is_store = || self.requests[id].kind == AccessKind::Store;
-                    let arrival = left + self.config.l2.crossbar_latency;
-                    let due = self.partitions[usize::from(slice)].arrive(arrival, is_store);
-                    self.engine.schedule(due, Event::Lookup { id, slice, set });
+                Event::Sm(sm) => self.run_sm(sm)?,
+                Event::BlockEnded { sm, block } => self.end_block(sm, block)?,
+                Event::Lookup { id, slice, .. } => self.look_up(id, slice),
+                Event::Fetched { id, slice, line, sectors } => {
+                    self.fetched(id, slice, line, sectors)
                 }
-                Event::Lookup { id, slice, .. } => self.look_up(id, slice.into()),
-                Event::Fetched { id, slice, line } => self.fetched(id, slice, line),
                 Event::WrittenBack(slice) => self.written_back(slice),
-                Event::ReplyPort(slice) => {
-                    let turn = Event::ReplyPort(slice);
-                    let (Packet { request: id, .. }, left) =
-                        self.to_sms.forward(&mut self.engine, slice, turn);
-                    self.prepare_replies(slice);
-                    self.unpin(self.requests[id].device);
-                    self.receive(id, left + self.config.l2.crossbar_latency)?;
-                }
-                Event::Translated(line) => self.route(line)?,
-                Event::RemoteArrived(access) => self.remote_arrived(access),
-                Event::RemoteServed(id) => self.remote_served(id),
-                Event::RemoteAnswered(access) => self.remote_answered(access)?,
+                Event::Translated(id) => self.route(id)?,
+                Event::RemoteArrived { id, home } => self.remote_arrived(id, home),
+                Event::RemoteAnswered { id, from } => self.remote_answered(id, from),
                 Event::Link(event) => {
                     self.fabric.handle(&mut self.engine, &mut self.backing.off_chip, event)
                 }

@@ -1,30 +1,27 @@
 //! The CXL caching policy: translation between L1 and the crossbar, fills on a miss, and eviction
 //! in the background.
 
-use super::{Chip, Request};
+use super::Chip;
+use super::request::Request;
 use crate::cxl::{Chunks, Residence, chunk_of};
 use crate::event::Event;
 use crate::memory::Granularity;
 use crate::placement::{GPU_SPAN, PageNumber};
-use engine::{Chain, Planner, Task};
+use engine::{Planner, Task};
 use secure::Suite;
 use std::collections::hash_map::Entry;
-use units::{DeviceAddr, HomeAddr, LINE, PAGE};
+use units::{Cycles, HomeAddr, LINE, PAGE};
 
 impl<S: Suite> Chip<S> {
-    /// Finds the device address for one line's requests, whose page is at `start`.
+    /// Finds where a request's page lies in device memory.
     #[inline]
-    pub(super) fn find_frame(&mut self, mut line: Chain, sm: u16, start: HomeAddr, home: HomeAddr) {
+    pub(super) fn find_frame(&mut self, id: u32, page: PageNumber) {
+        let Request { line, sm, .. } = self.requests[id];
+        let home = page.start() + line.offset(PAGE);
         let now = self.engine.now();
-        let (found, delay) = self.paging[PageNumber::of(home).gpu()].lookup(sm, home, now);
-        while let Some(id) = self.requests.pop(&mut line) {
-            let request = &mut self.requests[id];
-            (request.home, request.ready) =
-                (start + request.addr.offset(PAGE), request.ready + delay);
-            match found {
-                Some(residence) => self.release(id, residence),
-                None => self.wait_for_mapping(id),
-            }
+        match self.paging[page.gpu()].lookup(sm, home, now) {
+            (Some(residence), delay) => self.release(id, home, residence, now + delay),
+            (None, _) => self.wait_for_mapping(id, home),
         }
     }
 
@@ -34,11 +31,11 @@ impl<S: Suite> Chip<S> {
         let mut miss = self.paging[page.gpu()].misses.remove(&page).unwrap_or_default();
         let (mut waiting, now) = (std::mem::take(&mut miss).waiting, self.engine.now());
         while let Some(id) = self.requests.pop(&mut waiting) {
-            let Request { home, sm, ready, .. } = self.requests[id];
+            let Request { line, sm, .. } = self.requests[id];
+            let home = page.start() + line.offset(PAGE);
             if let Some(residence) = residence.filter(|residence| residence.holds(home)) {
                 self.paging[page.gpu()].remember(sm, page, residence);
-                self.requests[id].ready = ready.max(now);
-                self.release(id, residence);
+                self.release(id, home, residence, now);
             } else {
                 miss.wanted |= chunk_of(home);
                 self.requests.push(&mut miss.waiting, id);
@@ -67,10 +64,10 @@ impl<S: Suite> Chip<S> {
 
     /// A request has finished with its frame.
     #[inline]
-    pub(super) fn unpin(&mut self, device: DeviceAddr) {
-        let gpu = device.index(GPU_SPAN) as usize;
+    pub(super) fn unpin(&mut self, frame: PageNumber) {
+        let gpu = frame.gpu();
         if let Some(paging) = self.paging.get(gpu)
-            && self.backing.frames[gpu].unpin((device.offset(GPU_SPAN) / PAGE) as u32)
+            && self.backing.frames[gpu].unpin((frame.start().offset(GPU_SPAN) / PAGE) as u32)
             && paging.occupied > paging.budget.resident
         {
             self.move_pages(gpu);
@@ -93,8 +90,7 @@ impl<S: Suite> Chip<S> {
         handler.evicting += 1;
     }
 
-    fn wait_for_mapping(&mut self, id: u32) {
-        let home = self.requests[id].home;
+    fn wait_for_mapping(&mut self, id: u32, home: HomeAddr) {
         let page = PageNumber::of(home);
         let miss = match self.paging[page.gpu()].misses.entry(page) {
             Entry::Occupied(miss) => miss.into_mut(),
@@ -109,15 +105,13 @@ impl<S: Suite> Chip<S> {
     }
 
     #[inline]
-    fn release(&mut self, id: u32, residence: Residence) {
-        let request = &mut self.requests[id];
-        request.device = residence.address(request.home);
-        let place = self.backing.layout.in_l2(request.device);
-        self.backing.frames[PageNumber::of(request.home).gpu()].pin(residence.frame);
-        if request.writes() {
-            self.backing.mark_dirty(&mut self.engine, request.home);
+    fn release(&mut self, id: u32, home: HomeAddr, residence: Residence, ready: Cycles) {
+        self.backing.frames[PageNumber::of(home).gpu()].pin(residence.frame);
+        if self.requests[id].ticket.writes() {
+            self.backing.mark_dirty(&mut self.engine, home);
         }
-        self.send(id, place);
+        let frame = PageNumber::of(HomeAddr(residence.address(home).0));
+        self.send(id, frame, ready);
     }
 
     /// Starts each fill that has a frame, and evicts until the resident pages are within budget.

@@ -1,123 +1,142 @@
 //! One slice of L2: sectored, written back, and addressed by device address. A store allocates
 //! without a fetch. It says what memory must do, and `l2.rs` has that done.
 
-use super::{Request, Requests};
+use super::Requests;
+use super::request::{LineSectors, Request, Ticket, count, widened};
 use crate::params::L2Params;
-use engine::{Chain, SetCache, Way};
+use crate::placement::GPU_SPAN;
+use engine::{Chain, SetCache, Stack, Way};
 use trace::AccessKind;
-use units::{Cycles, DeviceAddr, HomeAddr, LINE, SECTOR, set_bits};
+use units::{DeviceAddr, LINE, SECTOR, set_bits};
 
 #[derive(Clone)]
 pub struct Partition {
-    pub lines: SetCache<Line>,
+    pub lines: SetCache<Line, u32>,
     /// Look-ups happen in order, so all wait when the first lacks a line or an MSHR.
     pub stalled: Chain,
     /// Those under way.
     pub write_backs: u32,
+    /// In sectors.
     pub accesses: u64,
     pub misses: u64,
+    pub gpu: u8,
+    /// For each line, the bytes written to its sectors. When they are all, no fetch is needed.
+    written: Vec<[u32; 4]>,
+    /// The MSHRs in use, each of which is for `fetch_bytes`.
     fetches: u32,
-    /// For each sector of a line, those that a miss there brings.
-    fetched: [u8; 4],
-    /// When its tags are next free.
-    free: Cycles,
-    params: L2Params,
+    fetch_bytes: u64,
+    mshrs: u32,
+    write_queue: u32,
+    preload: bool,
 }
 
 #[derive(Clone, Copy, Default)]
 pub struct Line {
-    home: HomeAddr,
-    valid: u8,
-    fetching: u8,
-    dirty: u8,
-    /// The bytes written to each sector. When they are all, it is valid without a fetch.
-    written: [u32; 4],
-    waiters: Chain,
+    valid: LineSectors,
+    fetching: LineSectors,
+    dirty: LineSectors,
+    /// Those for which `written` holds.
+    begun: LineSectors,
+    waiters: Stack,
 }
 
 /// What a request needs after its look-up.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Lookup {
     Reply,
-    Fetch(Way),
-    /// Another request is fetching its sector.
+    Fetch(Way, LineSectors),
+    /// Other requests are fetching its sectors.
     Wait,
 }
 
 /// The dirty sectors of a line that has left, and those of them that are written only in part.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct WriteBack {
-    pub home: HomeAddr,
     pub device: DeviceAddr,
-    pub dirty: u8,
-    pub partial: u8,
+    pub dirty: LineSectors,
+    pub partial: LineSectors,
 }
 
 impl Partition {
-    pub fn new(params: &L2Params, ways: u32, fetch_bytes: u64) -> Self {
-        let together = fetch_bytes / SECTOR;
+    pub fn new(params: &L2Params, ways: u16, fetch_bytes: u64, gpu: u8) -> Self {
         Self {
             lines: SetCache::new(params.sets as usize, ways),
             stalled: Chain::default(),
             write_backs: 0,
             accesses: 0,
             misses: 0,
+            gpu,
+            written: Vec::new(),
             fetches: 0,
-            fetched: [0, 1, 2, 3]
-                .map(|sector| ((1 << together) - 1) << (sector / together * together)),
-            free: Cycles(0),
-            params: params.clone(),
+            fetch_bytes,
+            mshrs: params.mshrs,
+            write_queue: params.write_queue,
+            preload: params.preload,
         }
     }
 
-    /// Gives when a request that arrives at `time` is looked up.
-    #[inline]
-    pub fn arrive(&mut self, time: Cycles, is_store: impl FnOnce() -> bool) -> Cycles {
-        let L2Params { latency, store_interval, .. } = self.params;
-        let start = time.max(self.free);
-        self.free = start
-            + if store_interval > Cycles(1) && is_store() { store_interval } else { Cycles(1) };
-        start + latency
+    /// Serves a request if that needs nothing of memory, and tells whether it did.
+    #[inline(always)]
+    pub fn serve(&mut self, set: usize, device: DeviceAddr, ticket: Ticket) -> bool {
+        let is_store = ticket.kind == AccessKind::Store;
+        let way = match self.lines.peek(set, tag(device)) {
+            _ if self.stalled.front().is_some() => return false,
+            Some(way) if is_store || ticket.sectors() & !self.lines[way].valid == 0 => {
+                self.lines.touch(set, way);
+                way
+            }
+            None if is_store
+                && self.lines.oldest(set).is_none_or(|it| it.dirty | it.fetching == 0) =>
+            {
+                self.lines
+                    .insert(set, tag(device), Line::default(), |_| true)
+                    .expect("any can go")
+                    .0
+            }
+            _ => return false,
+        };
+        self.access(way, ticket);
+        true
+    }
+
+    pub fn has_free_mshr(&self) -> bool {
+        self.fetches < self.mshrs
     }
 
     /// Gives nothing if the request must stall.
-    #[inline]
+    #[inline(always)]
     pub fn look_up(
         &mut self,
         requests: &mut Requests,
         id: u32,
     ) -> Option<(Lookup, Option<WriteBack>)> {
-        let Request { home, device, set, kind, bytes_or_waiter, .. } = requests[id];
-        let sector = sector_bit(device);
-        let found = self.lines.find(set.into(), device.index(LINE));
-        let known = found
-            .is_some_and(|way| (self.lines[way].valid | self.lines[way].fetching) & sector != 0);
-        let fetch = !known && kind != AccessKind::Store;
-        if fetch && self.fetches >= self.params.mshrs
-            || found.is_none() && self.write_backs >= self.params.write_queue
+        let request @ Request { ticket, set, .. } = requests[id];
+        let (device, sectors) = (request.device(), ticket.sectors());
+        let found = self.lines.find(set.into(), tag(device));
+        let known = found.map_or(0, |way| self.lines[way].valid | self.lines[way].fetching);
+        let is_store = ticket.kind == AccessKind::Store;
+        let wanted = if is_store { 0 } else { widened(sectors & !known, self.fetch_bytes) };
+        if wanted != 0 && !self.has_free_mshr()
+            || found.is_none() && self.write_backs >= self.write_queue
         {
             return None;
         }
-        let (way, evicted) =
-            found.map(|way| (way, None)).or_else(|| self.allocate(set.into(), home, device))?;
-        let wanted = if fetch { self.fetched_with(device) } else { 0 };
+        let (way, evicted) = match found {
+            Some(way) => (way, None),
+            None => self.allocate(set.into(), device)?,
+        };
+        self.access(way, ticket);
+        let fetches = self.mshrs_for(wanted);
         let line = &mut self.lines[way];
-        self.accesses += 1;
-        self.misses += u64::from(!known && line.dirty & sector == 0 || fetch);
-        if matches!(kind, AccessKind::Store | AccessKind::Atomic) {
-            line.dirty |= sector;
-        }
-        let lookup = if kind == AccessKind::Store {
-            let written = &mut line.written[sector.trailing_zeros() as usize];
-            *written |= bytes_or_waiter;
-            line.valid |= sector * u8::from(*written == u32::MAX);
+        let lookup = if is_store {
             Lookup::Reply
-        } else if fetch {
+        } else if wanted != 0 {
             line.fetching |= wanted;
-            self.fetches += 1;
-            Lookup::Fetch(way)
-        } else if line.valid & sector == 0 {
-            requests.push(&mut line.waiters, id);
+            self.fetches += fetches;
+            self.misses += u64::from(fetches);
+            Lookup::Fetch(way, wanted)
+        } else if sectors & !line.valid != 0 {
+            requests.stack(&mut line.waiters, id);
             Lookup::Wait
         } else {
             Lookup::Reply
@@ -125,88 +144,132 @@ impl Partition {
         Some((lookup, evicted))
     }
 
-    /// The sectors of its line that a miss at an address brings.
-    #[inline]
-    pub fn fetched_with(&self, device: DeviceAddr) -> u8 {
-        self.fetched[(device.offset(LINE) / SECTOR) as usize]
-    }
-
-    /// A miss has been served by memory. Gives the other requests that waited for it.
-    #[inline]
-    pub fn fill(&mut self, requests: &mut Requests, way: Way, device: DeviceAddr) -> Chain {
-        self.fetches -= 1;
-        let sectors = self.fetched_with(device);
+    /// Memory has served the sectors that a request fetched. Gives the requests that can now be answered.
+    #[inline(always)]
+    pub fn fill(
+        &mut self,
+        requests: &mut Requests,
+        id: u32,
+        way: Way,
+        sectors: LineSectors,
+    ) -> Stack {
+        self.fetches -= self.mshrs_for(sectors);
         let line = &mut self.lines[way];
         line.valid |= sectors;
         line.fetching &= !sectors;
         let mut waiting = std::mem::take(&mut line.waiters);
-        let mut answered = Chain::default();
-        while let Some(id) = requests.pop(&mut waiting) {
-            let is_answered = sector_bit(requests[id].device) & sectors != 0;
-            requests.push(if is_answered { &mut answered } else { &mut line.waiters }, id);
+        let mut answered = Stack::default();
+        let mut sort = |requests: &mut Requests, id: u32| {
+            let waits = requests[id].ticket.sectors() & line.fetching & !line.valid != 0;
+            requests.stack(if waits { &mut line.waiters } else { &mut answered }, id);
+        };
+        while let Some(other) = requests.unstack(&mut waiting) {
+            sort(requests, other);
         }
+        sort(requests, id);
         answered
     }
 
     pub fn remove(&mut self, set: usize, device: DeviceAddr) -> Option<WriteBack> {
-        let way = self.lines.peek(set, device.index(LINE))?;
+        let way = self.lines.peek(set, tag(device))?;
         self.lines.remove(set, way);
         self.lines[way].write_back(device)
     }
 
     /// Empties a line without writing it back. Requests that it is fetching for are still answered.
     pub fn discard(&mut self, set: usize, device: DeviceAddr) {
-        if let Some(way) = self.lines.peek(set, device.index(LINE)) {
-            self.lines[way] = Line { valid: 0, dirty: 0, written: [0; 4], ..self.lines[way] };
-            self.lines.make_oldest(set, way);
+        match self.lines.peek(set, tag(device)) {
+            Some(way) if self.lines[way].fetching == 0 => self.lines.remove(set, way),
+            Some(way) => self.lines[way] = Line { valid: 0, dirty: 0, begun: 0, ..self.lines[way] },
+            None => {}
         }
     }
 
     /// Keeps in step with a copy that touches `sectors` of a line and overwrites the `whole` ones.
     /// Gives the touched sectors whose newest bytes it alone holds in full.
+    #[inline]
     pub fn copy_through(
         &mut self,
         set: usize,
-        (home, device): (HomeAddr, DeviceAddr),
-        sectors: u8,
-        whole: u8,
-    ) -> (u8, Option<WriteBack>) {
-        let preload = self.params.preload;
-        let found = self.lines.find(set, device.index(LINE)).map(|way| (way, None));
-        let placed = found.or_else(|| preload.then(|| self.allocate(set, home, device))?);
+        device: DeviceAddr,
+        sectors: LineSectors,
+        whole: LineSectors,
+    ) -> (LineSectors, Option<WriteBack>) {
+        let preload = self.preload;
+        let found = self.lines.find(set, tag(device)).map(|way| (way, None));
+        let placed = found.or_else(|| preload.then(|| self.allocate(set, device))?);
         let Some((way, evicted)) = placed else { return (0, None) };
         let line = &mut self.lines[way];
         line.dirty &= !whole;
-        set_bits(whole).for_each(|sector| line.written[sector] = 0);
+        line.begun &= !whole;
         line.valid = if preload { line.valid | sectors & !line.dirty } else { line.valid & !whole };
         (sectors & line.dirty & line.valid, evicted)
     }
 
     #[inline]
-    fn allocate(
-        &mut self,
-        set: usize,
-        home: HomeAddr,
-        device: DeviceAddr,
-    ) -> Option<(Way, Option<WriteBack>)> {
-        let line = Line { home: home.floor(LINE), ..Line::default() };
+    fn mshrs_for(&self, sectors: LineSectors) -> u32 {
+        count(sectors) >> (self.fetch_bytes / SECTOR).trailing_zeros()
+    }
+
+    /// Counts an access, and takes in what it writes.
+    #[inline(always)]
+    fn access(&mut self, way: Way, ticket: Ticket) {
+        let sectors = ticket.sectors();
+        let line = &mut self.lines[way];
+        self.accesses += u64::from(count(sectors));
+        if ticket.kind == AccessKind::Store {
+            self.misses += u64::from(count(sectors & !(line.valid | line.fetching | line.dirty)));
+            line.dirty |= sectors;
+            line.valid |= sectors & !ticket.partial();
+            let unfinished = ticket.partial() & !line.valid;
+            if unfinished != 0 {
+                self.write_bytes(way, unfinished, ticket.way_or_bytes);
+            }
+        } else if ticket.writes() {
+            line.dirty |= sectors;
+        }
+    }
+
+    #[inline]
+    fn write_bytes(&mut self, way: Way, sectors: LineSectors, bytes: u32) {
+        let index = way.0 as usize;
+        if self.written.len() <= index {
+            self.written.resize(index + 1, [0; 4]);
+        }
+        let line = &mut self.lines[way];
+        for sector in set_bits(sectors) {
+            let written = &mut self.written[index][sector];
+            *written = if line.begun >> sector & 1 == 0 { bytes } else { *written | bytes };
+            line.valid |= u8::from(*written == u32::MAX) << sector;
+        }
+        line.begun |= sectors;
+    }
+
+    #[inline(always)]
+    fn allocate(&mut self, set: usize, device: DeviceAddr) -> Option<(Way, Option<WriteBack>)> {
         let (way, evicted) =
-            self.lines.insert(set, device.index(LINE), line, |old| old.fetching == 0)?;
-        Some((way, evicted.and_then(|(tag, old)| old.write_back(DeviceAddr(tag * LINE)))))
+            self.lines.insert(set, tag(device), Line::default(), |old| old.fetching == 0)?;
+        Some((
+            way,
+            evicted.and_then(|(tag, old)| {
+                old.write_back(device.floor(GPU_SPAN) + u64::from(tag) * LINE)
+            }),
+        ))
     }
 }
 
 impl Line {
     #[inline]
     fn write_back(&self, device: DeviceAddr) -> Option<WriteBack> {
-        let Self { home, dirty, valid, .. } = *self;
-        (dirty != 0).then_some(WriteBack { home, device, dirty, partial: dirty & !valid })
+        let Self { dirty, valid, .. } = *self;
+        (dirty != 0).then_some(WriteBack { device, dirty, partial: dirty & !valid })
     }
 }
 
+/// A line's number within its GPU.
 #[inline]
-pub fn sector_bit(device: DeviceAddr) -> u8 {
-    1 << (device.offset(LINE) / SECTOR)
+pub fn tag(device: DeviceAddr) -> u32 {
+    (device.offset(GPU_SPAN) / LINE) as u32
 }
 
 #[cfg(test)]

@@ -1,10 +1,7 @@
 //! Small parts, for the tests of each alone.
 
-use super::Request;
 use crate::params::{L1Params, L2Params, SmParams};
-use engine::Way;
-use trace::AccessKind;
-use units::{Bytes, Cycles, DeviceAddr, Frequency, HomeAddr, Time, VirtAddr};
+use units::{Bytes, Cycles, Frequency, Time};
 
 pub fn sm() -> SmParams {
     SmParams {
@@ -47,23 +44,5 @@ pub fn l2() -> L2Params {
         mshrs: 2,
         write_queue: 1,
         preload: false,
-    }
-}
-
-pub fn request(kind: AccessKind, addr: u64, bytes: u32) -> Request {
-    Request {
-        addr: VirtAddr(addr),
-        home: HomeAddr(addr),
-        device: DeviceAddr(addr),
-        ready: Cycles(0),
-        bytes_or_waiter: bytes,
-        l1_line: Way(0),
-        remote: None,
-        sm: 0,
-        warp: 0,
-        slice: 0,
-        set: 0,
-        slot: 0,
-        kind,
     }
 }

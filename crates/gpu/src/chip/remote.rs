@@ -1,89 +1,70 @@
 //! Direct access to the memory of another processor, 64 bytes at a time.
 
-use super::{Chip, Outcome};
+use super::Chip;
+use super::request::{LineSectors, Request};
 use crate::event::Event;
 use crate::peer::{BLOCK, REQUEST_HEADER, RESPONSE_HEADER};
-use engine::{Chain, Task};
+use crate::placement::PageNumber;
+use engine::Task;
 use secure::Suite;
-use std::num::NonZeroU32;
 use trace::AccessKind;
-use units::{HomeAddr, LINE, Route, VirtAddr};
+use units::{Cycles, Node, Route, SECTOR, VirtAddr};
 
-/// The requests for one block, which travel together.
-#[derive(Clone, Copy, Debug)]
-pub struct Remote {
-    route: Route,
-    block: VirtAddr,
-    /// Where the page starts, unless it is on the host.
-    page: Option<HomeAddr>,
-    kind: AccessKind,
-    requests: [Option<u32>; 2],
-    unserved: u8,
-}
+/// The sectors of a line's two blocks.
+const BLOCKS: [LineSectors; 2] = [0b0011, 0b1100];
 
 impl<S: Suite> Chip<S> {
-    pub(super) fn access_remotely(&mut self, line: Chain, route: Route, page: Option<HomeAddr>) {
-        for requests in self.blocks_of(line) {
-            let Some(first) = requests[0].or(requests[1]) else { continue };
-            let (block, kind) = (self.requests[first].addr.floor(BLOCK), self.requests[first].kind);
-            let unserved = requests.iter().flatten().count() as u8;
-            let access =
-                self.remotes.insert(Remote { route, block, page, kind, requests, unserved });
-            requests
-                .iter()
-                .flatten()
-                .for_each(|&id| self.requests[id].remote = NonZeroU32::new(access + 1));
+    /// The page has no `home` if it is on the host.
+    pub(super) fn access_remotely(&mut self, id: u32, route: Route, home: Option<PageNumber>) {
+        let whole = self.requests.remove(id);
+        for ticket in BLOCKS.map(|block| whole.ticket.within(block)) {
+            if ticket.sectors() == 0 {
+                continue;
+            }
+            let request = Request { ticket, ..whole };
+            let id = self.requests.insert(request);
             let counts = &mut self.counts;
-            *(if page.is_some() {
+            *(if home.is_some() {
                 &mut counts.peer_accesses
             } else {
                 &mut counts.host_accesses
             }) += 1;
-            let writes = matches!(kind, AccessKind::Store | AccessKind::Atomic);
-            let sent = self.message(route, REQUEST_HEADER, writes.then_some(block), Task::DONE);
-            self.engine.signal(sent, Event::RemoteArrived(access));
+            let data = ticket.writes().then(|| block_of(&request));
+            let sent = self.message(route, REQUEST_HEADER, data, Task::DONE);
+            self.engine.signal(sent, Event::RemoteArrived { id, home });
         }
     }
 
-    pub(super) fn remote_accesses(&self, line: Chain) -> u32 {
-        self.blocks_of(line).iter().filter(|block| **block != [None; 2]).count() as u32
-    }
-
-    pub(super) fn remote_arrived(&mut self, access: u32) {
-        let Remote { page, requests, .. } = self.remotes[access];
-        let Some(start) = page else {
-            let latency = self.config.cycles(self.config.host.memory_latency);
-            let served = self.engine.wait(latency, Task::DONE);
-            return self.respond(access, served);
-        };
-        let (mut line, mut sm) = (Chain::default(), 0);
-        for id in requests.into_iter().flatten() {
-            sm = self.requests[id].sm;
-            self.requests.push(&mut line, id);
-        }
-        self.enter(line, sm, start);
-    }
-
-    pub(super) fn remote_served(&mut self, id: u32) {
-        self.unpin(self.requests[id].device);
-        let remote = self.requests[id].remote.expect("only a remote request is served remotely");
-        let access = remote.get() - 1;
-        self.remotes[access].unserved -= 1;
-        if self.remotes[access].unserved == 0 {
-            self.respond(access, Task::DONE);
+    pub(super) fn remote_arrived(&mut self, id: u32, home: Option<PageNumber>) {
+        let now = self.engine.now();
+        match home {
+            Some(home) => self.enter(id, home),
+            None => self.respond(id, Node::CPU, now + self.host_latencies()[0]),
         }
     }
 
-    pub(super) fn remote_answered(&mut self, access: u32) -> Outcome {
-        let (requests, now) = (self.remotes.remove(access).requests, self.engine.now());
-        requests.into_iter().flatten().try_for_each(|id| self.receive(id, now))
+    /// A processor has served a request, and can answer at `ready`.
+    #[inline(never)]
+    pub(super) fn respond(&mut self, id: u32, from: Node, ready: Cycles) {
+        let request = self.requests[id];
+        let route = Route { from, to: Node::gpu(self.gpu_of(request.sm)) };
+        let data = (request.ticket.kind != AccessKind::Store).then(|| block_of(&request));
+        let sent = self.message(route, RESPONSE_HEADER, data, Task::at(ready));
+        self.engine.signal(sent, Event::RemoteAnswered { id, from });
     }
 
-    fn respond(&mut self, access: u32, after: Task) {
-        let Remote { route, block, kind, .. } = self.remotes[access];
-        let data = (kind != AccessKind::Store).then_some(block);
-        let sent = self.message(route.reversed(), RESPONSE_HEADER, data, after);
-        self.engine.signal(sent, Event::RemoteAnswered(access));
+    pub(super) fn remote_answered(&mut self, id: u32, from: Node) {
+        let Request { sm, ticket, .. } = self.requests.remove(id);
+        let rest =
+            if from == Node::CPU { self.host_latencies()[1] } else { self.config.l2.latency };
+        self.deliver(sm, self.engine.now() + rest, ticket);
+    }
+
+    /// The host memory's latency in two parts. The second is charged on the way back, as L2's is.
+    fn host_latencies(&self) -> [Cycles; 2] {
+        let whole = self.config.cycles(self.config.host.memory_latency);
+        let late = whole.min(self.config.l2.latency);
+        [whole - late, late]
     }
 
     /// Only a message with data goes through the peer scheme (Multi-GPU, figure 5).
@@ -95,14 +76,13 @@ impl<S: Suite> Chip<S> {
             None => self.fabric.links.send(&mut self.engine, route, header, 0, after),
         }
     }
+}
 
-    /// A line's requests, by block and sector.
-    fn blocks_of(&self, mut line: Chain) -> [[Option<u32>; 2]; 2] {
-        let mut blocks = [[None; 2]; 2];
-        while let Some(id) = self.requests.pop(&mut line) {
-            let sector = (self.requests[id].addr.offset(LINE) / units::SECTOR) as usize;
-            blocks[sector / 2][sector % 2] = Some(id);
-        }
-        blocks
-    }
+/// How many remote accesses some sectors of a line take.
+pub fn accesses(sectors: LineSectors) -> u32 {
+    BLOCKS.into_iter().map(|block| u32::from(sectors & block != 0)).sum()
+}
+
+fn block_of(request: &Request) -> VirtAddr {
+    (request.line + u64::from(request.ticket.sectors().ilog2()) * SECTOR).floor(BLOCK)
 }

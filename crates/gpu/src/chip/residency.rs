@@ -3,11 +3,11 @@
 //! The rules for faults are those of NVIDIA's UVM driver (`uvm_va_block_select_residency`) and of
 //! the `cudaMemAdvise` reference. Access counters are the multi-GPU paper's policy.
 
-use super::{Chip, Request};
+use super::request::Request;
+use super::{Chip, remote};
 use crate::event::Event;
 use crate::params::FirstTouch;
 use crate::placement::{Kind, Page};
-use engine::Chain;
 use secure::Suite;
 use units::{Cycles, Node, PAGE, Time, VirtAddr};
 
@@ -26,23 +26,24 @@ const LAPSE: Time = Time(500 * MICROSECOND);
 const PIN: Time = Time(300 * LAPSE.0);
 
 impl<S: Suite> Chip<S> {
-    /// Asks for a page to be moved or copied for one line's requests. Tells whether it will be.
-    pub(super) fn request_page(&mut self, page: &Page, line: Chain) -> bool {
-        let request = self.first_of(line);
-        let Request { sm, .. } = request;
-        let addr = request.addr.floor(PAGE);
+    /// Asks for a page to be moved or copied for a request. Tells whether it will be.
+    pub(super) fn request_page(&mut self, page: &Page, request: &Request) -> bool {
+        let Request { line, ticket, sm, .. } = *request;
+        let addr = line.floor(PAGE);
         let gpu = self.gpu_of(sm);
         if matches!(page.kind, Kind::Fixed | Kind::Freed) {
             return false;
         }
-        let faults = self.fault_destination(addr, page, gpu, request.writes()).is_some();
+        let faults = self.fault_destination(addr, page, gpu, ticket.writes()).is_some();
         let is_counted = self.counts_accesses
             && !page.is_at(Node::gpu(gpu))
             && page.advice.preferred.is_none()
             && !page.advice.is_accessed_by(gpu);
         let event = if faults && self.config.has_uvm_driver() {
             Event::Fault { page: addr, sm }
-        } else if faults || is_counted && self.count_access(addr, gpu, line) {
+        } else if faults
+            || is_counted && self.count_access(addr, gpu, remote::accesses(ticket.sectors()))
+        {
             Event::Migrate { page: addr, gpu: gpu as u8 }
         } else {
             self.backing.placement.edit(addr).populated = true;
@@ -101,8 +102,8 @@ impl<S: Suite> Chip<S> {
     }
 
     /// Tells whether the counter has reached its threshold.
-    fn count_access(&mut self, addr: VirtAddr, gpu: usize, line: Chain) -> bool {
-        let (threshold, accesses) = (self.config.spread.threshold, self.remote_accesses(line));
+    fn count_access(&mut self, addr: VirtAddr, gpu: usize, accesses: u32) -> bool {
+        let threshold = self.config.spread.threshold;
         let unit = addr.floor(self.config.vm.page_size.0);
         let counter = self.pages.counters.entry((unit, Node::gpu(gpu))).or_default();
         let is_due = threshold > 0 && *counter >= threshold;

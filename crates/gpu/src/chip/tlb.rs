@@ -5,7 +5,7 @@ use crate::event::Event;
 use crate::params::VmParams;
 use crate::peer::{Links, REQUEST_HEADER, RESPONSE_HEADER};
 use crate::placement::VA_BLOCK;
-use engine::{Cache, Engine, Stats, Task, statistics};
+use engine::{Cache, Engine, Planner, Stats, Task, statistics};
 use rustc_hash::FxHashSet;
 use units::{Node, Route, VirtAddr};
 
@@ -56,6 +56,7 @@ impl Tlbs {
         (engine, links): (&mut Engine<Event>, &mut Links),
         (gpu, sm): (usize, u16),
         addr: VirtAddr,
+        asked: Task,
     ) -> Task {
         let (tag, private) = (self.tag(addr), usize::from(sm));
         self.accesses += 1;
@@ -66,13 +67,16 @@ impl Tlbs {
         self.seen.insert(addr.index(VA_BLOCK));
         let mut known = self.shared.get_mut(gpu).and_then(|tlb| tlb.find(tag).map(|way| tlb[way]));
         let walked = *known.get_or_insert_with(|| {
-            let walked = self.walk(engine, links, gpu);
+            let walked = self.walk(engine, links, gpu, asked);
             self.shared.get_mut(gpu).map(|tlb| tlb.replace_oldest(0, tag, walked));
             walked
         });
         let filled = match self.shared.is_empty() {
             true => walked,
-            false => engine.wait(self.params.shared_latency, walked),
+            false => {
+                let known = engine.both(asked, walked);
+                engine.wait(self.params.shared_latency, known)
+            }
         };
         self.private[private].replace_oldest(0, tag, filled);
         filled
@@ -94,13 +98,19 @@ impl Tlbs {
         stats.add(TlbStatistics::WALKS, self.walks);
     }
 
-    fn walk(&mut self, engine: &mut Engine<Event>, links: &mut Links, gpu: usize) -> Task {
+    fn walk(
+        &mut self,
+        engine: &mut Engine<Event>,
+        links: &mut Links,
+        gpu: usize,
+        after: Task,
+    ) -> Task {
         self.walks += 1;
         if !self.params.iommu {
-            return engine.wait(self.params.walk_latency, Task::DONE);
+            return engine.wait(self.params.walk_latency, after);
         }
         let route = Route { from: Node::gpu(gpu), to: Node::CPU };
-        let asked = links.send(engine, route, REQUEST_HEADER, 0, Task::DONE);
+        let asked = links.send(engine, route, REQUEST_HEADER, 0, after);
         let walked = engine.wait(self.params.walk_latency, asked);
         links.send(engine, route.reversed(), RESPONSE_HEADER + ENTRY_BYTES, 0, walked)
     }

@@ -72,6 +72,13 @@ impl Frames {
             .map(|way| Residence { frame: way.0, present: self.0[way].present })
     }
 
+    /// The frame must hold a page.
+    #[inline]
+    pub fn home_of(&self, device: DeviceAddr) -> HomeAddr {
+        let frame = Way((device.offset(GPU_SPAN) / PAGE) as u32);
+        HomeAddr(self.0.tag(frame) * PAGE + device.offset(PAGE))
+    }
+
     /// Gives a page a frame if it has none, and marks chunks as present. The policy must have left
     /// a frame free.
     pub fn move_in(&mut self, page: PageNumber, chunks: Chunks) -> Residence {

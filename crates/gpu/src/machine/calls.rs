@@ -137,15 +137,19 @@ impl<S: Suite> Machine<S> {
             return Ok(());
         };
         let piece = self.system.next_piece(transfer)?;
-        if let Some((_, returned)) = self.staging.take_if(|it| it.0 == id && transfer.is_planned())
-        {
-            self.system.chip.engine.signal(transfer.staged, Event::Staged(returned));
+        if piece.is_some() && transfer.is_planned() && self.staging.is_some_and(|it| it.0 == id) {
+            self.system.chip.engine.signal(transfer.staged, Event::Staged);
         }
         match piece {
             Some(piece) => self.system.chip.engine.signal(piece, Event::Continue(id)),
             None => self.finish_part(id),
         }
         Ok(())
+    }
+
+    pub(super) fn end_staging(&mut self) {
+        let (_, returned) = self.staging.take().expect("the host waits for one copy at a time");
+        self.system.chip.engine.finish(returned);
     }
 
     /// A call ends only when the links have vouched for all that it sent, and the memory scheme is done.

@@ -174,7 +174,7 @@ impl StatsCollector {
     }
 
     /// Gives the running kernels the traffic since the list last changed. Several share it by the
-    /// sectors that each sent past L1 meanwhile, or equally if none sent any.
+    /// requests that each sent past L1 meanwhile, or equally if none sent any.
     pub fn attribute<S: Suite>(&mut self, system: &System<S>) {
         if !self.is_counting() {
             return;

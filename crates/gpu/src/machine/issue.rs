@@ -199,12 +199,13 @@ impl<S: Suite> Machine<S> {
         let is_staged_in = is_pageable && to_gpu == Some(true) && overhead.is_none();
         let is_staged_now = is_staged_in && !blocking && transfer.bytes <= SMALL_COPY;
         let ready = if is_staged_now { self.system.stage_whole(&mut transfer, held) } else { held };
+        let has_bytes = transfer.bytes > 0;
         let devices = self.ordered_devices(transfer.job, stream);
         let done = self.enqueue_in(stream, &devices, Work::Transfer(transfer), ready, Some(unit));
         let engine = &mut self.system.chip.engine;
         let wait = if is_staged_now {
             ready
-        } else if is_staged_in {
+        } else if is_staged_in && has_bytes {
             // The call returns once the driver has the data, which may still be on its way.
             self.staging.insert((self.next as u32 - 1, engine.promise())).1
         } else if blocking || is_hosts_own || is_pageable || overhead.is_some() {

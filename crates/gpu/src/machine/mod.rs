@@ -147,7 +147,7 @@ impl<S: Suite> Machine<S> {
             Event::Host => self.continue_host()?,
             Event::Start(call) => self.start(call)?,
             Event::Continue(call) => self.continue_transfer(call)?,
-            Event::Staged(returned) => self.system.chip.engine.finish(returned),
+            Event::Staged => self.end_staging(),
             Event::Held(cycles) => self.note_hold(cycles),
             Event::Delayed(cycles) => self.added.queued += cycles,
             Event::Finished(call) => self.finish_part(call),

@@ -95,6 +95,10 @@ impl GpuConfig {
             format!("l2.size ({}) must be a multiple of {rule} = {l2_way}", l2.size),
         )?;
         config.require(
+            l2.size.0 / l2_way.0 <= u16::MAX.into(),
+            "l2.size gives each set more than 65535 ways; raise l2.sets",
+        )?;
+        config.require(
             device.capacity.0 >= PAGE * u64::from(device.channels),
             "dram.capacity must give each channel at least 4KiB",
         )?;

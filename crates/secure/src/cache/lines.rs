@@ -27,6 +27,12 @@ pub struct Line {
 pub const ABSENT: Slot = Slot(u32::MAX);
 pub const NO_BLOCK: (u64, Slot) = (u64::MAX, ABSENT);
 
+impl Default for Line {
+    fn default() -> Self {
+        Self { slots: [ABSENT; _], place: 0 }
+    }
+}
+
 impl Cache {
     pub fn new(size: CacheSize, line_bytes: u64) -> Self {
         Self::sized((size.bytes.0 / line_bytes / u64::from(size.ways)).max(1), size.ways as usize)
@@ -34,7 +40,7 @@ impl Cache {
 
     pub fn sized(sets: u64, ways: usize) -> Self {
         Self {
-            lines: SetCache::new(sets as usize, ways as u32),
+            lines: SetCache::new(sets as usize, ways as u16),
             sets,
             ways,
             taken: vec![false; sets as usize * ways],
@@ -58,8 +64,7 @@ impl Cache {
         if let Some(way) = self.lines.find(set, number) {
             return (&mut self.lines[way], None);
         }
-        let empty = Line { slots: [ABSENT; _], place: 0 };
-        let inserted = self.lines.insert(set, number, empty, |_| true);
+        let inserted = self.lines.insert(set, number, Line::default(), |_| true);
         let (way, replaced) = inserted.expect("a set has at least one way");
         let replaced = replaced.map(|(_, line)| line);
         let vacant = || (set * self.ways..).find(|&place| !self.taken[place]);

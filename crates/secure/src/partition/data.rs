@@ -224,17 +224,25 @@ impl<S: Suite> Partition<S> {
         };
         let places = (covered.at, shifted(identity, span.at, covered.at));
         let macs = self.compute_macs(bus, places, versions, &ciphertexts);
-        let mut inputs = bus.plan.both(all_read, versions.known);
+        let mut fetched = Task::DONE;
         if checks {
-            inputs = self.each_stored_mac(bus, covered, inputs, |bus, index, stored| {
+            fetched = self.each_stored_mac(bus, covered, Task::DONE, |bus, index, stored| {
                 let at = covered.at + index as u64 * format.coverage;
                 let matches = !S::HAS_BYTES || macs[index].verify_against(&stored, format.bytes);
                 bus.check(matches, "MAC check", at);
             });
         }
         let decrypted = bus.plan.occupy(self.aes, span.bytes(), input);
+        // A check that nothing waits for takes its share of the engine at once.
+        let is_awaited = checks && !self.wiring.speculative;
+        let inputs = match is_awaited {
+            true => {
+                [versions.known, fetched].into_iter().fold(all_read, |a, b| bus.plan.both(a, b))
+            }
+            false => Task::DONE,
+        };
         let verified = bus.plan.occupy(self.wiring.hash, covered.bytes(), inputs);
-        let usable = if self.wiring.speculative || !checks { read } else { verified };
+        let usable = if is_awaited { verified } else { read };
         Opened { data, ready: bus.plan.both(decrypted, usable), macs: combined(&macs) }
     }
 

@@ -105,8 +105,12 @@ impl<S: Suite> Port for ChannelPort<'_, '_, S> {
     #[inline]
     fn verify(&mut self, block: u64, passed: bool, read: Task, trusted: Task) -> Task {
         self.bus.check(passed, "tree check", self.span(block).at);
+        if self.wiring.speculative {
+            self.hash(Task::DONE);
+            return read;
+        }
         let hashed = self.hash(read);
-        if self.wiring.speculative { read } else { self.bus.plan.both(hashed, trusted) }
+        self.bus.plan.both(hashed, trusted)
     }
 
     #[inline]

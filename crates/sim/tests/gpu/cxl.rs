@@ -17,8 +17,10 @@ fn the_engines_of_cxl_memory_keep_up_with_any_link() {
     for link in links {
         let run = |more| timed("salus", "pssm", &format!("{link} {more}"), &program);
         let stats = run("");
-        let time =
-            |more| run(more).count("kernel_cycles") as f64 / stats.count("kernel_cycles") as f64;
+        let time = |more| {
+            run(more).count("kernel_duration_cycles") as f64
+                / stats.count("kernel_duration_cycles") as f64
+        };
         let busy = |unit| stats.real(&format!("kernel_busy.{unit}")).unwrap();
         assert!(busy("aes_engine") < busy("cxl"), "{link}");
         assert!(busy("mac_engine") < busy("cxl") / 2.0, "{link}");

@@ -69,8 +69,8 @@ fn stores_hold_their_slice_for_their_interval() {
     let mut program = program(AllocKind::Device);
     program.launch(0, vec![vec![Touch::store(BASE, LINE); 100]]);
     let time = |interval| duration("h100", &format!("l2.store_interval={interval}"), &program);
-    // Of the 400 sectors, all but the last hold up another.
-    assert_eq!(time(5) - time(3), 399 * 2);
+    // Of the 100 lines, all but the last hold up another for each of their four sectors.
+    assert_eq!(time(5) - time(3), 99 * 4 * 2);
 }
 
 #[test]

@@ -1,61 +1,51 @@
 //! The load-store unit and L1: sectored, written through, and addressed before any translation.
 
+use super::replies::Reply;
 use super::{Malformed, Sm};
-use crate::chip::{Request, Requests};
-use crate::event::Event;
+use crate::chip::request::{LineSectors, Miss, Ticket, count, widened};
 use crate::params::L1Params;
-use engine::{Cache, Chain, Engine, Slab, Way, prefetch};
+use arrayvec::ArrayVec;
+use engine::{Cache, Slab, Stack, Way};
 use std::collections::VecDeque;
-use trace::{Access, AccessKind, LineAccess};
-use units::{Cycles, DeviceAddr, HomeAddr, LINE, SECTOR, VirtAddr, set_bits};
+use trace::{Access, AccessKind, Space, Touched};
+use units::{Cycles, LINE, VirtAddr};
 
 #[derive(Clone)]
 pub struct L1 {
     /// In sectors.
     pub accesses: u64,
     pub misses: u64,
-    /// Whether to prefetch into the host's cache, which changes no result.
-    pub looks_ahead: bool,
     params: L1Params,
     lines: Cache<Line>,
     waiters: Slab<Waiter>,
     /// Accesses are served in order, so all wait when the first lacks a line or an MSHR.
     queue: VecDeque<Queued>,
     /// The line of the first access that is next to be served, once it has been read.
-    next: Option<LineAccess>,
+    next: Option<Touched>,
+    /// The sectors that have not been answered.
     loads: u32,
     stores: u32,
 }
 
-/// One line of an instruction has had its turn.
-pub struct Served {
-    pub warp: u16,
-    pub line: VirtAddr,
-    /// The requests that go on, and how many they are.
-    pub sent: Chain,
-    pub sectors: u32,
-    /// If it was the last, when the warp is to advance.
-    pub resume: Option<Cycles>,
-}
-
 #[derive(Clone, Copy, Default)]
 struct Line {
-    valid: u8,
-    fetching: u8,
-    waiters: Chain,
+    valid: LineSectors,
+    fetching: LineSectors,
+    waiters: Stack,
 }
 
+/// A load that needs sectors which another has asked for.
 #[derive(Clone, Copy)]
 struct Waiter {
-    warp: u16,
+    warp: u8,
     slot: u8,
-    sectors: u8,
+    sectors: LineSectors,
 }
 
 /// An instruction. Its lines stay in the trace until their turn.
 #[derive(Clone, Copy)]
 struct Queued {
-    warp: u16,
+    warp: u8,
     access: Access,
     unread: u16,
     base: VirtAddr,
@@ -68,47 +58,57 @@ struct Queued {
 #[derive(Clone, Copy)]
 struct Turns {
     latest: Cycles,
-    banks: u8,
+    banks: LineSectors,
 }
 
 impl Turns {
     /// A line's four sectors lie in four banks. What skips L1 leaves one sector a cycle.
     #[inline]
-    fn take(&mut self, kind: AccessKind, sectors: u8) {
-        let cached = is_cached(kind);
-        if self.banks & sectors != 0 || !cached && self.banks != 0 {
-            self.latest += Cycles(if cached { 1 } else { count(self.banks).into() });
-            self.banks = 0;
-        }
-        self.banks |= sectors;
+    fn take(&mut self, kind: AccessKind, sectors: LineSectors) {
+        let (clashes, cycles) = match is_cached(kind) {
+            true => (self.banks & sectors != 0, 1),
+            false => (true, count(self.banks)),
+        };
+        self.latest += Cycles(u64::from(cycles * u32::from(clashes)));
+        self.banks = (self.banks * u8::from(!clashes)) | sectors;
     }
 }
 
 impl L1 {
     pub fn new(params: &L1Params) -> Self {
         let ways = params.size.0 / LINE / u64::from(params.sets);
-        let lines = Cache::new(params.sets as usize, ways as u32);
-        let (waiters, queue) = Default::default();
         Self {
             accesses: 0,
             misses: 0,
-            looks_ahead: false,
             params: params.clone(),
-            lines,
-            waiters,
-            queue,
+            lines: Cache::new(params.sets as usize, ways as u32),
+            waiters: Slab::default(),
+            queue: VecDeque::new(),
             next: None,
             loads: 0,
             stores: 0,
         }
     }
 
+    pub fn invalidate(&mut self, ways: u32) {
+        match self.loads {
+            0 => self.lines.reset(ways),
+            _ => self.lines.reset_except(ways, |line| line.fetching != 0),
+        }
+    }
+
     #[inline]
-    pub fn prefetch_fill(&self, line: Way, waiter: u32) {
-        self.lines.prefetch(line);
-        self.waiters.prefetch(waiter);
-        if let Some(next) = &self.next {
-            self.lines.prefetch_for(next.line.index(LINE));
+    pub(super) fn prefetch_fill(&self, reply: Ticket) {
+        if reply.kind == AccessKind::Load {
+            self.lines.prefetch(Way(reply.way_or_bytes));
+        }
+    }
+
+    /// So many replies will make room for about as many of the lines that wait.
+    #[inline]
+    pub(super) fn prefetch_for_queue(&self, replies: usize) {
+        if !self.queue.is_empty() {
+            self.lines.prefetch_buckets(16 * replies);
         }
     }
 
@@ -120,205 +120,194 @@ impl L1 {
         }
     }
 
-    pub fn invalidate(&mut self, ways: u32) {
-        match self.loads {
-            0 => self.lines.reset(ways),
-            _ => self.lines.reset_except(ways, |line| line.fetching != 0),
-        }
+    /// Finds a line or makes room for it, unless all in its set are being fetched.
+    #[inline(always)]
+    fn place(&mut self, line: VirtAddr) -> Option<Way> {
+        let tag = line.index(LINE);
+        self.lines.find(tag).or_else(|| {
+            let set = (tag as u32 % self.params.sets) as usize;
+            let (way, _) = self.lines.insert(set, tag, Line::default(), |it| it.fetching == 0)?;
+            self.lines.prefetch_victims(set);
+            Some(way)
+        })
     }
 }
 
 impl Sm {
-    /// Queues a warp's memory instruction, whose addresses count from `base`. Tells whether it is
-    /// the first, so that [`Self::serve`] is due.
+    /// A warp issues a memory instruction.
     #[inline]
-    pub fn queue(
+    pub(super) fn access(
         &mut self,
-        engine: &mut Engine<Event>,
-        warp: u16,
+        warp: u8,
         access: Access,
-        base: VirtAddr,
-    ) -> Result<bool, Malformed> {
+        now: Cycles,
+        misses: &mut Vec<Miss>,
+    ) -> Result<(), Malformed> {
         let l1 = &mut self.l1;
-        let start = self.load_store_free.max(engine.now());
+        let state = &mut self.warps[usize::from(warp)];
+        let base = if access.space == Space::Local { state.local_memory } else { VirtAddr(0) };
+        let start = self.load_store_free.max(now);
         let turns = Turns { latest: start, banks: 0 };
         let mut last = turns;
         let is_first = l1.queue.is_empty();
-        let count = self.warps[usize::from(warp)].cursor.preview_lines(|touched| {
+        let unread = state.cursor.preview_lines(|touched| {
             last.take(access.kind, touched.sectors());
-            if is_first && l1.looks_ahead {
+            if is_first {
                 l1.lines.prefetch_bucket((base + touched.line.0).index(LINE));
             }
         });
         self.load_store_free = last.latest + Cycles(1);
-        match count.ok_or(Malformed(warp))? {
-            0 => self.advance(engine, warp, start).map(|()| false),
+        match unread.ok_or(Malformed(warp))? {
+            0 => self.advance(warp, now, start),
             unread => {
                 l1.queue.push_back(Queued { warp, access, unread, base, resume: start, turns });
-                Ok(is_first)
+                if is_first { self.serve(now, misses) } else { Ok(()) }
             }
         }
     }
 
-    /// Serves the next line in the queue, unless there is none or it must wait.
     #[inline]
-    pub fn serve(&mut self, requests: &mut Requests, now: Cycles) -> Option<Served> {
-        let first = self.l1.queue.front_mut()?;
-        let touched = *self.l1.next.get_or_insert_with(|| {
-            let cursor = &mut self.warps[usize::from(first.warp)].cursor;
-            let touched = cursor.line().expect("the preview has read it");
-            first.unread -= 1;
-            first.turns.take(first.access.kind, touched.sectors());
-            LineAccess { line: first.base + touched.line.0, ..touched }
-        });
-        let first = *first;
-        let Some((sent, sectors)) = self.look_up(requests, now, &first, &touched) else {
-            if self.l1.looks_ahead {
-                self.prepare_to_serve(&touched);
-            }
-            return None;
-        };
-        self.l1.next = None;
-        let resume = (first.unread == 0).then(|| {
-            self.l1.queue.pop_front();
-            first.resume.max(now)
-        });
-        Some(Served { warp: first.warp, line: touched.line, sent, sectors, resume })
+    pub(super) fn receive(
+        &mut self,
+        Reply { ticket, sectors, .. }: Reply,
+        now: Cycles,
+        misses: &mut Vec<Miss>,
+    ) -> Result<(), Malformed> {
+        let Ticket { warp, slot, kind, .. } = ticket;
+        let l1 = &mut self.l1;
+        *(if kind == AccessKind::Store { &mut l1.stores } else { &mut l1.loads }) -= sectors;
+        self.answer(warp, (kind != AccessKind::Store).then_some(slot), sectors, now);
+        if kind == AccessKind::Load {
+            self.fill(Way(ticket.way_or_bytes), ticket.sectors(), now);
+        }
+        match self.l1.queue.front() {
+            Some(first) if self.l1.has_room(first.access.kind) => self.serve(now, misses),
+            _ => Ok(()),
+        }
     }
 
-    /// Takes a reply that arrives at `time`. Tells whether [`Self::serve`] is due.
     #[inline]
-    pub fn receive(&mut self, engine: &mut Engine<Event>, reply: &Request, time: Cycles) -> bool {
-        let Request { warp, slot, kind, addr, l1_line, .. } = *reply;
-        let l1 = &mut self.l1;
-        *(if kind == AccessKind::Store { &mut l1.stores } else { &mut l1.loads }) -= 1;
-        if kind == AccessKind::Load {
-            let line = &mut l1.lines[l1_line];
-            let sector = 1 << (addr.offset(LINE) / SECTOR);
-            line.valid |= sector;
-            line.fetching &= !sector;
-            let mut waiting = std::mem::take(&mut line.waiters);
-            while let Some(index) = self.l1.waiters.pop(&mut waiting) {
-                let l1 = &mut self.l1;
-                l1.waiters[index].sectors &= !sector;
-                if l1.waiters[index].sectors == 0 {
-                    let Waiter { warp, slot, .. } = l1.waiters.remove(index);
-                    self.answer(engine, warp, Some(slot), time);
-                } else {
-                    l1.waiters.push(&mut l1.lines[l1_line].waiters, index);
+    fn fill(&mut self, way: Way, sectors: LineSectors, now: Cycles) {
+        let line = &mut self.l1.lines[way];
+        line.valid |= sectors;
+        line.fetching &= !sectors;
+        let mut newest_first = std::mem::take(&mut line.waiters);
+        let mut oldest_first = Stack::default();
+        while let Some(index) = self.l1.waiters.unstack(&mut newest_first) {
+            self.l1.waiters.stack(&mut oldest_first, index);
+        }
+        while let Some(index) = self.l1.waiters.unstack(&mut oldest_first) {
+            let l1 = &mut self.l1;
+            l1.waiters[index].sectors &= !sectors;
+            if l1.waiters[index].sectors == 0 {
+                let Waiter { warp, slot, .. } = l1.waiters.remove(index);
+                self.answer(warp, Some(slot), 1, now);
+            } else {
+                l1.waiters.stack(&mut l1.lines[way].waiters, index);
+            }
+        }
+    }
+
+    /// Serves the queue's lines until one must wait.
+    #[inline(never)]
+    fn serve(&mut self, now: Cycles, misses: &mut Vec<Miss>) -> Result<(), Malformed> {
+        while let Some(&(mut first)) = self.l1.queue.front() {
+            let mut next = self.l1.next.take();
+            while next.is_some() || first.unread > 0 {
+                let touched = next.take().unwrap_or_else(|| {
+                    let cursor = &mut self.warps[usize::from(first.warp)].cursor;
+                    let touched = cursor.line().expect("the preview has read it");
+                    first.unread -= 1;
+                    first.turns.take(first.access.kind, touched.sectors());
+                    touched
+                });
+                if self.look_up(&first, touched, now, misses).is_none() {
+                    self.l1.next = Some(touched);
+                    self.l1.queue[0] = first;
+                    return Ok(());
                 }
             }
-        } else {
-            self.answer(engine, warp, (kind != AccessKind::Store).then_some(slot), time);
+            self.l1.queue.pop_front();
+            self.advance(first.warp, now, first.resume.max(now))?;
         }
-        self.l1.queue.front().is_some_and(|first| self.l1.has_room(first.access.kind))
+        Ok(())
     }
 
-    /// Prefetches for a line that must wait, and for the instruction after it.
-    #[inline]
-    fn prepare_to_serve(&self, touched: &LineAccess) {
-        let Self { l1, warps, .. } = self;
-        l1.lines.prefetch_bucket(touched.line.index(LINE));
-        let own = warps[usize::from(l1.queue[0].warp)].cursor.unread();
-        own.get(16).into_iter().for_each(prefetch);
-        if let Some(second) = l1.queue.get(1).filter(|_| l1.queue[0].unread == 0) {
-            let warp = &warps[usize::from(second.warp)];
-            warp.prefetch(second.access.slot);
-            warp.cursor.unread().first().into_iter().for_each(prefetch);
-            l1.queue.get(2).into_iter().for_each(|it| warps[usize::from(it.warp)].prefetch(0));
-        }
-    }
-
-    /// Gives the requests that leave L1 for one line, and their number, unless it must wait.
-    #[inline]
+    /// Gives nothing if the line must wait.
+    #[inline(always)]
     fn look_up(
         &mut self,
-        requests: &mut Requests,
-        now: Cycles,
         queued: &Queued,
-        touched: &LineAccess,
-    ) -> Option<(Chain, u32)> {
-        let Queued { warp, access: Access { kind, slot, .. }, turns, .. } = *queued;
+        touched: Touched,
+        now: Cycles,
+        misses: &mut Vec<Miss>,
+    ) -> Option<()> {
+        let Queued { warp, access: Access { kind, slot, .. }, turns, base, .. } = *queued;
         let l1 = &mut self.l1;
         if !l1.has_room(kind) {
             return None;
         }
+        let line = base + touched.line.0;
         // The cycle in which the instruction issued is already counted.
         let ready = turns.latest.max(now) + l1.params.latency - Cycles(1);
-        let (state, sectors) = (&mut self.warps[usize::from(warp)], touched.sectors());
-        let (mut sent, mut l1_line, mut waiter) = (sectors, Way(0), None);
-        if is_cached(kind) {
-            let tag = touched.line.index(LINE);
-            let found = l1.lines.find(tag);
-            let allocate = || {
-                let set = (tag as u32 % l1.params.sets) as usize;
-                let (way, _) = l1.lines.insert(set, tag, Line::default(), |it| it.fetching == 0)?;
-                l1.lines.prefetch_victims(set);
-                Some(way)
-            };
-            let way = found.or_else(allocate)?;
-            let line = &mut l1.lines[way];
-            let missing = sectors & !line.valid;
-            l1.accesses += u64::from(count(sectors));
-            l1.misses += u64::from(count(missing & !line.fetching));
-            if kind == AccessKind::Store {
-                line.valid |= touched.whole_sectors() & !line.fetching;
-            } else {
-                let wanted = widened(missing & !line.fetching, l1.params.fetch.0);
-                (sent, l1_line) = (wanted & !line.valid & !line.fetching, way);
-                line.fetching |= sent;
-                state.ready_at(slot, ready);
-                if missing != 0 {
-                    state.expect(Some(slot));
-                    let index = l1.waiters.insert(Waiter { warp, slot, sectors: missing });
-                    l1.waiters.push(&mut line.waiters, *waiter.insert(index));
-                }
+        let mut send = |ticket: Ticket| {
+            if ticket.sectors() != 0 {
+                misses.push(Miss { line, ticket, ready });
             }
+        };
+        let state = &mut self.warps[usize::from(warp)];
+        let sectors = touched.sectors();
+        if !is_cached(kind) {
+            l1.loads += count(sectors);
+            state.expect(Some(slot), count(sectors));
+            send(Ticket::new(warp, slot, kind, sectors));
+            return Some(());
         }
-        *(if kind == AccessKind::Store { &mut l1.stores } else { &mut l1.loads }) += count(sent);
-        let mut line = Chain::default();
-        for sector in set_bits(sent) {
-            if kind != AccessKind::Load {
-                state.expect((kind != AccessKind::Store).then_some(slot));
+        let way = l1.place(line)?;
+        let cached = &mut l1.lines[way];
+        let missing = sectors & !cached.valid;
+        l1.accesses += u64::from(count(sectors));
+        l1.misses += u64::from(count(missing & !cached.fetching));
+        if kind == AccessKind::Store {
+            cached.valid |= touched.whole() & !cached.fetching;
+            l1.stores += count(sectors);
+            state.expect(None, count(sectors));
+            let ticket = Ticket::new(warp, slot, kind, touched.whole());
+            match state.cursor.common_mask(touched) {
+                Some(bytes) => send(ticket.with_partial(touched.partial(), bytes)),
+                None => split_store(ticket, state.cursor.masks(touched)).into_iter().for_each(send),
             }
-            let id = requests.insert(Request {
-                addr: touched.line + sector as u64 * SECTOR,
-                home: HomeAddr(0),
-                device: DeviceAddr(0),
-                ready,
-                bytes_or_waiter: waiter.unwrap_or(touched.bytes[sector]),
-                l1_line,
-                remote: None,
-                sm: self.number,
-                warp,
-                slice: 0,
-                set: 0,
-                slot,
-                kind,
-            });
-            requests.push(&mut line, id);
+            return Some(());
         }
-        Some((line, count(sent)))
+        state.ready_at(slot, ready);
+        if missing == 0 {
+            return Some(());
+        }
+        let coming = missing & cached.fetching;
+        if coming != 0 {
+            let index = l1.waiters.insert(Waiter { warp, slot, sectors: coming });
+            l1.waiters.stack(&mut cached.waiters, index);
+        }
+        let wanted = widened(missing & !coming, l1.params.fetch.0);
+        let sent = wanted & !cached.valid & !cached.fetching;
+        cached.fetching |= sent;
+        l1.loads += count(sent);
+        state.expect(Some(slot), count(sent) + u32::from(coming != 0));
+        let mut ticket = Ticket::new(warp, slot, kind, sent);
+        ticket.way_or_bytes = way.0;
+        send(ticket);
+        Some(())
     }
 }
 
-/// How many of a line's four sectors these are. A portable build has no instruction for it.
-#[inline]
-fn count(sectors: u8) -> u32 {
-    (0x4332_3221_3221_2110_u64 >> (4 * (sectors & 15)) & 15) as u32
+/// A request has one mask, so each sector that is written in part gets its own.
+#[cold]
+fn split_store(whole: Ticket, masks: impl Iterator<Item = (usize, u32)>) -> ArrayVec<Ticket, 5> {
+    let parts = masks.map(|(sector, bytes)| whole.within(0).with_partial(1 << sector, bytes));
+    [whole].into_iter().chain(parts).collect()
 }
 
 #[inline]
 fn is_cached(kind: AccessKind) -> bool {
     matches!(kind, AccessKind::Load | AccessKind::Store)
-}
-
-/// Adds the other sectors of each aligned unit of `bytes` that holds one of these.
-#[inline]
-fn widened(sectors: u8, bytes: u64) -> u8 {
-    match bytes / SECTOR {
-        1 => sectors,
-        2 => sectors | (sectors & 0b0101) << 1 | (sectors & 0b1010) >> 1,
-        _ => 0b1111 * u8::from(sectors != 0),
-    }
 }

@@ -1,69 +1,48 @@
 //! One SM. Each of its warps alternates between arithmetic, which takes its turn at the SM's units,
 //! and one operation, which may make it wait.
 
+mod agenda;
 mod l1;
+mod replies;
 mod residents;
 #[cfg(test)]
 mod tests;
+mod warp;
 
+pub use agenda::NEVER;
 pub use residents::Residents;
 
-use crate::event::Event;
+use super::request::{Miss, Queue, Ticket};
 use crate::params::{L1Params, SmParams};
-use engine::{Engine, prefetch};
+use agenda::{Agenda, LONGEST_WINDOW};
 use l1::L1;
+use replies::Replies;
 use residents::Member;
-use trace::{Access, LOAD_SLOTS, Op, WarpCursor, Work};
-use units::{Cycles, set_bits};
+use trace::{Barrier, Op, WarpCursor, Work};
+use units::{Cycles, VirtAddr, set_bits};
+use warp::Warp;
 
 #[derive(Clone)]
 pub struct Sm {
     pub gpu: u8,
-    pub warps: Vec<Warp>,
+    /// When the machine will next run it.
+    pub wake: Cycles,
+    replies: Replies,
     pub residents: Residents,
     pub l1: L1,
     pub issue_slots: u64,
-    /// Among those of all the GPUs.
-    number: u16,
+    warps: Vec<Warp>,
+    agenda: Agenda,
+    window: Cycles,
     block_startup: Cycles,
     /// When the load-store unit, which the schedulers share, is next free.
     load_store_free: Cycles,
     schedulers: Vec<Scheduler>,
 }
 
-/// What a warp's operation leaves to the rest of the chip.
-#[derive(Debug, PartialEq)]
-pub enum Performed {
-    Nothing,
-    Access(Access),
-    /// The block in this slot has ended.
-    Block(u8),
-}
-
 /// The slot of a warp whose steps cannot be read.
 #[derive(Debug)]
-pub struct Malformed(pub u16);
-
-/// All but its slots fills one line of the host's cache.
-#[derive(Clone)]
-#[repr(C, align(64))]
-pub struct Warp {
-    pub cursor: WarpCursor,
-    /// What it does once its arithmetic is over.
-    op: Op,
-    /// When the arithmetic is over, if the warp is waiting for memory as well.
-    parked: Option<Cycles>,
-    /// The slots whose loads are not all answered.
-    unanswered: u32,
-    stores: u32,
-    slots: [Slot; LOAD_SLOTS],
-}
-
-#[derive(Clone, Copy, Default)]
-struct Slot {
-    answers_due: u32,
-    ready: Cycles,
-}
+pub struct Malformed(pub u8);
 
 /// When a scheduler's issue slot and each of its own units is next free.
 #[derive(Clone, Default)]
@@ -72,85 +51,107 @@ struct Scheduler {
     units: [Cycles; Work::LOAD_STORE],
 }
 
-impl Warp {
-    #[inline]
-    pub fn prefetch(&self, slot: u8) {
-        prefetch(&self.stores);
-        prefetch(&self.slots[usize::from(slot)].ready);
-    }
-
-    /// Notes one more answer that a load, or with `None` a store, must get.
-    #[inline]
-    fn expect(&mut self, slot: Option<u8>) {
-        match slot {
-            Some(slot) => {
-                self.slots[usize::from(slot)].answers_due += 1;
-                self.unanswered |= 1 << slot;
-            }
-            None => self.stores += 1,
-        }
-    }
-
-    /// Notes when part of a load can be used.
-    #[inline]
-    fn ready_at(&mut self, slot: u8, time: Cycles) {
-        let ready = &mut self.slots[usize::from(slot)].ready;
-        *ready = time.max(*ready);
-    }
-
-    /// When memory lets the next operation happen, if that is known yet.
-    #[inline]
-    fn unblocked(&self, from: Cycles) -> Option<Cycles> {
-        let slots = match self.op {
-            Op::Use(slots) => slots,
-            Op::Fence | Op::Exit if self.stores > 0 || self.unanswered != 0 => return None,
-            _ => 0,
-        };
-        (slots & self.unanswered == 0)
-            .then(|| set_bits(slots).map(|slot| self.slots[slot].ready).fold(from, Cycles::max))
-    }
-}
-
 impl Sm {
-    pub fn new(params: &SmParams, l1: &L1Params, number: u16) -> Self {
-        let (cursor, slots) = Default::default();
-        let warp = Warp { cursor, op: Op::Exit, parked: None, unanswered: 0, stores: 0, slots };
+    /// Each reply must be given at least `notice` before it arrives.
+    pub fn new(params: &SmParams, l1: &L1Params, gpu: u8, notice: Cycles) -> Self {
         Self {
-            gpu: (u32::from(number) / params.count) as u8,
-            warps: vec![warp; params.warps as usize],
+            gpu,
+            wake: NEVER,
+            replies: Replies::default(),
             residents: Residents::new(params),
             l1: L1::new(l1),
             issue_slots: 0,
-            number,
+            warps: vec![Warp::default(); params.warps as usize],
+            agenda: Agenda::default(),
+            window: notice.min(Cycles(LONGEST_WINDOW as u64)),
             block_startup: params.block_startup,
             load_store_free: Cycles(0),
             schedulers: vec![Scheduler::default(); params.schedulers as usize],
         }
     }
 
-    /// The SM must have room for it.
+    /// The SM must have room for it. `local_memory` gives that of each warp slot.
     pub fn start_block(
         &mut self,
-        engine: &mut Engine<Event>,
+        now: Cycles,
         kernel: u16,
         cursors: Vec<WarpCursor>,
+        local_memory: impl Fn(u8) -> VirtAddr,
     ) -> Result<(), Malformed> {
+        let now = now.max(self.agenda.now());
         let slots = self.residents.admit(kernel, cursors.len());
-        slots.into_iter().zip(cursors).try_for_each(|(warp, cursor)| {
-            self.warps[usize::from(warp)].cursor = cursor;
-            self.advance(engine, warp.into(), engine.now() + self.block_startup)
+        slots.into_iter().zip(cursors).try_for_each(|(slot, cursor)| {
+            let warp = &mut self.warps[usize::from(slot)];
+            warp.cursor = cursor;
+            warp.local_memory = local_memory(slot);
+            self.advance(slot, now, now + self.block_startup)
         })
     }
 
-    /// Starts a warp's next step, not before `from`. An [`Event::Warp`] follows when it may go on.
+    /// Takes a reply that will arrive at `time`.
     #[inline]
-    pub fn advance(
+    pub fn deliver(&mut self, queue: Queue, time: Cycles, ticket: Ticket) {
+        self.replies.push(queue, time, ticket);
+    }
+
+    /// When it next has something to do.
+    #[inline]
+    pub fn due(&self) -> Cycles {
+        self.agenda.due().min(self.replies.first())
+    }
+
+    /// Runs from `now` for as long as nothing unknown can reach it, and adds to `misses`. It stops
+    /// early at the end of a block, and gives that time and the block's slot.
+    #[inline(never)]
+    pub fn run(
         &mut self,
-        engine: &mut Engine<Event>,
-        warp: u16,
-        from: Cycles,
-    ) -> Result<(), Malformed> {
-        let now = engine.now();
+        now: Cycles,
+        misses: &mut Vec<Miss>,
+    ) -> Result<Option<(Cycles, u8)>, Malformed> {
+        let Self { agenda, replies, warps, l1, .. } = self;
+        let horizon = now + self.window;
+        agenda.reach(now);
+        agenda.open(horizon, |warp| warps[usize::from(warp)].prefetch(0));
+        let mut arriving = 0;
+        replies.each_before(horizon, |ticket| {
+            arriving += 1;
+            warps[usize::from(ticket.warp)].prefetch(ticket.slot);
+            l1.prefetch_fill(ticket);
+        });
+        l1.prefetch_for_queue(arriving);
+        loop {
+            let arrival = self.replies.first();
+            if arrival.min(self.agenda.first()) >= horizon {
+                return Ok(None);
+            } else if arrival <= self.agenda.first() {
+                let reply = self.replies.pop();
+                let now = self.agenda.reach(arrival);
+                self.receive(reply, now, misses)?;
+                continue;
+            }
+            let warp = self.agenda.pop();
+            let now = self.agenda.now();
+            let barrier = match self.warps[usize::from(warp)].op {
+                Op::Access(access) => {
+                    self.access(warp, access, now, misses)?;
+                    continue;
+                }
+                Op::Continue | Op::Use(_) | Op::Fence => {
+                    self.advance(warp, now, now)?;
+                    continue;
+                }
+                Op::Barrier(barrier) => Some(barrier),
+                Op::Exit => None,
+            };
+            if let Some(block) = self.arrive(warp, barrier, now)? {
+                return Ok(Some((now, block)));
+            }
+        }
+    }
+
+    /// Starts a warp's next step, not before `from`.
+    #[inline]
+    fn advance(&mut self, warp: u8, now: Cycles, from: Cycles) -> Result<(), Malformed> {
         let state = &mut self.warps[usize::from(warp)];
         let (work, op) = state.cursor.step().ok_or(Malformed(warp))?;
         let mut done = from + Cycles(work.latency.into());
@@ -160,7 +161,7 @@ impl Sm {
                 done = done.max(*free);
             }
         };
-        let schedulers = self.schedulers.len() as u16;
+        let schedulers = self.schedulers.len() as u8;
         let scheduler = &mut self.schedulers[usize::from(warp % schedulers)];
         take(&mut scheduler.issue, work.issue_slots);
         scheduler.units.iter_mut().zip(work.units).for_each(|(free, cycles)| take(free, cycles));
@@ -168,66 +169,44 @@ impl Sm {
         state.op = op;
         self.issue_slots += u64::from(work.issue_slots);
         match state.unblocked(done) {
-            Some(at) => engine.schedule(at, Event::Warp { sm: self.number, warp }),
+            Some(at) => self.agenda.push(at, warp),
             None => state.parked = Some(done),
         }
         Ok(())
     }
 
-    /// Answers an [`Event::Warp`].
-    #[inline]
-    pub fn perform(
+    /// A warp reaches a barrier, or with `None` its end. Gives its block's slot if that has ended.
+    fn arrive(
         &mut self,
-        engine: &mut Engine<Event>,
-        warp: u16,
-    ) -> Result<Performed, Malformed> {
-        let now = engine.now();
-        let barrier = match self.warps[usize::from(warp)].op {
-            Op::Access(access) => return Ok(Performed::Access(access)),
-            Op::Continue | Op::Use(_) | Op::Fence => {
-                return self.advance(engine, warp, now).map(|()| Performed::Nothing);
-            }
-            Op::Barrier(barrier) => Some(barrier),
-            Op::Exit => None,
-        };
+        warp: u8,
+        barrier: Option<Barrier>,
+        now: Cycles,
+    ) -> Result<Option<u8>, Malformed> {
         let Member { block: slot, index: member, .. } = self.residents.members[usize::from(warp)];
         let block = &mut self.residents.blocks[usize::from(slot)].barriers;
         match barrier {
             Some(barrier) => block.arrive(member.into(), barrier),
-            None => {
-                block.exit(member.into());
-                self.warps[usize::from(warp)].cursor = WarpCursor::default();
-            }
+            None => block.exit(member.into()),
         }
         if block.running() == 0 {
-            return Ok(Performed::Block(slot));
+            return Ok(Some(slot));
         }
         let mut released = u32::from(barrier.is_some_and(|barrier| !barrier.wait)) << member;
         while let Some((_, waiters)) = block.release() {
             released |= waiters;
         }
         for member in set_bits(released) {
-            let warp = self.residents.blocks[usize::from(slot)].warps[member];
-            self.advance(engine, warp.into(), now)?;
+            self.advance(self.residents.blocks[usize::from(slot)].warps[member], now, now)?;
         }
-        Ok(Performed::Nothing)
+        Ok(None)
     }
 
-    /// Gives a warp one answer that it expects, which takes effect at `time`.
     #[inline]
-    fn answer(&mut self, engine: &mut Engine<Event>, warp: u16, slot: Option<u8>, time: Cycles) {
+    fn answer(&mut self, warp: u8, slot: Option<u8>, sectors: u32, now: Cycles) {
         let state = &mut self.warps[usize::from(warp)];
-        if let Some(slot) = slot {
-            state.ready_at(slot, time);
-            state.slots[usize::from(slot)].answers_due -= 1;
-            state.unanswered &=
-                !(u32::from(state.slots[usize::from(slot)].answers_due == 0) << slot);
-        } else {
-            state.stores -= 1;
-        }
-        if let Some(at) = state.parked.and_then(|done| state.unblocked(done.max(time))) {
-            state.parked = None;
-            engine.schedule(at, Event::Warp { sm: self.number, warp });
+        if let Some(at) = state.answer(slot, sectors, now) {
+            state.cursor.unread().first().into_iter().for_each(engine::prefetch);
+            self.agenda.push(at, warp);
         }
     }
 }

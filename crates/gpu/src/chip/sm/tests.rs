@@ -1,7 +1,6 @@
 use super::*;
-use crate::chip::{Requests, parts};
+use crate::chip::parts;
 use trace::{BlockReader, Sketch, Touch};
-use units::VirtAddr;
 
 /// From when a request may leave L1 until its reply is back.
 const MEMORY: u64 = 100;
@@ -12,31 +11,17 @@ fn ends(l1: &L1Params, blocks: Vec<Vec<Touch>>) -> Vec<u64> {
     let trace = Sketch::default().launch(0, blocks).trace().unwrap();
     let launch = trace.launches().next().unwrap();
     let mut reader = BlockReader::new(&trace, 0, launch, &trace.header.device);
-    let mut sm = Sm::new(&parts::sm(), l1, 0);
-    let mut engine = Engine::default();
-    let mut requests = Requests::default();
+    let mut sm = Sm::new(&parts::sm(), l1, 0, Cycles(MEMORY));
     for block in 0..count {
-        sm.start_block(&mut engine, 0, reader.block(&trace, block).unwrap()).unwrap();
+        let cursors = reader.block(&trace, block).unwrap();
+        sm.start_block(Cycles(0), 0, cursors, |_| VirtAddr(0)).unwrap();
     }
     let mut ends = Vec::new();
-    while let Some(event) = engine.next_event() {
-        let now = engine.now();
-        match event {
-            Event::Warp { warp, .. } => match sm.perform(&mut engine, warp).unwrap() {
-                Performed::Access(access) => {
-                    _ = sm.queue(&mut engine, warp, access, VirtAddr(0)).unwrap()
-                }
-                Performed::Block(_) => ends.push(now.0),
-                Performed::Nothing => {}
-            },
-            Event::RemoteServed(id) => _ = sm.receive(&mut engine, &requests.remove(id), now),
-            _ => unreachable!(),
-        }
-        while let Some(mut served) = sm.serve(&mut requests, now) {
-            while let Some(id) = requests.pop(&mut served.sent) {
-                engine.schedule(requests[id].ready + Cycles(MEMORY), Event::RemoteServed(id));
-            }
-            served.resume.inspect(|&from| sm.advance(&mut engine, served.warp, from).unwrap());
+    let mut misses = Vec::new();
+    while sm.due() != NEVER {
+        ends.extend(sm.run(sm.due(), &mut misses).unwrap().map(|(time, _)| time.0));
+        for Miss { ticket, ready, .. } in misses.drain(..) {
+            sm.deliver(Queue::Ahead, ready + Cycles(MEMORY), ticket);
         }
     }
     ends
@@ -70,4 +55,9 @@ fn a_load_waits_for_an_mshr() {
 fn stores_overlap_and_the_warp_ends_with_the_last() {
     let stores = (0..3).map(|line| Touch::store(VirtAddr(line * 128), 4)).collect();
     assert_eq!(ends(&parts::l1(), vec![stores]), [2 + 20 + MEMORY]);
+}
+
+#[test]
+fn a_line_is_one_request_and_its_reply_takes_a_cycle_for_each_sector() {
+    assert_eq!(ends(&parts::l1(), vec![vec![Touch::load(VirtAddr(0), 128)]]), [20 + MEMORY + 3]);
 }

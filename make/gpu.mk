@@ -1,4 +1,4 @@
-.PHONY: attack-memory attack-baselines attack-host attack-peer attack-all-boundaries bench-gpu validation
+.PHONY: attack-memory attack-baselines attack-host attack-peer attack-all-boundaries bench-gpu bench-fast validation
 
 TRIALS := 10000
 ATTACK = $(BIN)/sealsim attack tests/programs/churn.cu --trials $(TRIALS)
@@ -33,11 +33,15 @@ attack-peer:
 attack-all-boundaries:
 	$(ATTACK) -m full-stack $(call sets,$(TINY) $(TINY_MEMORY) $(TINY_CXL) gpus=2 peer.migration_threshold=48)
 
-bench:: bench-gpu
+bench:: bench-gpu bench-fast
 
 ## The figures of docs/performance.md.
 bench-gpu:
 	$(BIN)/python tools/bench.py
+
+## The figures of docs/fast.md. It takes about a CPU hour.
+bench-fast:
+	$(BIN)/python tools/fast_bench.py
 
 # So that a $ in a name stays text.
 export override PROGRAMS := $(value PROGRAMS)

@@ -8,6 +8,7 @@ import numbers
 import os
 import subprocess
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import IO, Literal
 
@@ -39,6 +40,7 @@ def run(
     settings: Settings | None = None,
     baseline: StrPath | None = None,
     verify: bool = False,
+    fast: bool = False,
     timeline: StrPath | None = None,
     max_instructions: int | None = None,
     output: IO[str] | None = None,
@@ -46,7 +48,7 @@ def run(
 ) -> Result:
     """Runs a program, and compares what the schemes cost."""
     program = _workload(workload, args, size, max_instructions)
-    setup = _setup(machine, schemes, settings, baseline)
+    setup = replace(_setup(machine, schemes, settings, baseline), fast=bool(fast))
     file = None if timeline is None else Path(timeline)
     files = _files(program, setup, file)
     document = experiments.run(program, setup, bool(verify), file, Observer(output, progress))
@@ -137,6 +139,7 @@ def sweep(
     file: StrPath,
     folder: StrPath,
     *,
+    fast: bool = False,
     jobs: int | None = None,
     scheduler: str | None = None,
     progress: Progress | None = None,
@@ -146,7 +149,8 @@ def sweep(
 
     jobs = None if jobs is None else _whole("jobs", jobs, 1, MOST_JOBS)
     files = Files(named_in([scheduler or ""]))
-    return _finished(sweep(Path(file), Path(folder), jobs, scheduler, progress, files), files)
+    document = sweep(Path(file), Path(folder), bool(fast), jobs, scheduler, progress, files)
+    return _finished(document, files)
 
 
 def reproduce(
@@ -154,6 +158,7 @@ def reproduce(
     folder: StrPath = "results",
     *,
     size: Literal["quick", "default", "full"] = "default",
+    fast: bool = False,
     check: StrPath | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
@@ -174,7 +179,7 @@ def reproduce(
     files = Files([*reference, *named_in([scheduler or ""])])
     with (
         reserving(studies, Path(folder), files),
-        open_batch(Path(folder), jobs, scheduler, progress) as batch,
+        open_batch(Path(folder), bool(fast), jobs, scheduler, progress) as batch,
     ):
         return _finished(reproduce(studies, size, Path(folder), batch, earlier), files)
 

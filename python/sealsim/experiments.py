@@ -54,6 +54,8 @@ class Setup:
     alone: bool = False
     #: Where the paths among the schemes and the baseline start.
     folder: str = ""
+    #: Whether a GPU's runs are estimates.
+    fast: bool = False
 
     def request(self, **more: object) -> str:
         settings = [(key, str(value)) for key, value in self.settings.items()]
@@ -102,6 +104,11 @@ def run(
     setup = setup.fitted_to(workload)
     resolved = _checked(setup)
     request = setup.request(timeline=bool(timeline_file))
+    if setup.fast and (verify or timeline_file):
+        other = "--verify checks" if verify else "--timeline shows"
+        raise InputError(f"{other} every access, and --fast leaves most out; give only one")
+    if setup.fast and PMEM_CORES in resolved.device:
+        raise InputError(f"--fast needs a GPU machine, and {resolved.machine} is none")
     if timeline_file:
         check_writable(timeline_file)
         if PMEM_CORES in resolved.device:

@@ -4,7 +4,7 @@ import io
 import math
 import textwrap
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
@@ -50,6 +50,12 @@ class Chart:
     log: bool = False
     #: A value to mark with a line.
     reference: float | None = None
+    is_estimate: bool = False
+    #: As `series`, where they are known. Only bars that stand apart and lines show them.
+    errors: dict[str, dict[str, float]] = field(default_factory=dict)
+
+    def caption(self) -> str:
+        return _label(self.title, 200) + " (estimates)" * self.is_estimate
 
     def groups(self) -> list[str]:
         return list(dict.fromkeys(group for values in self.series.values() for group in values))
@@ -107,7 +113,7 @@ def _figure(chart: Chart) -> Figure:
     axes.grid(axis="x" if chart.kind == "rows" else "y", alpha=0.3)
     axes.set_axisbelow(True)
     axes.spines[["top", "right"]].set_visible(False)
-    figure.suptitle(textwrap.fill(_label(chart.title, 200), 100), fontsize=11)
+    figure.suptitle(textwrap.fill(chart.caption(), 100), fontsize=11)
     figure.legend(handles, names, loc="outside lower center", ncols=columns, frameon=False)
     return figure
 
@@ -118,7 +124,11 @@ def _plot(axes: Axes, chart: Chart, index: int) -> Any:
     own = sorted(series[index], key=places.__getitem__)
     at, values = [places[group] for group in own], [series[index][group] for group in own]
     colour = _COLOURS[index % len(_COLOURS)]
+    known = chart.errors.get(list(chart.series)[index])
+    errors = [known.get(group, 0) for group in own] if known else None
     if chart.kind == "lines":
+        if errors:
+            axes.errorbar(at, values, errors, fmt="none", ecolor=colour)
         return axes.plot(at, values, color=colour, marker=_MARKERS[index % len(_MARKERS)])[0]
     hatch = _HATCHES[index // len(_COLOURS) % len(_HATCHES)]
     floor = [sum(earlier.get(group, 0) for earlier in series[:index]) for group in own]
@@ -128,7 +138,7 @@ def _plot(axes: Axes, chart: Chart, index: int) -> Any:
         return axes.bar(at, values, 0.8, bottom=floor, color=colour, hatch=hatch)[0]
     width = 0.8 / len(series)
     shifted = [place + (index - (len(series) - 1) / 2) * width for place in at]
-    return axes.bar(shifted, values, width, color=colour, hatch=hatch)[0]
+    return axes.bar(shifted, values, width, yerr=errors, color=colour, hatch=hatch)[0]
 
 
 def _make_logarithmic(axes: Axes) -> None:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from sealsim import _core
+from sealsim import _core, estimates
 from sealsim._core import InputError
 from sealsim.names import suggest
 from sealsim.overwrites import Files, first_bytes
@@ -68,6 +68,14 @@ class Result:
 
     def stats(self, scheme: str) -> dict[str, float]:
         """The statistics of the one run under a scheme, or in one of ATHENA's modes."""
+        return Statistics(self._run(scheme)["stats"])
+
+    def errors(self, scheme: str) -> dict[str, float]:
+        """How far off each of those statistics may be either way. Only `fast` makes any above 0."""
+        run = self._run(scheme)
+        return Statistics(dict.fromkeys(run["stats"], 0.0) | estimates.errors(run))
+
+    def _run(self, scheme: str) -> Document:
         runs = [(run.get("scheme", run.get("mode")), run) for run in self.document.get("runs", [])]
         found = [run for name, run in runs if name == scheme]
         if not runs:
@@ -77,7 +85,8 @@ class Result:
             raise InputError(f"this result has no run under '{scheme}'; {advice}")
         if len(found) > 1:
             raise InputError(f"this result has {len(found)} runs under {scheme}; use to_frame()")
-        return Statistics(found[0]["stats"])
+        run: Document = found[0]
+        return run
 
     def to_frame(self, table: str | None = None) -> "polars.DataFrame":
         """A Polars data frame. By default it has a row for each run, claim or flaw."""
@@ -172,13 +181,15 @@ def read(path: Path) -> Document:
 
 def add_slowdowns(run: Document, baseline: Document) -> None:
     def compare(own: Document, base: Document, name: str, time: str) -> None:
-        # A program that does nothing is not slowed down.
-        if time in own:
-            own[name] = own[time] / base[time] if base[time] else 1.0
+        if time in own["stats"]:
+            # A program that does nothing is not slowed down.
+            divisor = base["stats"][time]
+            own["stats"][name] = own["stats"][time] / divisor if divisor else 1.0
+            estimates.note_ratio(own, base, name, time)
 
-    compare(run["stats"], baseline["stats"], "slowdown", "seconds")
+    compare(run, baseline, "slowdown", "seconds")
     for own, base in zip([run, *run["kernels"]], [baseline, *baseline["kernels"]], strict=False):
-        compare(own["stats"], base["stats"], "kernel_slowdown", "kernel_seconds")
+        compare(own, base, "kernel_slowdown", "kernel_seconds")
 
 
 def _is_timeline(path: Path) -> bool:

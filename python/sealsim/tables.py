@@ -7,6 +7,7 @@ from pathlib import Path
 
 import polars as pl
 
+from sealsim import estimates
 from sealsim._core import InputError
 from sealsim.names import suggest
 from sealsim.overwrites import first_bytes
@@ -53,9 +54,9 @@ def lists_points(path: Path) -> bool:
 
 
 def _column_group(name: str) -> int:
-    if name in (*_POINT, "mode"):
+    if name in (*_POINT, "mode", "estimate"):
         return 0
-    return {"set": 1, "base": 3, "config": 4}.get(
+    return {"set": 1, "estimate": 3, "base": 3, "config": 4}.get(
         name.partition(".")[0], 3 if name in _ORIGIN else 2
     )
 
@@ -84,6 +85,12 @@ def _identity(document: Document, run: Document) -> Document:
     return row | {f"set.{key}": value for key, value in run.get("settings", {}).items()}
 
 
+def _errors(counted: Document) -> Document:
+    """A column that marks an estimate, and one for the error of each statistic."""
+    errors = {f"estimate.{name}": error for name, error in estimates.errors(counted).items()}
+    return {"estimate": True, **errors} if "estimate" in counted else {}
+
+
 def _runs(document: Document) -> _Rows:
     for run in document["runs"]:
         crashes = {f"crashes.{name}": value for name, value in run.get("crashes", {}).items()}
@@ -93,6 +100,7 @@ def _runs(document: Document) -> _Rows:
             **({"warnings": "; ".join(run["warnings"]) or None} if "warnings" in run else {}),
             **{name: run["stats"][name] for name in ("slowdown",) if name in run["stats"]},
             **run["stats"],
+            **_errors(run),
             **crashes,
             **({"base": run["base"]} if "base" in run else {}),
             **{name: run.get(name, document[name]) for name in _ORIGIN},
@@ -103,7 +111,12 @@ def _runs(document: Document) -> _Rows:
 def _kernels(document: Document) -> _Rows:
     for run in document["runs"]:
         for kernel in run["kernels"]:
-            yield _identity(document, run) | {"kernel": kernel["name"]} | kernel["stats"]
+            yield (
+                _identity(document, run)
+                | {"kernel": kernel["name"]}
+                | kernel["stats"]
+                | _errors(kernel)
+            )
 
 
 def _attacks(document: Document) -> _Rows:
@@ -122,7 +135,10 @@ def _claims(document: Document) -> _Rows:
         )
         for index in range(max(len(paper), len(ours))):
             own = ours[index] if index < len(ours) else None
-            yield claim | {"paper": paper[min(index, len(paper) - 1)], "measured": own}
+            row = claim | {"paper": paper[min(index, len(paper) - 1)], "measured": own}
+            if isinstance(errors := claim.get("error"), list):
+                row["error"] = errors[index] if index < len(errors) else None
+            yield row
 
 
 def _listed(name: str) -> Callable[[Document], _Rows]:

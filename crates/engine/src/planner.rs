@@ -27,6 +27,9 @@ pub trait Planner {
     fn occupy(&mut self, resource: Resource, bytes: u32, after: Task) -> Task;
     /// A task that ends when both have.
     fn both(&mut self, a: Task, b: Task) -> Task;
+    /// The same, and cheaper, for collecting many tasks in a loop. `all` must be [`Task::DONE`] or
+    /// what this last gave, and must not have been kept, since it may now end later too.
+    fn gather(&mut self, all: Task, task: Task) -> Task;
     fn is_done(&self, task: Task) -> bool;
     fn now(&self) -> Cycles;
     /// Units of one kind share a `name`, under which the statistics give the busiest. The bytes

@@ -17,6 +17,8 @@ pub enum Due {
 /// The clock of a machine whose own events are of type `E`.
 #[derive(Clone, Debug)]
 pub struct Engine<E> {
+    /// While this is set, what is planned takes no time and uses nothing.
+    pub is_untimed: bool,
     queue: EventQueue<Event<E>>,
     nodes: Vec<Node<E>>,
     free: Vec<u32>,
@@ -49,6 +51,8 @@ enum Action {
     Occupy(Resource, u32),
     Wait(Cycles),
     Join,
+    /// A join of any number of nodes, which name it in `gatherer`.
+    Gather,
 }
 
 #[derive(Clone, Debug)]
@@ -56,14 +60,14 @@ enum Action {
 struct Node<E> {
     generation: u32,
     /// It has started when this is 0.
-    waits: u8,
+    waits: u16,
     action: Action,
     /// The earliest that it may start, and then the earliest that its signal may come.
     earliest: Cycles,
     signal: Option<E>,
-    /// The list of those that wait for this one. An edge is twice a node's index plus an input.
-    first_edge: u32,
+    /// Those that wait for this one form a ring. An edge is twice a node's index plus an input.
     last_edge: u32,
+    gatherer: u32,
     next_edge: [u32; 2],
 }
 
@@ -73,6 +77,7 @@ impl<E: Copy> Default for Engine<E> {
     fn default() -> Self {
         let (nodes, free, ended, channels, servers) = Default::default();
         Self {
+            is_untimed: false,
             queue: EventQueue::new(),
             nodes,
             free,
@@ -128,6 +133,7 @@ impl<E: Copy> Engine<E> {
     #[inline]
     pub fn wait(&mut self, cycles: Cycles, after: Task) -> Task {
         match self.is_pending(after) {
+            _ if self.is_untimed => Task::DONE,
             false => Task::at(after.time.max(self.now()) + cycles),
             true if cycles.0 == 0 => after,
             true => self.plan(Action::Wait(cycles), after),
@@ -150,6 +156,14 @@ impl<E: Copy> Engine<E> {
     pub fn finish(&mut self, promise: Task) {
         debug_assert!(self.is_pending(promise), "a promise is kept once");
         self.end(promise.node.index());
+    }
+
+    /// Keeps a promise when another task ends.
+    pub fn finish_after(&mut self, promise: Task, after: Task) {
+        let index = promise.node.index();
+        let last = self.plan(Action::Join, after).node.index();
+        self.nodes[last as usize].gatherer = index;
+        self.nodes[index as usize].waits = 1;
     }
 
     /// Runs tasks until the machine has an event to handle. `None` means that all has drained.
@@ -203,7 +217,7 @@ impl<E: Copy> Engine<E> {
                 &Event::End(index) => {
                     let node = &self.nodes[index as usize];
                     node.signal.iter().for_each(|event| prepare(event, Due::Soon));
-                    self.nodes.get(node.first_edge as usize / 2).into_iter().for_each(prefetch);
+                    self.nodes.get(node.last_edge as usize / 2).into_iter().for_each(prefetch);
                 }
                 Event::Start(_) | Event::Controller(_) => {}
             }
@@ -260,13 +274,12 @@ impl<E: Copy> Engine<E> {
     }
 
     #[inline(always)]
-    fn new_node(&mut self, action: Action, waits: u8, earliest: Cycles) -> Task {
+    fn new_node(&mut self, action: Action, waits: u16, earliest: Cycles) -> Task {
         let index = self.free.pop().unwrap_or_else(|| self.grow());
         let node = &mut self.nodes[index as usize];
         node.action = action;
         node.waits = waits;
         node.earliest = earliest;
-        node.next_edge = [NONE; 2];
         Task { node: NodeId::new(index, node.generation), time: Cycles(0) }
     }
 
@@ -278,8 +291,8 @@ impl<E: Copy> Engine<E> {
             action: Action::Join,
             earliest: Cycles(0),
             signal: None,
-            first_edge: NONE,
             last_edge: NONE,
+            gatherer: NONE,
             next_edge: [NONE; 2],
         });
         self.nodes.len() as u32 - 1
@@ -300,10 +313,15 @@ impl<E: Copy> Engine<E> {
     #[inline(always)]
     fn add_edge(&mut self, earlier: Task, edge: u32) {
         let earlier = &mut self.nodes[earlier.node.index() as usize];
-        match std::mem::replace(&mut earlier.last_edge, edge) {
-            NONE => earlier.first_edge = edge,
-            last => self.nodes[last as usize / 2].next_edge[last as usize % 2] = edge,
-        }
+        *self.next_edge(edge) = match std::mem::replace(&mut earlier.last_edge, edge) {
+            NONE => edge,
+            last => std::mem::replace(self.next_edge(last), edge),
+        };
+    }
+
+    #[inline(always)]
+    fn next_edge(&mut self, edge: u32) -> &mut u32 {
+        &mut self.nodes[edge as usize / 2].next_edge[edge as usize % 2]
     }
 
     /// Takes a task whose inputs have ended. Tells whether it ends at once too.
@@ -325,7 +343,7 @@ impl<E: Copy> Engine<E> {
                 self.queue.push(end, Event::End(task));
             }
             Action::Wait(cycles) => self.queue.push(now + cycles, Event::End(task)),
-            Action::Join => return true,
+            Action::Join | Action::Gather => return true,
         }
         false
     }
@@ -333,12 +351,12 @@ impl<E: Copy> Engine<E> {
     #[inline(always)]
     fn end(&mut self, index: u32) {
         let edge = self.release(index);
-        if edge != NONE {
+        if edge != NONE || !self.ended.is_empty() {
             self.follow(edge);
         }
     }
 
-    /// Frees a node that has ended, and gives its first edge.
+    /// Frees a node that has ended, and gives its last edge.
     #[inline(always)]
     fn release(&mut self, index: u32) -> u32 {
         let node = &mut self.nodes[index as usize];
@@ -346,14 +364,23 @@ impl<E: Copy> Engine<E> {
             self.queue.push(node.earliest, Event::Machine(event));
         }
         node.generation = node.generation.wrapping_add(1);
-        node.last_edge = NONE;
         self.free.push(index);
-        std::mem::replace(&mut node.first_edge, NONE)
+        let edge = std::mem::replace(&mut node.last_edge, NONE);
+        let gatherer = std::mem::replace(&mut node.gatherer, NONE);
+        if let Some(all) = self.nodes.get_mut(gatherer as usize) {
+            all.waits -= 1;
+            if all.waits == 0 {
+                self.ended.push(gatherer);
+            }
+        }
+        edge
     }
 
     #[inline(never)]
-    fn follow(&mut self, mut edge: u32) {
+    fn follow(&mut self, mut last: u32) {
         loop {
+            let mut edge =
+                if last == NONE { NONE } else { std::mem::replace(self.next_edge(last), NONE) };
             while edge != NONE {
                 let later = edge / 2;
                 let node = &mut self.nodes[later as usize];
@@ -365,31 +392,38 @@ impl<E: Copy> Engine<E> {
                 }
             }
             let Some(index) = self.ended.pop() else { return };
-            edge = self.release(index);
+            last = self.release(index);
         }
     }
 
     #[inline(never)]
     fn submit(&mut self, id: ChannelId, addr: LocalAddr, request: Request) {
-        let now = self.queue.now();
-        let channel = &mut self.channels[usize::from(id.0)];
-        channel.catch_up(now, |task, end| self.queue.push(end, Event::End(task)));
-        channel.accept(addr, request, now);
-        if let Some(due) = channel.new_deadline() {
-            self.queue.push(due, Event::Controller(id));
-        }
+        let now = self.now();
+        self.catch_up(id);
+        self.channels[usize::from(id.0)].accept(addr, request, now);
+        self.set_deadline(id);
     }
 
     #[inline(never)]
     fn run_controller(&mut self, id: ChannelId) {
-        let now = self.queue.now();
-        let channel = &mut self.channels[usize::from(id.0)];
         // A wake-up that an earlier one overtook has nothing to do.
-        if channel.take_deadline(now) {
-            channel.catch_up(now, |task, end| self.queue.push(end, Event::End(task)));
-            if let Some(due) = channel.new_deadline() {
-                self.queue.push(due, Event::Controller(id));
-            }
+        if self.channels[usize::from(id.0)].take_deadline(self.queue.now()) {
+            self.catch_up(id);
+            self.set_deadline(id);
+        }
+    }
+
+    #[inline(always)]
+    fn catch_up(&mut self, id: ChannelId) {
+        let Self { channels, queue, .. } = self;
+        let channel = &mut channels[usize::from(id.0)];
+        channel.catch_up(queue.now(), |task, end| queue.push(end, Event::End(task)));
+    }
+
+    #[inline(always)]
+    fn set_deadline(&mut self, id: ChannelId) {
+        if let Some(due) = self.channels[usize::from(id.0)].new_deadline() {
+            self.queue.push(due, Event::Controller(id));
         }
     }
 }
@@ -397,6 +431,9 @@ impl<E: Copy> Engine<E> {
 impl<E: Copy> Planner for Engine<E> {
     #[inline]
     fn access(&mut self, at: Location, sectors: u8, direction: Direction, after: Task) -> Task {
+        if self.is_untimed {
+            return Task::DONE;
+        }
         let Location { channel, addr } = at;
         let is_read = |sector: &mut Location| {
             direction == Direction::Read
@@ -416,7 +453,9 @@ impl<E: Copy> Planner for Engine<E> {
 
     #[inline]
     fn occupy(&mut self, resource: Resource, bytes: u32, after: Task) -> Task {
-        if !self.is_done(after) {
+        if self.is_untimed {
+            return Task::DONE;
+        } else if !self.is_done(after) {
             return self.plan(Action::Occupy(resource, bytes), after);
         }
         Task::at(self.servers[resource.0 as usize].book(self.queue.now(), bytes))
@@ -435,6 +474,34 @@ impl<E: Copy> Planner for Engine<E> {
             _ => a.node,
         };
         Task { node, time: a.time.max(b.time) }
+    }
+
+    #[inline]
+    fn gather(&mut self, all: Task, task: Task) -> Task {
+        let time = all.time.max(task.time);
+        if !self.is_pending(task) {
+            return Task { node: all.node, time };
+        }
+        let gatherer = self.nodes[task.node.index() as usize].gatherer;
+        if gatherer == all.node.index() && self.is_pending(all) {
+            return Task { node: all.node, time };
+        } else if gatherer != NONE {
+            // A node has room for one gatherer.
+            let alone = Task { time: Cycles(0), ..task };
+            let copy = self.plan(Action::Join, alone);
+            return self.gather(Task { time, ..all }, copy);
+        }
+        let has_room =
+            |node: &Node<E>| matches!(node.action, Action::Gather) && node.waits < u16::MAX;
+        let node = if self.is_pending(all) && has_room(&self.nodes[all.node.index() as usize]) {
+            all.node
+        } else {
+            let new = self.new_node(Action::Gather, 0, Cycles(0));
+            self.gather(new, all).node
+        };
+        self.nodes[task.node.index() as usize].gatherer = node.index();
+        self.nodes[node.index() as usize].waits += 1;
+        Task { node, time }
     }
 
     #[inline]

@@ -6,7 +6,9 @@
 use crate::cxl::{
     Chunks, CxlStatistics, FrameBudget, Frames, Mapping, MappingTable, Port, chunk_of,
 };
-use crate::memory::{Allocation, Call, Cause, Granularity, Layout, MemoryScheme, Move, Place};
+use crate::memory::{
+    Allocation, Call, Cause, Granularity, Layout, MemoryScheme, Move, Place, Remembered,
+};
 use crate::placement::{GPU_SPAN, PageNumber, Placement};
 use crate::{GpuConfig, GpuError, Setup};
 use audit::Threats;
@@ -23,12 +25,14 @@ pub struct Backing<S: Suite> {
     pub off_chip: OffChip<S>,
     /// What L2 fetches on a miss.
     pub fetch_bytes: u64,
+    /// The scheme's.
+    pub remembers: Remembered,
     /// With CXL expansion, one of each for each GPU.
     pub frames: Vec<Frames>,
     tables: Vec<MappingTable>,
     scheme: Box<dyn MemoryScheme<S>>,
     capacity: Bytes,
-    fills: u64,
+    pub fills: u64,
     evictions: u64,
     chunks_filled: u64,
     chunks_written_back: u64,
@@ -58,6 +62,8 @@ impl<S: Suite> Backing<S> {
             auditor,
             traffic: Traffic::new(layout.shapes.len()),
             weakness,
+            overflows: 0,
+            is_untimed: false,
         };
         let mut scheme = (schemes.memory)(config, &layout, &mut Bus::new(&mut off_chip, engine))?;
         off_chip.auditor.verifies_lazily = scheme.verifies_lazily();
@@ -70,6 +76,7 @@ impl<S: Suite> Backing<S> {
             tables: table.map_or(Vec::new(), |table| vec![table; gpus]),
             capacity: Bytes(gpu.profile().memory_bytes.min(scheme.capacity()).min(GPU_SPAN - PAGE)),
             fetch_bytes: scheme.fetch_bytes().next_power_of_two().clamp(SECTOR, LINE),
+            remembers: scheme.remembers(),
             layout,
             off_chip,
             scheme,
@@ -165,6 +172,9 @@ impl<S: Suite> Backing<S> {
         sectors: Sectors,
         cause: Cause,
     ) -> Task {
+        if self.off_chip.is_untimed && self.remembers < Remembered::Accesses {
+            return Task::DONE;
+        }
         self.off_chip.auditor.begin(cause.situation());
         self.checked_read(plan, chunk, sectors, (cause, Class::Data))
     }
@@ -178,8 +188,12 @@ impl<S: Suite> Backing<S> {
         after: Task,
         cause: Cause,
     ) -> Task {
+        if self.is_unaffected() {
+            return Task::DONE;
+        }
         self.off_chip.auditor.begin(cause.situation());
-        let merged = if self.scheme.needs_whole_sectors() { partial } else { 0 };
+        let merges = partial != 0 && !self.off_chip.is_untimed && self.scheme.needs_whole_sectors();
+        let merged = if merges { partial } else { 0 };
         let old = self.checked_read(plan, chunk, merged, (cause, Class::Reencryption));
         let after = plan.both(after, old);
         runs(chunk, sectors).fold(Task::DONE, |done, (place, count)| {
@@ -244,6 +258,9 @@ impl<S: Suite> Backing<S> {
         };
         self.fills += 1;
         self.chunks_filled += u64::from(moved.chunks.count_ones());
+        if self.is_unaffected() {
+            return Task::DONE;
+        }
         self.scheme.fill(&mut Bus::new(&mut self.off_chip, plan), &self.layout, &moved)
     }
 
@@ -258,6 +275,9 @@ impl<S: Suite> Backing<S> {
         let moved = Move { home: page.start(), frame, chunks, dirty: mapping.dirty & chunks };
         self.evictions += 1;
         self.chunks_written_back += u64::from(moved.dirty.count_ones());
+        if self.is_unaffected() {
+            return Task::DONE;
+        }
         let start = plan.both(after, read);
         let evicted = self.scheme.evict(
             &mut Bus { off_chip: &mut self.off_chip, plan, start },
@@ -310,6 +330,12 @@ impl<S: Suite> Backing<S> {
             }
             plan.both(done, read)
         })
+    }
+
+    /// Whether the scheme need not hear of an access.
+    #[inline]
+    fn is_unaffected(&self) -> bool {
+        self.off_chip.is_untimed && self.remembers == Remembered::Nothing
     }
 
     /// A mapping is a value like any other: using a false one is getting wrong data.

@@ -15,8 +15,12 @@ pub enum Event {
     Start(u32),
     /// A copy or the like can plan its next piece.
     Continue(u32),
+    /// The data for one page of a copy has reached its GPU.
+    CopyArrived(u32),
     /// The last of a pageable copy is in the driver's buffers, so its call returns.
     Staged,
+    /// A call whose stretches may go untimed has come as far as was asked.
+    Progress(u32),
     /// One part of a call has ended.
     Finished(u32),
 
@@ -86,6 +90,9 @@ pub enum Event {
 
     Link(LinkEvent),
 }
+
+// With a larger one, a node of the task graph would not fit a line of the host's cache.
+const _: () = assert!(size_of::<Event>() <= 16);
 
 #[derive(Clone, Copy, Debug)]
 pub enum LinkEvent {

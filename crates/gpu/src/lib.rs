@@ -15,6 +15,7 @@ mod backing;
 mod chip;
 pub mod context;
 mod cxl;
+mod estimate;
 mod event;
 mod faults;
 pub mod host;
@@ -31,8 +32,9 @@ mod statistics;
 mod system;
 mod threads;
 
+pub use estimate::Survey;
 pub use journal::History;
-pub use machine::{KernelReport, Machine, Report};
+pub use machine::{Estimate, KernelReport, Machine, Report};
 pub use params::{GpuConfig, KEYS};
 pub use script::Script;
 pub use setup::{Schemes, Setup};

@@ -265,6 +265,12 @@ pub fn copy_address(addr: VirtAddr, gpu: usize) -> VirtAddr {
     COPIES + gpu as u64 * COPIES_SPAN + addr.0
 }
 
+/// The reverse, which leaves any other address as it is.
+#[inline]
+pub fn original_address(addr: VirtAddr) -> VirtAddr {
+    if addr >= COPIES { VirtAddr(addr.offset(COPIES_SPAN)) } else { addr }
+}
+
 /// The start of each page that some bytes touch.
 pub fn pages(addr: VirtAddr, bytes: u64) -> impl Iterator<Item = VirtAddr> + Clone {
     let end = if bytes == 0 { 0 } else { (addr.0 + bytes).div_ceil(PAGE) };

@@ -50,6 +50,10 @@ pub struct OffChip<S> {
     pub auditor: Auditor,
     pub traffic: Traffic,
     pub weakness: Option<Weakness>,
+    /// The counter overflows in all partitions.
+    pub overflows: u64,
+    /// Set while the machine is only being warmed. There is then no data, and no task takes time.
+    pub is_untimed: bool,
 }
 
 pub struct Bus<'a, S> {

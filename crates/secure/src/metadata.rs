@@ -45,6 +45,11 @@ pub trait Port {
     /// Computes the digest or the MAC by which a parent vouches for a changed child.
     fn hash(&mut self, after: Self::Ready) -> Self::Ready;
 
+    /// The same, when nothing waits for the result.
+    fn hash_aside(&mut self, after: Self::Ready) {
+        self.hash(after);
+    }
+
     fn has(&self, weakness: Weakness) -> bool;
 
     /// A block of the tree has come from memory. This and the next two are for persistence.

@@ -27,6 +27,8 @@ pub struct Request {
     pub alone: bool,
     /// Whether runs say what happened when.
     pub timeline: bool,
+    /// Whether a GPU's runs may be estimates, unless they are verified.
+    pub fast: bool,
     /// The users' schemes that are linked in.
     #[serde(skip)]
     pub crates: &'static [Definition],
@@ -51,6 +53,7 @@ pub struct PlanOf<F> {
     /// A defect for tests to plant.
     pub weakness: Option<Weakness>,
     pub(crate) timeline: bool,
+    pub(crate) fast: bool,
     alone: bool,
     /// The machine before the request's settings.
     pub(crate) file: MachineFile,
@@ -122,6 +125,7 @@ impl<F: Family> PlanOf<F> {
             seed: request.seed,
             weakness: None,
             timeline: request.timeline,
+            fast: request.fast,
             alone: request.alone,
             file,
             settings,

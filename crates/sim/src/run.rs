@@ -5,12 +5,12 @@ use crate::{Error, Monitor, Plan};
 use audit::{Auditor, Finding};
 use engine::Stats;
 use engine::config::Json;
-use gpu::{History, KernelReport, Machine};
+use gpu::{Estimate, History, KernelReport, Machine, Survey};
 use rayon::prelude::*;
 use secure::{Real, Timing};
 use serde::Serialize;
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use trace::{Launch, Trace};
 
 /// The work of one replay, for progress, and the events between two reports of it.
@@ -28,6 +28,8 @@ pub struct Run {
     pub config: BTreeMap<&'static str, Json>,
     pub stats: Stats,
     pub kernels: Vec<KernelReport>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub estimate: Option<Estimate>,
     /// What the oracle found, if it was watching.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub findings: Option<Vec<Finding>>,
@@ -44,23 +46,38 @@ pub fn run(
 ) -> Result<Vec<Run>, Error> {
     let compared = plan.compared();
     monitor.expect(compared.len() as u64 * REPLAY);
-    let one = |scheme| match verify {
-        true => replay::<Real>(plan, scheme, trace, Auditor::snooping(), monitor).map(audited),
-        false => {
-            replay::<Timing>(plan, scheme, trace, Auditor::default(), monitor).map(|(run, _)| run)
+    let survey = OnceLock::new();
+    let one = |scheme| {
+        if verify {
+            let machine = start::<Real>(plan, scheme, trace, Auditor::snooping())?;
+            return replay(plan, scheme, machine, trace, monitor).map(audited);
         }
+        let mut machine = start::<Timing>(plan, scheme, trace, Auditor::default())?;
+        if plan.fast || machine.leaves_calls_out() {
+            let survey = survey.get_or_init(|| Survey::of(trace).map(Arc::new));
+            machine.pass_over(survey.clone().map_err(gpu::GpuError::from)?, plan.fast);
+        }
+        replay(plan, scheme, machine, trace, monitor).map(|(run, _)| run)
     };
     compared.par_iter().map(one).collect()
+}
+
+pub(crate) fn start<S: Registered>(
+    plan: &Plan,
+    scheme: &Stack,
+    trace: &Arc<Trace>,
+    auditor: Auditor,
+) -> Result<Machine<S>, Error> {
+    Ok(Machine::new(plan.setup(scheme, auditor), trace.clone())?)
 }
 
 pub(crate) fn replay<S: Registered>(
     plan: &Plan,
     scheme: &Stack,
-    trace: &Arc<Trace>,
-    auditor: Auditor,
+    mut machine: Machine<S>,
+    trace: &Trace,
     monitor: &Monitor,
 ) -> Result<(Run, Auditor), Error> {
-    let mut machine = Machine::<S>::new(plan.setup(scheme, auditor), trace.clone())?;
     if plan.timeline {
         machine.keep_journal();
     }
@@ -72,7 +89,7 @@ pub(crate) fn replay<S: Registered>(
         monitor.advance(reached - std::mem::replace(&mut shown, reached));
         monitor.check()?;
     }
-    let gpu::Report { stats, kernels } = machine.report();
+    let gpu::Report { stats, kernels, estimate } = machine.report();
     let (name, config) = (plan.machine.clone(), plan.values(scheme)?);
     let run = Run {
         machine: name,
@@ -81,6 +98,7 @@ pub(crate) fn replay<S: Registered>(
         config,
         stats,
         kernels,
+        estimate,
         findings: None,
         timeline: machine.history(),
     };

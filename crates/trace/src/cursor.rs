@@ -109,6 +109,14 @@ impl WarpCursor {
         line
     }
 
+    /// As the function of this name.
+    pub(crate) fn visit_lines(&mut self, visit: impl FnMut(Touched, u32)) -> Option<()> {
+        let bytes = &mut &self.frame[self.start as usize..self.end as usize];
+        visit_lines(bytes, &mut self.last_line, visit)?;
+        self.start = self.end - bytes.len() as u32;
+        Some(())
+    }
+
     /// Each sector that the last line touches in part, with its bytes.
     #[inline(always)]
     pub fn masks(&self, touched: Touched) -> impl Iterator<Item = (usize, u32)> {
@@ -149,8 +157,24 @@ pub(crate) fn skip_lines<'a>(bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
     bytes.split_off(..length)
 }
 
+/// Visits an access's lines, each with the bytes of its first sector that is touched in part.
 #[inline(always)]
-pub(crate) fn take_line(bytes: &mut &[u8], last_line: &mut u64) -> Option<Touched> {
+pub(crate) fn visit_lines(
+    bytes: &mut &[u8],
+    last_line: &mut u64,
+    mut visit: impl FnMut(Touched, u32),
+) -> Option<()> {
+    for _ in 0..varint::take(bytes).filter(|&count| count <= MAX_LINES)? {
+        let whole = *bytes;
+        let touched = take_line(bytes, last_line)?;
+        let masks = &whole[whole.len() - bytes.len() - mask_bytes(touched.sectors)..];
+        visit(touched, masks.first_chunk().map_or(0, |mask| u32::from_le_bytes(*mask)));
+    }
+    Some(())
+}
+
+#[inline(always)]
+fn take_line(bytes: &mut &[u8], last_line: &mut u64) -> Option<Touched> {
     let number = last_line.wrapping_add_signed(varint::take_signed(bytes)?);
     *last_line = Some(number).filter(|&number| number < MAX_LINE_NUMBER)?;
     let sectors = varint::take_byte(bytes)?;

@@ -119,7 +119,7 @@ pub enum CopyEnd {
     Device(VirtAddr),
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Hash, Serialize, Deserialize)]
 pub struct Launch {
     pub kernel: String,
     pub grid: [u32; 3],

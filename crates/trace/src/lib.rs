@@ -56,7 +56,7 @@ pub const VERSION: u32 = 2;
 /// Threads in a warp.
 pub const WARP_SIZE: usize = 32;
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 #[error("{}: {problem}", path.display())]
 pub struct TraceError {
     path: PathBuf,

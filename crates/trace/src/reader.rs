@@ -1,10 +1,17 @@
 use crate::container::{FrameFile, Placed};
+use crate::cursor::visit_lines;
 use crate::frame::Kind;
+use crate::runs::{Run, RunEnding};
 use crate::timer::Timer;
-use crate::{Code, DeviceProfile, Header, HostEvent, Launch, TraceError, WarpCursor, varint};
+use crate::{
+    Access, Code, DeviceProfile, Header, HostEvent, Launch, Op, Touched, TraceError, WarpCursor,
+    varint,
+};
+use std::hash::Hash;
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
+use xxhash_rust::xxh3::Xxh3;
 
 /// An open trace. The host's timeline is in memory, and thread blocks are read on demand.
 #[derive(Debug)]
@@ -24,10 +31,14 @@ pub struct Trace {
 pub struct BlockReader {
     launch: usize,
     timer: Option<Box<Timer>>,
+    /// Of the launch's code, if it has one.
+    instructions: Option<usize>,
+    bytes_read: u64,
     first_block: u64,
     plain: Arc<[u8]>,
-    /// Where each block's warps lie in `plain`.
-    blocks: Vec<Vec<Range<usize>>>,
+    /// Where each warp lies in `plain`, and which warps are each block's.
+    warps: Vec<Range<usize>>,
+    blocks: Vec<Range<usize>>,
 }
 
 #[derive(Debug)]
@@ -68,6 +79,21 @@ impl Trace {
             HostEvent::Launch(launch) => Some(launch),
             _ => None,
         })
+    }
+
+    /// What the blocks of the launch with this number take, uncompressed.
+    pub fn launch_bytes(&self, number: usize) -> u64 {
+        self.launches[number].iter().map(|it| u64::from(it.placed.frame.plain_bytes)).sum()
+    }
+
+    /// Launches with the same signature do just the same. It reads all of this one's blocks.
+    pub fn signature(&self, number: usize, launch: &Launch) -> Result<u64, TraceError> {
+        let mut digest = Xxh3::new();
+        Launch { stream: 0, ..launch.clone() }.hash(&mut digest);
+        for frame in &self.launches[number] {
+            digest.update(&self.file.stored(&frame.placed)?);
+        }
+        Ok(digest.digest())
     }
 
     /// The error for contents that pass their checksum but make no sense.
@@ -145,23 +171,53 @@ impl BlockReader {
     /// For the launch with this number, counting from 0.
     pub fn new(trace: &Trace, number: usize, launch: &Launch, device: &DeviceProfile) -> Self {
         let timer = launch.code.map(|code| Timer::new(&trace.codes[code as usize], device).into());
-        Self { launch: number, timer, ..Self::default() }
+        Self { timer, ..Self::untimed(trace, number, launch) }
+    }
+
+    /// One that gives only [`Self::accesses`].
+    pub fn untimed(trace: &Trace, number: usize, launch: &Launch) -> Self {
+        let instructions = launch.code.map(|code| trace.codes[code as usize].instructions.len());
+        Self { launch: number, instructions, ..Self::default() }
+    }
+
+    /// What the blocks that it has given take in the trace, uncompressed.
+    pub fn bytes_read(&self) -> u64 {
+        self.bytes_read
+    }
+
+    /// Only counts a block's bytes.
+    pub fn skip(&mut self, trace: &Trace, block: u64) -> Result<(), TraceError> {
+        self.find(trace, block).map(drop)
+    }
+
+    /// Visits each line that a block touches, warp by warp. With it come the warp's number, and the
+    /// bytes of the first sector that is touched in part.
+    #[inline(always)]
+    pub fn accesses(
+        &mut self,
+        trace: &Trace,
+        block: u64,
+        mut visit: impl FnMut(u64, Access, Touched, u32),
+    ) -> Result<(), TraceError> {
+        let warps = self.find(trace, block)?;
+        let mut each_warp = (0..).zip(&self.warps[warps]);
+        let read = each_warp.try_for_each(|(warp, place)| {
+            let visit = |access, touched, bytes| visit(warp, access, touched, bytes);
+            match self.instructions {
+                Some(instructions) => run_accesses(&self.plain[place.clone()], instructions, visit),
+                None => step_accesses(WarpCursor::new(self.plain.clone(), place.clone()), visit),
+            }
+        });
+        read.ok_or_else(|| {
+            trace.malformed(format!("a warp of launch {} cannot be read", self.launch))
+        })
     }
 
     /// The warps of one block. Blocks run along x, then y, then z.
     pub fn block(&mut self, trace: &Trace, block: u64) -> Result<Vec<WarpCursor>, TraceError> {
         let launch = self.launch;
-        if !(self.first_block..self.first_block + self.blocks.len() as u64).contains(&block) {
-            let missing = || trace.malformed(format!("launch {launch} lacks block {block}"));
-            let frames = trace.launches.get(launch).ok_or_else(missing)?;
-            let index = frames.partition_point(|frame| frame.blocks.end <= block);
-            let found = frames.get(index).ok_or_else(missing)?;
-            let plain = trace.file.load(&found.placed)?;
-            self.blocks = split_blocks(&plain, found.placed.frame.blocks).ok_or_else(missing)?;
-            self.first_block = found.blocks.start;
-            self.plain = plain.into();
-        }
-        let mut warps = self.blocks[(block - self.first_block) as usize].clone();
+        let warps = self.find(trace, block)?;
+        let mut warps = self.warps[warps].to_vec();
         let mut bytes = self.plain.clone();
         if let Some(timer) = &mut self.timer {
             let malformed = || trace.malformed(format!("a warp of launch {launch} cannot be read"));
@@ -176,18 +232,73 @@ impl BlockReader {
         }
         Ok(warps.into_iter().map(|steps| WarpCursor::new(bytes.clone(), steps)).collect())
     }
+
+    /// Loads a block's frame, and gives its warps.
+    fn find(&mut self, trace: &Trace, block: u64) -> Result<Range<usize>, TraceError> {
+        let launch = self.launch;
+        if !(self.first_block..self.first_block + self.blocks.len() as u64).contains(&block) {
+            let missing = || trace.malformed(format!("launch {launch} lacks block {block}"));
+            let frames = trace.launches.get(launch).ok_or_else(missing)?;
+            let index = frames.partition_point(|frame| frame.blocks.end <= block);
+            let found = frames.get(index).ok_or_else(missing)?;
+            self.plain = trace.file.load(&found.placed)?.into();
+            self.first_block = found.blocks.start;
+            self.split_blocks(found.placed.frame.blocks).ok_or_else(missing)?;
+        }
+        let warps = self.blocks[(block - self.first_block) as usize].clone();
+        self.bytes_read += self.warps[warps.clone()].iter().map(|it| it.len() as u64).sum::<u64>();
+        Ok(warps)
+    }
+
+    fn split_blocks(&mut self, count: u32) -> Option<()> {
+        self.warps.clear();
+        self.blocks.clear();
+        let rest = &mut &self.plain[..];
+        for _ in 0..count {
+            let warps =
+                varint::take(rest).filter(|warps| (1..=MAX_WARPS_PER_BLOCK).contains(warps))?;
+            for _ in 0..warps {
+                let length = varint::take(rest)? as usize;
+                let start = self.plain.len() - rest.len();
+                self.warps.push(rest.split_off(..length).map(|_| start..start + length)?);
+            }
+            self.blocks.push(self.warps.len() - warps as usize..self.warps.len());
+        }
+        Some(())
+    }
 }
 
-fn split_blocks(plain: &[u8], count: u32) -> Option<Vec<Vec<Range<usize>>>> {
-    let rest = &mut &plain[..];
-    let mut next_block = || {
-        let warps = varint::take(rest).filter(|warps| (1..=MAX_WARPS_PER_BLOCK).contains(warps))?;
-        let next_warp = |_| {
-            let length = varint::take(rest)? as usize;
-            let start = plain.len() - rest.len();
-            rest.split_off(..length).map(|_| start..start + length)
-        };
-        (0..warps).map(next_warp).collect()
-    };
-    (0..count).map(|_| next_block()).collect()
+#[inline(always)]
+fn run_accesses(
+    mut runs: &[u8],
+    instructions: usize,
+    mut visit: impl FnMut(Access, Touched, u32),
+) -> Option<()> {
+    let (mut expected, mut last_line) = (0, 0);
+    loop {
+        let run = Run::take(&mut runs, expected, instructions)?;
+        expected = run.next();
+        match run.ending {
+            RunEnding::Access(kind, space) => {
+                let access = Access { kind, space, slot: 0 };
+                visit_lines(&mut runs, &mut last_line, |touched, bytes| {
+                    visit(access, touched, bytes)
+                })?;
+            }
+            RunEnding::Exit => return Some(()),
+            _ => {}
+        }
+    }
+}
+
+fn step_accesses(mut warp: WarpCursor, mut visit: impl FnMut(Access, Touched, u32)) -> Option<()> {
+    loop {
+        match warp.step()?.1 {
+            Op::Access(access) => {
+                warp.visit_lines(|touched, bytes| visit(access, touched, bytes))?
+            }
+            Op::Exit => return Some(()),
+            _ => {}
+        }
+    }
 }

@@ -54,6 +54,8 @@ class Outcome:
 @dataclass(frozen=True)
 class Batch:
     store: Store
+    #: Whether its replays on GPU machines are estimates.
+    fast: bool
     #: The local ones.
     cores: int
     cluster: "Cluster | None"
@@ -87,6 +89,7 @@ class Batch:
 @contextmanager
 def open_batch(
     folder: Path,
+    fast: bool,
     jobs: int | None,
     scheduler: str | None,
     progress: Progress | None,
@@ -95,12 +98,12 @@ def open_batch(
     """The store is `points`, in `folder`. `jobs` counts local cores, or else Slurm's jobs."""
     store, cores = Store(folder / "points"), len(os.sched_getaffinity(0))
     if scheduler is None:
-        yield Batch(store, jobs or cores, None, progress)
+        yield Batch(store, fast, jobs or cores, None, progress)
         return
     from sealsim.batches.cluster import connect
 
     with connect(scheduler, jobs, slurm or {}) as cluster:
-        yield Batch(store, min(jobs or cores, cores), cluster, progress)
+        yield Batch(store, fast, min(jobs or cores, cores), cluster, progress)
 
 
 @dataclass
@@ -178,7 +181,9 @@ class _Dispatcher:
                 config = job.setup.configs[job.scheme]
                 base = job.setup.base(job.scheme)
                 simulator = job.setup.simulator.for_code(base)
-                replay = Replay(recording.summary["hash"], base, config, job.verify, simulator)
+                fast = self._batch.fast and PMEM_CORES not in job.setup.device
+                trace_hash = recording.summary["hash"]
+                replay = Replay(trace_hash, base, config, job.verify, fast, simulator)
                 self.start(index, replay, source)
             source.release()
 

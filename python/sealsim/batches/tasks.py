@@ -29,11 +29,12 @@ class Replay:
     scheme: str
     config: Document
     verify: bool
+    fast: bool = False
     simulator: Simulator = field(default_factory=Simulator)
 
     def key(self) -> str:
         build = build_digest(self.simulator.crates)
-        return digest(build, self.trace_hash, self.scheme, self.config, self.verify)
+        return digest(build, self.trace_hash, self.scheme, self.config, self.verify, self.fast)
 
     def compute(self, trace: Path | None, watch: Progress) -> Document:
         assert trace is not None
@@ -41,11 +42,13 @@ class Replay:
         with tempfile.TemporaryDirectory(prefix="sealsim-") as folder:
             machine = Path(folder, "machine.toml")
             machine.write_text("".join(lines), encoding="utf-8")
-            request = Setup(str(machine), [self.scheme], alone=True, folder=folder).request()
+            setup = Setup(str(machine), [self.scheme], alone=True, folder=folder, fast=self.fast)
             (run,) = self.simulator.call(
-                "run", request, trace, watch, verify=self.verify, hash=self.trace_hash
+                "run", setup.request(), trace, watch, verify=self.verify, hash=self.trace_hash
             )
-        return {name: run[name] for name in ("stats", "kernels", "findings") if name in run}
+        return {
+            name: run[name] for name in ("stats", "kernels", "findings", "estimate") if name in run
+        }
 
 
 def attempt(task: Task, trace: Path | None, watch: Progress) -> Document | str:

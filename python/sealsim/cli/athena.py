@@ -10,7 +10,8 @@ import typer
 from sealsim import api
 from sealsim.athena.config import Config, Mode, configure
 from sealsim.cli import options
-from sealsim.cli.output import Output, progress_bar
+from sealsim.cli.output import Output
+from sealsim.cli.progress import progress_bar
 from sealsim.glossary import declared
 from sealsim.quantities import size_text
 from sealsim.results import Document

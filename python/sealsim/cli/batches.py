@@ -5,10 +5,11 @@ from typing import Annotated
 
 import typer
 
-from sealsim import api
+from sealsim import api, estimates
 from sealsim._core import InputError
 from sealsim.cli import options
-from sealsim.cli.output import Output, progress_bar
+from sealsim.cli.output import Output
+from sealsim.cli.progress import progress_bar
 from sealsim.reproduction import tables
 from sealsim.results import Document
 from sealsim.storage import make_folder
@@ -18,6 +19,7 @@ def reproduce(
     system: Annotated[str, typer.Argument(metavar="SYSTEM|all", help="The paper.")],
     quick: Annotated[bool, typer.Option("--quick", help="The headlines, on small inputs.")] = False,
     full: Annotated[bool, typer.Option("--full", help="The paper's own machine.")] = False,
+    fast: options.Fast = False,
     folder: Annotated[
         Path, typer.Option("--output", "-o", metavar="DIR", help="For the figures and results.")
     ] = Path("results"),
@@ -34,11 +36,12 @@ def reproduce(
     if json_file and Path(json_file).parent == folder:
         make_folder(folder)
     output = Output(json_file)
-    with progress_bar("reproducing") as progress:
+    with progress_bar("reproducing", offers_fast=not fast) as progress:
         result = api.reproduce(
             system,
             folder,
             size="quick" if quick else "full" if full else "default",
+            fast=fast,
             check=check,
             jobs=jobs,
             scheduler=scheduler,
@@ -58,16 +61,23 @@ def sweep(
             "--output", "-o", metavar="DIR", help="For the results. A sweep resumes there."
         ),
     ],
+    fast: options.Fast = False,
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
 ) -> None:
     """Run a grid of workloads, machines, schemes and keys."""
-    with progress_bar("sweeping") as progress:
-        result = api.sweep(file, folder, jobs=jobs, scheduler=scheduler, progress=progress)
+    with progress_bar("sweeping", offers_fast=not fast) as progress:
+        result = api.sweep(
+            file, folder, fast=fast, jobs=jobs, scheduler=scheduler, progress=progress
+        )
     output, points = Output(), result.document["points"]
     total, reused, failed = (points[name] for name in ("total", "reused", "failed"))
     counts = f"{total - reused - failed:,} run, {reused:,} reused, {failed:,} failed"
     output.line(f"{total:,} points: {counts}")
+    if estimates.any_in(result.document["runs"]):
+        output.line(
+            "The figures are estimates. The columns that start with 'estimate.' give their errors."
+        )
     output.line(f"The results are in {folder / 'results.csv'}, and as Parquet and JSON beside it.")
     output.finish(result)
 
@@ -88,6 +98,8 @@ def report(
 
 def _print_study(output: Output, study: Document) -> None:
     output.line(f"{study['title']}\n{study['about']}\n")
+    if study.get("fast"):
+        output.line(f"{estimates.NOTE}\n")
     output.table(tables.CLAIM_HEADINGS, map(tables.claim_row, study["claims"]), text_columns=2)
     if checks := study["trends"] + study["proportions"]:
         output.line()

@@ -83,3 +83,9 @@ def parse_settings(settings: list[str] | None) -> dict[str, str]:
             raise InputError(f"--set {setting}: expected KEY=VALUE, as in l2.size=4MiB")
         parsed[key.strip()] = value
     return parsed
+
+
+Fast = Annotated[
+    bool,
+    typer.Option("--fast", help="Time only a sample of the work, and state each figure's error."),
+]

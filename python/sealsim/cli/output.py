@@ -2,11 +2,9 @@
 
 import os
 import sys
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from sealsim.experiments import Progress
 from sealsim.overwrites import result_file
 from sealsim.results import Result, announce, as_json
 from sealsim.storage import check_writable
@@ -86,25 +84,3 @@ class Output:
         announce(result.failures)
         if result.failures:
             sys.exit(EXIT_CHECK_FAILED)
-
-
-@contextmanager
-def progress_bar(label: str) -> Iterator[Progress | None]:
-    """In a pipe there is none. It appears at its first use, after what a program has printed."""
-    if not sys.stderr.isatty():
-        yield None
-        return
-    import rich.console
-    import rich.progress
-
-    console = rich.console.Console(stderr=True)
-    bar = rich.progress.Progress(console=console, transient=True, redirect_stdout=False)
-    task = bar.add_task(label)
-    with ExitStack() as shown:
-
-        def update(done: int, total: int) -> None:
-            bar.update(task, completed=done, total=total or None)
-            if not bar.live.is_started:
-                shown.enter_context(bar)
-
-        yield update

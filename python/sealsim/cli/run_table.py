@@ -1,6 +1,8 @@
 """What `run` and `compare` print."""
 
-from sealsim import baselines, diagnosis
+from collections.abc import Callable
+
+from sealsim import baselines, diagnosis, estimates
 from sealsim.cli.output import Output
 from sealsim.diagnosis import Stats
 from sealsim.glossary import declared
@@ -16,12 +18,15 @@ def show(output: Output, document: Document) -> None:
     about, column = (_about_pmem, _pmem_column) if is_pmem else (_about_gpu, _gpu_column)
     output.line(f"\n{document['workload']['name']} on {first['machine']}: {about(stats[0])}\n")
     kinds = list(dict.fromkeys(kind for own in stats for kind in diagnosis.traffic_parts(own)))
-    columns = [column(own) | _causes(own, kinds) for own in stats]
+    columns = [column(run) | _causes(run["stats"], kinds) for run in runs]
     rows = [[name, *(own[name] for own in columns)] for name in columns[0]]
     output.table(["", *(run["scheme"] for run in runs)], rows)
     (baseline,) = (run for run in runs if run["scheme"] == document["baseline"])
     for reason in filter(None, (diagnosis.explain(run, baseline) for run in runs)):
         output.paragraph(f"\n{reason}")
+    if estimates.any_in(runs):
+        timed = max(run["estimate"]["timed_share"] for run in runs)
+        output.paragraph(f"\n{estimates.NOTE} At most {timed:.1%} of the work was timed.")
     _print_cautions(output, first)
 
 
@@ -41,7 +46,7 @@ def _print_cautions(output: Output, run: Document) -> None:
             "\nThe host's own computation is left out. --set host.computation=TIME adds it."
         )
     if (fraction := run["stats"].get(declared("sample.fraction"), 1)) < 1:
-        output.line(f"Only {fraction:.1%} of the warp instructions were timed.")
+        output.line(f"Only {fraction:.1%} of the warp instructions were counted.")
 
 
 def _causes(stats: Stats, kinds: list[str]) -> dict[str, str]:
@@ -60,24 +65,29 @@ def _about_gpu(stats: Stats) -> str:
     )
 
 
-def _gpu_column(stats: Stats) -> dict[str, str]:
+def _gpu_column(run: Document) -> dict[str, str]:
+    stats = run["stats"]
+
+    def cell(as_text: Callable[[float], str], *names: str) -> str:
+        return estimates.marked(as_text(sum(stats[name] for name in names)), run, *names)
+
     column = {
-        "time, with copies": time_text(stats["seconds"]),
-        "slowdown": f"{stats['slowdown']:.2f}x",
-        "kernel cycles": f"{stats['kernel_cycles']:,}",
-        "kernel slowdown": f"{stats['kernel_slowdown']:.2f}x",
-        "IPC": f"{stats['ipc']:.1f}",
+        "time, with copies": cell(time_text, "seconds"),
+        "slowdown": cell("{:.2f}x".format, "slowdown"),
+        "kernel cycles": cell("{:,}".format, "kernel_cycles"),
+        "kernel slowdown": cell("{:.2f}x".format, "kernel_slowdown"),
+        "IPC": cell("{:.1f}".format, "ipc"),
     }
     for memory, name in (("dram", "device"), ("cxl", "CXL")):
         if declared(f"{memory}.read_bytes") in stats:
-            moved = stats[f"{memory}.read_bytes"] + stats[f"{memory}.write_bytes"]
-            column[f"{name} traffic in kernels"] = size_text(moved)
+            moved = (f"{memory}.read_bytes", f"{memory}.write_bytes")
+            column[f"{name} traffic in kernels"] = cell(size_text, *moved)
     if declared("uvm.batches") in stats:
-        column["fault batches"] = f"{stats['uvm.batches']:,}"
+        column["fault batches"] = cell("{:,}".format, "uvm.batches")
     if declared("uvm.pages_to_gpu") in stats or declared("peer.bytes") in stats:
-        column["link traffic in kernels"] = size_text(stats["link.kernel_bytes"])
-    column["security traffic in kernels"] = size_text(stats["security.kernel_bytes"])
-    column["security traffic in all"] = size_text(stats["security.bytes"])
+        column["link traffic in kernels"] = cell(size_text, "link.kernel_bytes")
+    column["security traffic in kernels"] = cell(size_text, "security.kernel_bytes")
+    column["security traffic in all"] = cell(size_text, "security.bytes")
     return column
 
 
@@ -87,7 +97,8 @@ def _about_pmem(stats: Stats) -> str:
     return ", ".join(f"{stats[name]:,} {name}" for name in ("instructions", "flushes", "fences"))
 
 
-def _pmem_column(stats: Stats) -> dict[str, str]:
+def _pmem_column(run: Document) -> dict[str, str]:
+    stats = run["stats"]
     return {
         "time": time_text(stats["seconds"]),
         "slowdown": f"{stats['slowdown']:.2f}x",

@@ -6,7 +6,8 @@ import typer
 
 from sealsim import api
 from sealsim.cli import options
-from sealsim.cli.output import Output, progress_bar
+from sealsim.cli.output import Output
+from sealsim.cli.progress import progress_bar
 from sealsim.results import CRASHES, OUTCOMES, Document
 
 

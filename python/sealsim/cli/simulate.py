@@ -7,7 +7,8 @@ import typer
 
 from sealsim import api, glossary
 from sealsim.cli import options, run_table
-from sealsim.cli.output import Output, progress_bar
+from sealsim.cli.output import Output
+from sealsim.cli.progress import progress_bar
 from sealsim.quantities import number_text
 from sealsim.results import Document
 
@@ -21,6 +22,7 @@ def run(
     verify: Annotated[
         bool, typer.Option("--verify", help="Use real cryptography, and check every read.")
     ] = False,
+    fast: options.Fast = False,
     size: options.SizeOption = None,
     baseline: Annotated[
         str | None,
@@ -34,7 +36,7 @@ def run(
 ) -> None:
     """Run a program, and compare what the schemes cost."""
     output = Output(json_file)
-    with progress_bar("replaying") as progress:
+    with progress_bar("replaying", offers_fast=not (fast or verify)) as progress:
         result = api.run(
             workload,
             args=args or [],
@@ -44,6 +46,7 @@ def run(
             settings=options.parse_settings(settings),
             baseline=baseline,
             verify=verify,
+            fast=fast,
             timeline=timeline,
             max_instructions=max_instructions,
             output=output.stream,

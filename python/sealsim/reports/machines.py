@@ -1,8 +1,9 @@
 """The section of a report about one machine."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
-from sealsim import baselines, diagnosis
+from sealsim import baselines, diagnosis, estimates
 from sealsim.glossary import declared, of_crates
 from sealsim.plotting import Chart
 from sealsim.quantities import geometric_mean, in_order, number_text, size_text, time_text
@@ -35,7 +36,13 @@ def section(runs: Comparison) -> Section:
         _config,
     )
     blocks = [block for make in makers for block in make(runs)]
+    if estimates.any_in(run for _, run in _every(runs)):
+        blocks = [replace(block, charts=_as_estimates(block.charts)) for block in blocks]
     return Section(runs.machine, f"On {runs.machine}", note, blocks)
+
+
+def _as_estimates(charts: dict[str, Chart]) -> dict[str, Chart]:
+    return {name: replace(chart, is_estimate=True) for name, chart in charts.items()}
 
 
 def _cautions(runs: Comparison) -> Iterator[str]:
@@ -52,7 +59,9 @@ def _cautions(runs: Comparison) -> Iterator[str]:
     if changed := [name for name, counts in work.items() if len(counts) > 1]:
         yield f"Caution: the instructions differ between the points of {', '.join(changed)}."
     if sampled:
-        yield f"Only a sample was timed: {', '.join(sampled.values())}."
+        yield f"Only a sample was counted: {', '.join(sampled.values())}."
+    if estimates.any_in(run for _, run in _every(runs)):
+        yield estimates.NOTE
 
 
 def _baselines(runs: Comparison) -> Iterator[Block]:
@@ -77,14 +86,19 @@ def _slowdowns(runs: Comparison) -> Iterator[Block]:
         for values in series.values():
             values |= {mean: _mean(values, shared)} if shared else {}
         groups = [*workloads, mean] if shared else workloads
-        rows = [[name, *(_ratio(own.get(name)) for own in series.values())] for name in groups]
+        errors = _errors(runs, metric)
+        rows = [
+            [name, *(_ratio(own.get(name), errors[s].get(name)) for s, own in series.items())]
+            for name in groups
+        ]
         tables.append(Table([words, *series], rows))
         shown = [*workloads[: _MOST_BARS // len(series)], *[mean] * (len(workloads) > 1)]
         series = {s: {g: own[g] for g in shown if g in own} for s, own in series.items()}
         title = f"{words.capitalize()} on {runs.machine}"
         if not set(workloads) <= set(shown):
             title += f" (the first {len(shown) - 1} of {len(workloads)}, and the mean of all)"
-        charts[metric] = _ratio_chart(title, series, f"{words} over {runs.baseline}")
+        chart = _ratio_chart(title, series, f"{words} over {runs.baseline}")
+        charts[metric] = replace(chart, errors=errors)
         if left_out := [name for name in runs.at(runs.base) if name not in shared]:
             notes = [f"The mean leaves out what lacks a result: {', '.join(left_out)}."]
     if charts:
@@ -260,6 +274,16 @@ def _values(runs: Comparison, variant: Variant, metric: str) -> _Series:
     }
 
 
+def _errors(runs: Comparison, metric: str) -> _Series:
+    """Those of the values that the main figures show."""
+    errors: _Series = {scheme: {} for scheme in runs.schemes}
+    for workload, own in runs.at(runs.base).items():
+        for scheme in errors.keys() & own.keys():
+            if error := estimates.errors(own[scheme]).get(metric):
+                errors[scheme][workload] = float(error)
+    return errors
+
+
 def _shared(cells: list[dict[str, float]]) -> list[str]:
     """Means can be compared only over the same workloads."""
     return [name for name in (cells[0] if cells else []) if all(name in cell for cell in cells)]
@@ -300,5 +324,6 @@ def _without_blanks(table: Table) -> Table:
     return Table(headings, rows, sum(index < table.text_columns for index in kept), table.summary)
 
 
-def _ratio(value: float | None) -> str:
-    return "" if value is None else f"{value:.3f}"
+def _ratio(value: float | None, error: float | None = None) -> str:
+    margin = f" ±{error:.3f}" if error else ""
+    return "" if value is None else f"{value:.3f}{margin}"

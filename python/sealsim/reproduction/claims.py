@@ -20,15 +20,20 @@ def rows(system: str) -> list[dict[str, str]]:
         return [row for row in csv.DictReader(file) if row["system"] == system.replace("-", "")]
 
 
-def judge_claims(study: Study, measured: Mapping[str, Series]) -> list[Document]:
-    return [
-        _judge_claim(row, study.claims[row["id"].partition(".")[2]], measured)
-        for row in rows(study.system)
-    ]
+def judge_claims(
+    study: Study, measured: Mapping[str, Series], errors: Mapping[str, Series]
+) -> list[Document]:
+    judged = []
+    for row in rows(study.system):
+        claim = study.claims[row["id"].partition(".")[2]]
+        judged.append(_judge_claim(row, claim, measured))
+        if error := overall(claim.measures, errors):
+            judged[-1]["error"] = _single(error)
+    return judged
 
 
 def not_run(study: Study, why: str) -> list[Document]:
-    return [claim | {"verdict": "not-run", "note": why} for claim in judge_claims(study, {})]
+    return [claim | {"verdict": "not-run", "note": why} for claim in judge_claims(study, {}, {})]
 
 
 def verdict(paper: str, ours: float, kind: str, unit: str, effect: str | None = None) -> str:

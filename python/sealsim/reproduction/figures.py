@@ -9,10 +9,12 @@ from sealsim.reproduction.study import Figure, Study
 _Bars = dict[str, dict[str, float]]
 
 
-def charts(study: Study, measured: Mapping[str, Series]) -> dict[str, Chart]:
+def charts(
+    study: Study, measured: Mapping[str, Series], errors: Mapping[str, Series]
+) -> dict[str, Chart]:
     """Those whose measures this size has, each under the stem of its files."""
     return {
-        stem(study, figure): _chart(study, figure, measured)
+        stem(study, figure): _chart(study, figure, measured, errors)
         for figure in study.figures
         if all(name in measured for name in figure.measures)
     }
@@ -22,7 +24,9 @@ def stem(study: Study, figure: Figure) -> str:
     return f"{study.system}-{figure.name}"
 
 
-def _chart(study: Study, figure: Figure, measured: Mapping[str, Series]) -> Chart:
+def _chart(
+    study: Study, figure: Figure, measured: Mapping[str, Series], errors: Mapping[str, Series]
+) -> Chart:
     sweep = None if figure.per_workload else study.measures[figure.measures[0]].sweep
     return Chart(
         figure.title,
@@ -31,6 +35,8 @@ def _chart(study: Study, figure: Figure, measured: Mapping[str, Series]) -> Char
         x_label=study.sweeps[sweep].label if sweep else "",
         kind="stacks" if figure.stacked else "bars",
         log=figure.log,
+        is_estimate=bool(errors),
+        errors=_bars(study, figure, errors) if errors else {},
     )
 
 

@@ -6,7 +6,9 @@ region of interest, and two runs that differ in one count give the cost of an im
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
+from sealsim import estimates
 from sealsim.batches.batch import Batch
 from sealsim.glossary import declared
 from sealsim.reproduction.points import Point, simulate
@@ -46,7 +48,17 @@ def extend(points: Sequence[Point], batch: Batch) -> list[Document]:
     needs = [_phases(point, {})[1] for point in points]
     short = list(dict.fromkeys(each for need in needs for each in need))
     results = dict(zip(short, simulate(short, batch), strict=True))
-    return [_extended(point, results) for point in points]
+    extended = [_extended(point, results) for point in points]
+    for point, needed, run in zip(points, needs, extended, strict=True):
+        if "estimate" in run:
+            own = {each: results[each] for each in needed}
+            errors = estimates.propagate(partial(_extended_stats, point), own)
+            run["estimate"] = run["estimate"] | {"errors": errors}
+    return extended
+
+
+def _extended_stats(point: Point, results: Mapping[Point, Document]) -> dict[str, float]:
+    return dict(_extended(point, results)["stats"])
 
 
 def _phases(point: Point, results: Mapping[Point, Document]) -> tuple[_Phases, list[Point]]:

@@ -4,6 +4,7 @@ import statistics
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
+from sealsim import estimates
 from sealsim.quantities import geometric_mean
 from sealsim.reproduction.points import Point, point
 from sealsim.reproduction.study import Measure, Study
@@ -59,6 +60,30 @@ def evaluate(study: Study, size: str, results: Mapping[Point, Document]) -> dict
         for name, measure in study.measures.items()
     }
     return {name: series for name, series in final.items() if series}
+
+
+def errors(study: Study, size: str, results: Mapping[Point, Document]) -> dict[str, Series]:
+    """Those of `evaluate`'s values, in their places, when the results are estimates."""
+
+    def flat(runs: Mapping[Point, Document]) -> dict[tuple[str, str, str | None], float]:
+        return {
+            (name, step, workload): number
+            for name, series in evaluate(study, size, runs).items()
+            for step, value in series.items()
+            for workload, number in [(None, value.overall), *value.workloads.items()]
+        }
+
+    found = estimates.propagate(flat, results)
+    return {
+        name: {
+            step: Value(
+                found.get((name, step, None), 0),
+                {workload: found.get((name, step, workload), 0) for workload in value.workloads},
+            )
+            for step, value in series.items()
+        }
+        for name, series in evaluate(study, size, results).items()
+    }
 
 
 def overall(names: list[str], measured: Mapping[str, Series]) -> list[float] | None:

@@ -68,7 +68,8 @@ def simulate(points: Sequence[Point], batch: Batch) -> list[Document]:
     jobs = plan(points)
     return [
         outcome.origin
-        | {"config": job.setup.configs[job.scheme], "stats": needed(at, outcome)["stats"]}
+        | {"config": job.setup.configs[job.scheme]}
+        | {name: part for name, part in needed(at, outcome).items() if name != "kernels"}
         for at, job, outcome in zip(points, jobs, batch.replay(jobs), strict=True)
     ]
 

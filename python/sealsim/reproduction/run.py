@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
 from pathlib import Path
 
-from sealsim import plotting
+from sealsim import estimates, plotting
 from sealsim._core import InputError
 from sealsim.batches.batch import Batch
 from sealsim.overwrites import Files, refuse_strangers
@@ -64,7 +64,9 @@ def _reproduce(study: Study, size: str, folder: Path, batch: Batch) -> Document:
     """Writes `SYSTEM.json`, `SYSTEM.md` and the figures to `folder`."""
     results = run_all(study, measures.points_needed(study, size), batch)
     measured = measures.evaluate(study, size, results)
-    charts = figures.charts(study, measured)
+    is_estimate = estimates.any_in(results.values())
+    errors = measures.errors(study, size, results) if is_estimate else {}
+    charts = figures.charts(study, measured, errors)
     proportions = [claims.judge_proportion(item, measured) for item in study.proportions]
     document = provenance("reproduce") | {
         "failures": [
@@ -76,8 +78,9 @@ def _reproduce(study: Study, size: str, folder: Path, batch: Batch) -> Document:
         "system": study.system,
         "title": study.title,
         "size": size,
+        "fast": is_estimate,
         "about": study.sizes[size].about,
-        "claims": claims.judge_claims(study, measured),
+        "claims": claims.judge_claims(study, measured, errors),
         "trends": [claims.judge_trend(trend, measured) for trend in study.trends],
         "proportions": proportions,
         "figures": [{"file": file, **asdict(chart)} for file, chart in charts.items()],

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from sealsim import estimates
 from sealsim.overwrites import first_bytes
 from sealsim.results import Document
 
@@ -13,6 +14,8 @@ _CREDIT = "Written by `sealsim reproduce "
 
 def claim_row(claim: Document) -> list[str]:
     paper, ours = number_text(claim["paper"], 6), number_text(claim["measured"])
+    if error := claim.get("error"):
+        ours += f" ±{number_text(error, 2)}"
     return [claim["id"], claim["kind"], paper, ours, claim["unit"], claim["verdict"]]
 
 
@@ -30,6 +33,7 @@ def number_text(value: float | list[float] | None, digits: int = 4) -> str:
 
 def markdown(result: Document) -> str:
     flag = "" if result["size"] == "default" else f" --{result['size']}"
+    flag += " --fast" * result.get("fast", False)
     checks = result["trends"] + result["proportions"]
     parts = [
         f"# {result['title']}",
@@ -46,6 +50,7 @@ def markdown(result: Document) -> str:
         parts.append(
             _table([*CHECK_HEADINGS, "note"], ([*check_row(c), c["note"]] for c in checks))
         )
+    parts += [estimates.NOTE] * result.get("fast", False)
     parts += [f"Warning: {text}" for text in result["warnings"]]
     parts += [f"![{figure['title']}]({figure['file']}.png)" for figure in result["figures"]]
     return "\n\n".join(parts) + "\n"

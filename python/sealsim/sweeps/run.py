@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from sealsim import inputs
+from sealsim._core import InputError
 from sealsim.batches.batch import Job, Outcome, open_batch
 from sealsim.experiments import Progress, about_crates
 from sealsim.failures import failed_checks
@@ -19,12 +20,15 @@ from sealsim.sweeps.grid import Case, Grid
 def sweep(
     file: Path,
     folder: Path,
+    fast: bool,
     jobs: int | None,
     scheduler: str | None,
     progress: Progress | None,
     files: Files,
 ) -> Document:
     plan = grid.read(file)
+    if fast and plan.verify:
+        raise InputError(f"{file}: verify checks every access, and --fast leaves most out")
     wanted = [
         Job(case.workload, case.setup, scheme, plan.verify)
         for case in plan.cases
@@ -35,7 +39,7 @@ def sweep(
     files.add(plan.inputs, output.outputs)
     with locked(folder, "sweep"):
         refuse_strangers(output.outputs)
-        with open_batch(folder, jobs, scheduler, progress, plan.slurm) as batch:
+        with open_batch(folder, fast, jobs, scheduler, progress, plan.slurm) as batch:
             output.begin()
             outcomes = batch.replay(wanted)
         document = _describe(plan, outcomes)

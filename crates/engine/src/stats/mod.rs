@@ -29,6 +29,15 @@ pub trait Lookup {
     fn find(self, stats: &Stats) -> Option<Stat>;
 }
 
+impl Stat {
+    pub fn number(self) -> f64 {
+        match self {
+            Self::Count(count) => count as f64,
+            Self::Real(value) => value,
+        }
+    }
+}
+
 impl Stats {
     /// Adds to a count, so that like components can each report their part.
     #[track_caller]
@@ -41,6 +50,14 @@ impl Stats {
     #[track_caller]
     pub fn set(&mut self, name: impl Into<StatisticName>, value: f64) {
         self.0.insert(name.into(), Stat::Real(value));
+    }
+
+    /// Moves a count by an estimate, but not below 0.
+    #[track_caller]
+    pub fn shift(&mut self, name: impl Into<StatisticName>, amount: f64) {
+        if let Stat::Count(count) = self.0.entry(name.into()).or_insert(Stat::Count(0)) {
+            *count = count.saturating_add_signed(amount.round() as i64);
+        }
     }
 
     /// Adds what each count has grown by between two earlier readings.
@@ -88,6 +105,10 @@ impl Stats {
     /// The sum of all the counts that one declaration covers.
     pub fn total(&self, statistic: Statistic) -> u64 {
         self.counts().filter(|(name, _)| statistic.covers(name)).map(|(_, count)| count).sum()
+    }
+
+    pub fn values(&self) -> impl Iterator<Item = (&StatisticName, f64)> {
+        self.0.iter().map(|(name, stat)| (name, stat.number()))
     }
 
     pub fn counts(&self) -> impl Iterator<Item = (&StatisticName, u64)> {

@@ -28,6 +28,10 @@ pub struct Dispatcher {
     /// The launches in progress on all GPUs, among the places of those that have been retired.
     pub kernels: Vec<Kernel>,
     pub running: usize,
+    /// The blocks that have ended, in the launches in progress and in all earlier ones.
+    pub blocks_done: u64,
+    /// A call, and how many more of its blocks start before an [`Event::Progress`].
+    pub watched: Option<(u32, u64)>,
     gpus: Vec<Gpu>,
 }
 
@@ -61,6 +65,18 @@ pub struct Kernel {
     started: u64,
     finished: u64,
     reader: BlockReader,
+    /// The trace's bytes for the blocks that were passed over.
+    passed_bytes: u64,
+}
+
+/// A block that is not to be timed.
+pub struct Unread<'a> {
+    pub reader: &'a mut BlockReader,
+    pub number: u64,
+    pub gpu: usize,
+    /// That of its first warp, and how much each has.
+    pub local_memory: VirtAddr,
+    pub local_bytes: u64,
 }
 
 /// What an SM's blocks take from it.
@@ -81,15 +97,70 @@ const LOCAL_MEMORY: VirtAddr = VirtAddr(1 << 60);
 const LOCAL_REGION: u64 = 1 << 44;
 const LOCAL_REGIONS: usize = 1024;
 
+impl<'a> Unread<'a> {
+    /// The block with this index in a share. Its local memory is as if the SMs took turns.
+    #[inline]
+    pub fn new(
+        config: &GpuConfig,
+        launch: &Launch,
+        share: &Share,
+        index: u64,
+        reader: &'a mut BlockReader,
+    ) -> Self {
+        let local_bytes = warp_local_bytes(launch);
+        let mut local_memory = LOCAL_MEMORY + (share.gpu * LOCAL_REGIONS) as u64 * LOCAL_REGION;
+        if local_bytes > 0 {
+            let sms = u64::from(config.sm.count);
+            let sm = share.gpu as u64 * sms + index % sms;
+            let place = index / sms % u64::from(config.profile().occupancy(launch));
+            let slot = sm * u64::from(config.sm.warps) + place * launch.warps_per_block();
+            local_memory = local_memory + slot * local_bytes;
+        }
+        let number = share.first + index * share.stride;
+        Self { reader, number, gpu: share.gpu, local_memory, local_bytes }
+    }
+}
+
 impl Dispatcher {
     pub fn new(config: &GpuConfig) -> Self {
         let gpus = vec![Gpu::default(); config.gpus()];
-        Self { device: config.profile(), kernels: Vec::new(), running: 0, gpus }
+        Self {
+            device: config.profile(),
+            kernels: Vec::new(),
+            running: 0,
+            blocks_done: 0,
+            watched: None,
+            gpus,
+        }
     }
 
     pub fn requests(&self, call: u32) -> u64 {
         let shares = self.kernels.iter().filter(|kernel| kernel.call == Some(call));
         shares.map(|kernel| kernel.requests).sum()
+    }
+
+    /// Those of a launch's shares.
+    pub fn places(&self, call: u32) -> impl Iterator<Item = usize> {
+        (0..self.kernels.len()).filter(move |&place| self.kernels[place].call == Some(call))
+    }
+
+    /// A share, and the index in it of the block that starts next.
+    pub fn next_block(&self, place: usize) -> (Share, u64) {
+        (self.kernels[place].share, self.kernels[place].started)
+    }
+
+    /// Counts that block as done, though it never ran. It must not be the last.
+    pub fn pass_block(&mut self, place: usize, bytes: u64) {
+        let kernel = &mut self.kernels[place];
+        kernel.started += 1;
+        kernel.finished += 1;
+        kernel.passed_bytes += bytes;
+        self.blocks_done += 1;
+    }
+
+    /// The trace's bytes for the blocks of a share that have started.
+    pub fn bytes_read(&self, place: usize) -> u64 {
+        self.kernels[place].reader.bytes_read() + self.kernels[place].passed_bytes
     }
 
     /// Forgets a launch that has ended, and gives how long it waited behind other kernels.
@@ -149,7 +220,7 @@ impl<S: Suite> Chip<S> {
     /// Starts a launch. [`Event::Finished`] follows when the last block of the share ends.
     pub fn launch(&mut self, call: u32, number: usize, launch: &Launch, share: Share) {
         let dispatcher = &mut self.dispatcher;
-        let local_bytes = u64::from(launch.local_bytes).div_ceil(4) * LINE;
+        let local_bytes = warp_local_bytes(launch);
         let local_memory = dispatcher.local_memory(share.gpu, local_bytes);
         let device = &dispatcher.device;
         let footprint = device.footprint(launch);
@@ -194,7 +265,7 @@ impl<S: Suite> Chip<S> {
         let ended = self.sms[usize::from(sm)].residents.release(block);
         let kernel = &mut self.dispatcher.kernels[usize::from(ended)];
         kernel.finished += 1;
-        self.counts.blocks += 1;
+        self.dispatcher.blocks_done += 1;
         if let Some(call) = kernel.call.filter(|_| kernel.finished == kernel.share.blocks) {
             self.engine.schedule(self.engine.now(), Event::Finished(call));
         }
@@ -232,7 +303,7 @@ impl<S: Suite> Chip<S> {
     fn start_block(&mut self, sm: u16, place: u16) -> Result<bool, crate::GpuError> {
         let now = self.engine.now();
         let kernel = &mut self.dispatcher.kernels[usize::from(place)];
-        let Kernel { number, share, started, .. } = *kernel;
+        let Kernel { number, call, share, started, .. } = *kernel;
         let block = share.first + started * share.stride;
         kernel.started += 1;
         if started == 0 {
@@ -250,6 +321,15 @@ impl<S: Suite> Chip<S> {
         running.map_err(|malformed| self.malformed(sm, malformed))?;
         self.wake_sm(sm);
         self.configure_l1(sm, place);
+        if let Some((watched, left)) = &mut self.dispatcher.watched
+            && call == Some(*watched)
+        {
+            *left -= 1;
+            if *left == 0 {
+                self.engine.schedule(now, Event::Progress(*watched));
+                self.dispatcher.watched = None;
+            }
+        }
         let is_last = started + 1 == share.blocks;
         if is_last {
             self.dispatcher.gpus[share.gpu].queue.pop_front();
@@ -274,4 +354,9 @@ impl<S: Suite> Chip<S> {
             self.sms[usize::from(sm)].l1.invalidate(ways as u32);
         }
     }
+}
+
+/// Lanes interleave every four bytes.
+fn warp_local_bytes(launch: &Launch) -> u64 {
+    u64::from(launch.local_bytes).div_ceil(4) * LINE
 }

@@ -1,7 +1,6 @@
 //! Joins the SMs to the rest of the chip: their misses go to translation, and replies come back.
 
 use super::blocks::Kernel;
-use super::partition::tag;
 use super::request::{Miss, Queue, Request, Ticket};
 use super::sm::{Malformed, NEVER};
 use super::{Chip, Outcome};
@@ -73,11 +72,10 @@ impl<S: Suite> Chip<S> {
         let gpu = self.gpu_of(sm);
         for miss in &misses {
             let Some(frame) = self.translate(miss, sm, gpu) else { continue };
+            self.record_use(miss.line, gpu, miss.ticket);
             let mut request = Request { frame, ..Request::new(miss.line, miss.ticket, sm) };
-            let device = request.device();
             let slice;
-            (slice, request.set) = self.backing.layout.in_l2(device);
-            self.partitions[usize::from(slice)].lines.prefetch_for(request.set.into(), tag(device));
+            (slice, request.set) = self.prepare_line(request.device());
             requests.push((request, slice, miss.ready));
         }
         for (request, slice, ready) in &requests {

@@ -16,18 +16,19 @@ impl<S: Suite> Chip<S> {
             let device = self.backing.device_address(home);
             let (chunk, (sectors, _)) = self.pass_l2(home, device, bytes, false);
             let read = self.backing.read(&mut self.engine, chunk, sectors, cause);
-            self.engine.both(done, read)
+            self.engine.gather(done, read)
         })
     }
 
     /// Writes bytes of one page, once they have `arrived`.
     pub fn dma_write(&mut self, home: HomeAddr, bytes: u64, arrived: Task, cause: Cause) -> Task {
-        pieces(home, bytes, CHUNK).fold(arrived, |done, (home, bytes)| {
+        let all = pieces(home, bytes, CHUNK).fold(Task::DONE, |done, (home, bytes)| {
             let device = self.backing.admit_write(&mut self.engine, home);
             let (chunk, sectors) = self.pass_l2(home, device, bytes, true);
             let written = self.backing.write(&mut self.engine, chunk, sectors, arrived, cause);
-            self.engine.both(done, written)
-        })
+            self.engine.gather(done, written)
+        });
+        self.engine.both(all, arrived)
     }
 
     /// Takes a page from its GPU, and drops what L2 holds of it.

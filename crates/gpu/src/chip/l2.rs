@@ -9,8 +9,8 @@ use super::request::{LineSectors, Queue, Request, Ticket, count};
 use crate::backing::Sectors;
 use crate::event::Event;
 use crate::memory::Cause;
-use crate::placement::PageNumber;
-use engine::{Planner, Task, Way};
+use crate::placement::{PageNumber, original_address};
+use engine::{Direction, Planner, Task, Way};
 use secure::Suite;
 use trace::AccessKind;
 use units::{CHUNK, Cycles, DeviceAddr, LINE, SECTOR};
@@ -38,11 +38,12 @@ impl<S: Suite> Chip<S> {
         request.frame = frame;
         let (slice, set) = self.backing.layout.in_l2(request.device());
         request.set = set;
-        let Request { sm, ticket, .. } = *request;
-        let arrival = match self.gpu_of(sm) == frame.gpu() {
-            true => self.cross(Queue::Present, (sm, slice), ticket, ready),
-            false => ready + self.config.l2.crossbar_latency,
-        };
+        let Request { line, sm, ticket, .. } = *request;
+        let mut arrival = ready + self.config.l2.crossbar_latency;
+        if self.gpu_of(sm) == frame.gpu() {
+            self.record_use(original_address(line), frame.gpu(), ticket);
+            arrival = self.cross(Queue::Present, (sm, slice), ticket, ready);
+        }
         self.engine.schedule(arrival, Event::Lookup { id, slice, set });
     }
 
@@ -139,12 +140,8 @@ impl<S: Suite> Chip<S> {
         match lookup {
             Lookup::Reply => self.reply(id, slice),
             Lookup::Fetch(line, sectors) => {
-                let chunk = self.backing.chunk_behind(slice, device);
-                let wanted = in_chunk(device, sectors);
                 self.counts.fetches.begin(self.engine.now());
-                self.engine.watch(Some(chunk.at + u64::from(wanted.ilog2()) * SECTOR));
-                let read = self.backing.read(&mut self.engine, chunk, wanted, Cause::Kernel);
-                self.engine.watch(None);
+                let read = self.fetch(slice, device, sectors);
                 self.engine.signal(read, Event::Fetched { id, slice, line, sectors });
             }
             Lookup::Wait => {}
@@ -152,11 +149,23 @@ impl<S: Suite> Chip<S> {
         true
     }
 
+    #[inline(always)]
+    pub(super) fn fetch(&mut self, slice: u16, device: DeviceAddr, sectors: LineSectors) -> Task {
+        let chunk = self.backing.chunk_behind(slice, device);
+        let wanted = in_chunk(device, sectors);
+        self.record_access(chunk.home, wanted, Direction::Read);
+        self.engine.watch(Some(chunk.at + u64::from(wanted.ilog2()) * SECTOR));
+        let read = self.backing.read(&mut self.engine, chunk, wanted, Cause::Kernel);
+        self.engine.watch(None);
+        read
+    }
+
     #[inline(never)]
-    fn write_back(&mut self, slice: u16, line: WriteBack) -> Task {
+    pub(super) fn write_back(&mut self, slice: u16, line: WriteBack) -> Task {
         let WriteBack { device, dirty, partial } = line;
         let sectors = (in_chunk(device, dirty), in_chunk(device, partial));
         let chunk = self.backing.chunk_behind(slice, device);
+        self.record_access(chunk.home, sectors.0, Direction::Write);
         self.backing.write(&mut self.engine, chunk, sectors, Task::DONE, Cause::WriteBack)
     }
 

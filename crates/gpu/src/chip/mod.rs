@@ -6,6 +6,7 @@ mod calendar;
 mod cores;
 mod crossbar;
 mod dma;
+mod effects;
 mod host_prefetch;
 mod l2;
 mod paging;
@@ -18,8 +19,11 @@ mod residency;
 mod sm;
 mod tlb;
 mod translation;
+mod warming;
 
-pub use blocks::Share;
+pub use blocks::{Share, Unread};
+pub use effects::{Effect, PageUse, Recorder};
+pub use request::Ticket;
 pub use tlb::TlbStatistics;
 
 use crate::backing::Backing;
@@ -63,6 +67,7 @@ pub struct Chip<S: Suite> {
     /// Whether GPUs map each other's managed pages and move them by access counters, not by faults.
     pub counts_accesses: bool,
     pub dispatcher: blocks::Dispatcher,
+    pub recorder: Option<Recorder>,
     config: GpuConfig,
     trace: Arc<Trace>,
     sms: Vec<Sm>,
@@ -88,7 +93,6 @@ pub enum Pause {
 
 #[derive(Clone, Debug, Default)]
 struct Counts {
-    blocks: u64,
     host_accesses: u64,
     peer_accesses: u64,
     /// L2's reads from memory.
@@ -121,6 +125,7 @@ impl<S: Suite> Chip<S> {
         };
         Self {
             journal: Journal::default(),
+            recorder: None,
             reaches_host: true,
             counts_accesses: true,
             dispatcher: blocks::Dispatcher::new(&config),
@@ -182,6 +187,10 @@ impl<S: Suite> Chip<S> {
         &self.config
     }
 
+    pub fn trace(&self) -> &Trace {
+        &self.trace
+    }
+
     /// What still waits, for the message about a run that is stuck.
     pub fn waiting(&self) -> String {
         let blocks = self.sms.iter().map(|sm| sm.residents.count()).sum::<usize>();
@@ -223,10 +232,6 @@ impl<S: Suite> Chip<S> {
         self.fabric.report(stats);
         self.paging.iter().for_each(|paging| paging.report(stats));
         self.backing.report(stats);
-    }
-
-    pub fn blocks_done(&self) -> u64 {
-        self.counts.blocks
     }
 
     pub fn sample_usage(&mut self) {

@@ -76,18 +76,23 @@ impl<S: Suite> Chip<S> {
 
     /// Evicts a resident page that nothing has pinned.
     fn evict(&mut self, page: PageNumber) {
-        let Some(residence) = self.backing.residence(page) else { return };
+        let evicted = self.vacate_frame(page);
+        self.engine.signal(evicted, Event::Evicted(page.gpu() as u8));
+        self.paging[page.gpu()].evicting += 1;
+    }
+
+    pub(super) fn vacate_frame(&mut self, page: PageNumber) -> Task {
+        let residence = self.backing.residence(page).expect("a victim is resident");
         let frame = residence.address(page.start());
         let flushed = (0..PAGE).step_by(LINE as usize).fold(Task::DONE, |flushed, offset| {
             let line = self.flush(frame + offset);
-            self.engine.both(flushed, line)
+            self.engine.gather(flushed, line)
         });
         let evicted = self.backing.evict(&mut self.engine, page, flushed);
-        self.engine.signal(evicted, Event::Evicted(page.gpu() as u8));
         let handler = &mut self.paging[page.gpu()];
         handler.invalidate(page);
         handler.occupied -= 1;
-        handler.evicting += 1;
+        evicted
     }
 
     fn wait_for_mapping(&mut self, id: u32, home: HomeAddr) {

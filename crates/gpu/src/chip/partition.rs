@@ -99,6 +99,34 @@ impl Partition {
         true
     }
 
+    /// Leaves a line as a request would, but at once. Gives what is fetched and what is written back.
+    #[inline(always)]
+    pub fn warm(
+        &mut self,
+        set: usize,
+        device: DeviceAddr,
+        ticket: Ticket,
+    ) -> (LineSectors, Option<WriteBack>) {
+        let (way, evicted) = match self.lines.find(set, tag(device)) {
+            Some(way) => (way, None),
+            None => match self.allocate(set, device) {
+                Some(allocated) => allocated,
+                None => return (0, None),
+            },
+        };
+        self.access(way, ticket);
+        let line = &mut self.lines[way];
+        let missing = (ticket.sectors() * u8::from(ticket.kind != AccessKind::Store)) & !line.valid;
+        let fetched = widened(missing, self.fetch_bytes);
+        line.valid |= fetched;
+        (fetched, evicted)
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self, set: usize, device: DeviceAddr) {
+        self.lines.prefetch_for(set, tag(device));
+    }
+
     pub fn has_free_mshr(&self) -> bool {
         self.fetches < self.mshrs
     }
@@ -268,7 +296,7 @@ impl Line {
 
 /// A line's number within its GPU.
 #[inline]
-pub fn tag(device: DeviceAddr) -> u32 {
+fn tag(device: DeviceAddr) -> u32 {
     (device.offset(GPU_SPAN) / LINE) as u32
 }
 

@@ -17,6 +17,7 @@ impl<S: Suite> Chip<S> {
     /// The page has no `home` if it is on the host.
     pub(super) fn access_remotely(&mut self, id: u32, route: Route, home: Option<PageNumber>) {
         let whole = self.requests.remove(id);
+        self.record_use(whole.line, self.gpu_of(whole.sm), whole.ticket);
         for ticket in BLOCKS.map(|block| whole.ticket.within(block)) {
             if ticket.sectors() == 0 {
                 continue;

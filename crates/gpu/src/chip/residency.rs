@@ -3,13 +3,12 @@
 //! The rules for faults are those of NVIDIA's UVM driver (`uvm_va_block_select_residency`) and of
 //! the `cudaMemAdvise` reference. Access counters are the multi-GPU paper's policy.
 
-use super::request::Request;
-use super::{Chip, remote};
+use super::Chip;
 use crate::event::Event;
 use crate::params::FirstTouch;
 use crate::placement::{Kind, Page};
 use secure::Suite;
-use units::{Cycles, Node, PAGE, Time, VirtAddr};
+use units::{Cycles, Node, Time, VirtAddr};
 
 /// A page's moves between GPUs.
 #[derive(Clone, Copy, Debug)]
@@ -26,31 +25,36 @@ const LAPSE: Time = Time(500 * MICROSECOND);
 const PIN: Time = Time(300 * LAPSE.0);
 
 impl<S: Suite> Chip<S> {
-    /// Asks for a page to be moved or copied for a request. Tells whether it will be.
-    pub(super) fn request_page(&mut self, page: &Page, request: &Request) -> bool {
-        let Request { line, ticket, sm, .. } = *request;
-        let addr = line.floor(PAGE);
+    /// For an SM's accesses to a page that its GPU does not simply own. Gives the event that will
+    /// move or copy the page, unless they use it where it is.
+    pub fn demand(
+        &mut self,
+        page: &Page,
+        (addr, sm): (VirtAddr, u16),
+        writes: bool,
+        accesses: u32,
+    ) -> Option<Event> {
         let gpu = self.gpu_of(sm);
         if matches!(page.kind, Kind::Fixed | Kind::Freed) {
-            return false;
+            return None;
         }
-        let faults = self.fault_destination(addr, page, gpu, ticket.writes()).is_some();
+        let faults = self.fault_destination(addr, page, gpu, writes).is_some();
         let is_counted = self.counts_accesses
             && !page.is_at(Node::gpu(gpu))
             && page.advice.preferred.is_none()
             && !page.advice.is_accessed_by(gpu);
-        let event = if faults && self.config.has_uvm_driver() {
-            Event::Fault { page: addr, sm }
-        } else if faults
-            || is_counted && self.count_access(addr, gpu, remote::accesses(ticket.sectors()))
-        {
-            Event::Migrate { page: addr, gpu: gpu as u8 }
-        } else {
-            self.backing.placement.edit(addr).populated = true;
-            return false;
-        };
-        self.engine.schedule(self.engine.now(), event);
-        true
+        if faults && self.config.has_uvm_driver() {
+            return Some(Event::Fault { page: addr, sm });
+        } else if faults || is_counted && self.count_access(addr, gpu, accesses) {
+            return Some(Event::Migrate { page: addr, gpu: gpu as u8 });
+        }
+        // With no driver to fault to, a write drops the host's copy at no cost.
+        if !page.populated || page.duplicated && writes {
+            let page = self.backing.placement.edit(addr);
+            page.populated = true;
+            page.duplicated &= !writes;
+        }
+        None
     }
 
     /// Where a GPU's access makes a page go, unless the GPU can use it as it is.

@@ -2,7 +2,7 @@
 
 use super::request::{Miss, Request};
 use super::residency::Thrashing;
-use super::{Chip, Outcome};
+use super::{Chip, Outcome, remote};
 use crate::event::Event;
 use crate::placement::{Page, PageNumber, copy_address};
 use engine::{Planner, Task};
@@ -65,16 +65,18 @@ impl<S: Suite> Chip<S> {
 
     /// For a page that the GPU does not simply own.
     fn route_elsewhere(&mut self, id: u32, page: &Page) {
-        let request @ Request { line, ticket, sm, .. } = self.requests[id];
+        let Request { line, ticket, sm, .. } = self.requests[id];
         let start = line.floor(PAGE);
         let gpu = self.gpu_of(sm);
         let own = Node::gpu(gpu);
-        if page.arriving || self.request_page(page, &request) {
-            return self.pages.waiting.entry(start).or_default().push(id);
+        let accesses = remote::accesses(ticket.sectors());
+        let mut waits = page.arriving;
+        if !waits && let Some(event) = self.demand(page, (start, sm), ticket.writes(), accesses) {
+            self.engine.signal(Task::DONE, event);
+            waits = true;
         }
-        // With no driver to fault to, a write drops the host's copy at no cost.
-        if page.duplicated && ticket.writes() {
-            self.backing.placement.edit(start).duplicated = false;
+        if waits {
+            return self.pages.waiting.entry(start).or_default().push(id);
         }
         match page.home(start).map(PageNumber::of) {
             Some(home) if page.owner == own => self.enter(id, home),

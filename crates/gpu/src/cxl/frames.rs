@@ -106,11 +106,16 @@ impl Frames {
         self.0.victim(0, |frame| frame.pins == 0).map(|way| PageNumber(self.0.tag(way) as u32))
     }
 
+    #[inline]
+    pub fn touch(&mut self, frame: u32) {
+        self.0.touch(Way(frame));
+    }
+
     /// Counts as a use of the page.
     #[inline]
     pub fn pin(&mut self, frame: u32) {
         self.0[Way(frame)].pins += 1;
-        self.0.touch(Way(frame));
+        self.touch(frame);
     }
 
     /// Tells whether that was the last pin.

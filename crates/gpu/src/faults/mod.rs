@@ -22,13 +22,23 @@ pub struct Trees(BTreeMap<(Demand, VirtAddr), Tree>);
 impl Trees {
     /// Adds a fault to its block's tree. Gives the tree if that changed it.
     pub fn add<S: Suite>(&mut self, chip: &Chip<S>, (addr, sm): Fault) -> Option<&Tree> {
+        let gpu = chip.gpu_of(sm);
+        self.add_access(chip, (addr, gpu), || chip.waiters(addr, gpu).any(|writes| writes))
+    }
+
+    /// The same for a GPU's access that no request stands for.
+    pub fn add_access<S: Suite>(
+        &mut self,
+        chip: &Chip<S>,
+        (addr, gpu): (VirtAddr, usize),
+        writes: impl FnOnce() -> bool,
+    ) -> Option<&Tree> {
         let page = chip.backing.placement.get(addr).expect("only pages that exist fault");
         if page.arriving || page.kind != Kind::Managed {
             return None;
         }
         let block = addr.floor(VA_BLOCK);
-        let gpu = chip.gpu_of(sm);
-        let writes = page.advice.read_mostly && chip.waiters(addr, gpu).any(|writes| writes);
+        let writes = page.advice.read_mostly && writes();
         let to = chip.fault_destination(addr, &page, gpu, writes)?;
         let tree = self.0.entry(((to, writes), block)).or_insert_with(|| {
             tree(chip, block, |addr, other| {

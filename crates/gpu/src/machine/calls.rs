@@ -20,11 +20,17 @@ const BUFFERS: u32 = 2;
 pub struct Call {
     pub done: Task,
     pub work: Work,
-    device: usize,
+    pub device: usize,
     /// The unit that it needs, with its GPU, and its lane once it has one.
     unit: Option<(usize, Unit)>,
     lane: Option<usize>,
-    started: Cycles,
+    pub started: Cycles,
+    /// How long a launch waited behind other kernels.
+    pub queued: Cycles,
+    /// The time of its stretches that were not timed.
+    pub extension: Cycles,
+    /// How many more of a transfer's pieces start before an [`Event::Progress`], if one is wanted.
+    pub pieces_to_progress: u64,
     unfinished_parts: u32,
     is_settling: bool,
 }
@@ -40,8 +46,19 @@ pub enum Work {
 
 impl Call {
     pub fn new(work: Work, device: usize, unit: Option<(usize, Unit)>, done: Task) -> Self {
-        let (lane, started, unfinished_parts, is_settling) = Default::default();
-        Self { done, work, device, unit, lane, started, unfinished_parts, is_settling }
+        Self {
+            done,
+            work,
+            device,
+            unit,
+            lane: None,
+            started: Cycles(0),
+            queued: Cycles(0),
+            extension: Cycles(0),
+            pieces_to_progress: 0,
+            unfinished_parts: 0,
+            is_settling: false,
+        }
     }
 }
 
@@ -86,19 +103,41 @@ impl<S: Suite> Machine<S> {
             self.account();
             self.active[kind] += 1;
         }
-        let (trace, Call { device, work, .. }) = (self.trace.clone(), self.call(id).clone());
-        if let Some(call) = work.described(&trace.events[id as usize]) {
+        let trace = self.trace.clone();
+        let Call { device, ref work, .. } = self.calls[&id];
+        match (work, &trace.events[id as usize]) {
+            (Work::Immediate, event) => return self.change_address_space(id, event, device),
+            (_, HostEvent::Launch(launch)) => {
+                self.collector.begin_kernel(id, launch, self.block_slots(launch), &self.system);
+            }
+            _ => {}
+        }
+        self.estimating(|machine, it| machine.start_or_stand_in(it, id)).unwrap_or_else(|| {
+            self.announce(id);
+            self.start_parts(id);
+            Ok(())
+        })
+    }
+
+    /// Tells the memory scheme of a call's start.
+    pub(super) fn announce(&mut self, id: u32) {
+        if let Some(call) = self.calls[&id].work.described(&self.trace.events[id as usize]) {
             self.system.chip.backing.began(&mut self.system.chip.engine, call);
         }
-        let parts = match (work, &trace.events[id as usize]) {
-            (Work::Launch(number), HostEvent::Launch(launch)) => {
+    }
+
+    /// Tells it of a call's end, and gives when it lets that be.
+    pub(super) fn release(&mut self, id: u32) -> Task {
+        let chip = &mut self.system.chip;
+        let described = self.calls[&id].work.described(&self.trace.events[id as usize]);
+        described.map_or(Task::DONE, |call| chip.backing.ended(&mut chip.engine, call))
+    }
+
+    pub(super) fn start_parts(&mut self, id: u32) {
+        let Call { device, ref work, .. } = self.calls[&id];
+        let parts = match (work, &self.trace.events[id as usize]) {
+            (&Work::Launch(number), HostEvent::Launch(launch)) => {
                 let shares = self.shares(launch, device);
-                let gpus = if self.system.outline.is_spread {
-                    self.system.chip.config().gpus()
-                } else {
-                    1
-                };
-                self.collector.begin_kernel(id, launch, gpus as u64, &self.system);
                 for &share in &shares {
                     self.system.send_launch(share.gpu, launch.parameter_bytes);
                     self.system.chip.launch(id, number, launch, share);
@@ -106,40 +145,59 @@ impl<S: Suite> Machine<S> {
                 shares.len() as u32
             }
             (Work::Transfer(transfer), _) => {
-                let start = self.system.chip.engine.now() + self.system.start_latency(&transfer);
+                let start = self.system.chip.engine.now() + self.system.start_latency(transfer);
                 (0..BUFFERS)
                     .for_each(|_| self.system.chip.engine.schedule(start, Event::Continue(id)));
                 BUFFERS
             }
-            (_, event) => {
-                match *event {
-                    HostEvent::Alloc { addr, bytes, kind } => {
-                        self.system.allocate(addr, bytes, kind, device)?
-                    }
-                    HostEvent::Free { addr } | HostEvent::FreeAsync { addr, .. } => {
-                        self.system.free(addr)
-                    }
-                    HostEvent::Advise { addr, bytes, advice, device } => {
-                        self.system.advise(addr, bytes, advice, device)
-                    }
-                    _ => {}
-                }
-                0
-            }
+            _ => 0,
         };
         self.call(id).unfinished_parts = parts + 1;
         self.finish_part(id);
+    }
+
+    /// Ends a call that has no parts, and that needs nothing settled.
+    pub(super) fn finish_at(&mut self, id: u32, end: Cycles) {
+        if let HostEvent::Launch(launch) = &self.trace.events[id as usize] {
+            self.system.chip.dispatcher.blocks_done += launch.blocks();
+        }
+        let call = self.call(id);
+        call.unfinished_parts = 1;
+        call.is_settling = true;
+        self.system.chip.engine.schedule(end, Event::Finished(id));
+    }
+
+    fn change_address_space(&mut self, id: u32, event: &HostEvent, device: usize) -> Outcome {
+        self.estimating(Self::thaw);
+        match *event {
+            HostEvent::Alloc { addr, bytes, kind } => {
+                self.system.allocate(addr, bytes, kind, device)?
+            }
+            HostEvent::Free { addr } | HostEvent::FreeAsync { addr, .. } => self.system.free(addr),
+            HostEvent::Advise { addr, bytes, advice, device } => {
+                self.system.advise(addr, bytes, advice, device)
+            }
+            _ => {}
+        }
+        self.start_parts(id);
         Ok(())
     }
 
     pub(super) fn continue_transfer(&mut self, id: u32) -> Outcome {
-        let Some(Call { work: Work::Transfer(transfer), .. }) = self.calls.get_mut(&id) else {
+        let Some(Call { work: Work::Transfer(transfer), extension, pieces_to_progress, .. }) =
+            self.calls.get_mut(&id)
+        else {
             return Ok(());
         };
         let piece = self.system.next_piece(transfer)?;
         if piece.is_some() && transfer.is_planned() && self.staging.is_some_and(|it| it.0 == id) {
-            self.system.chip.engine.signal(transfer.staged, Event::Staged);
+            let staged = self.system.chip.engine.wait(*extension, transfer.staged);
+            self.system.chip.engine.signal(staged, Event::Staged);
         }
+        if *pieces_to_progress == 1 {
+            self.system.chip.engine.signal(Task::DONE, Event::Progress(id));
+        }
+        *pieces_to_progress = pieces_to_progress.saturating_sub(1);
         match piece {
             Some(piece) => self.system.chip.engine.signal(piece, Event::Continue(id)),
             None => self.finish_part(id),
@@ -148,7 +206,8 @@ impl<S: Suite> Machine<S> {
     }
 
     pub(super) fn end_staging(&mut self) {
-        let (_, returned) = self.staging.take().expect("the host waits for one copy at a time");
+        let (id, returned) = self.staging.take().expect("the host waits for one copy at a time");
+        self.note_staging(id);
         self.system.chip.engine.finish(returned);
     }
 
@@ -162,16 +221,22 @@ impl<S: Suite> Machine<S> {
         if !std::mem::replace(&mut call.is_settling, true) {
             call.unfinished_parts = 1;
             let settled = self.settle(id);
-            let chip = &mut self.system.chip;
-            let described = self.calls[&id].work.described(&self.trace.events[id as usize]);
-            let released = described.map(|call| chip.backing.ended(&mut chip.engine, call));
-            let settled = chip.engine.both(settled, released.unwrap_or_default());
-            return self.system.chip.engine.signal(settled, Event::Finished(id));
+            let released = self.release(id);
+            let engine = &mut self.system.chip.engine;
+            let settled = engine.both(settled, released);
+            let ended = engine.wait(self.calls[&id].extension, settled);
+            return engine.signal(ended, Event::Finished(id));
         }
         let Some(mut call) = self.calls.remove(&id) else { return };
         if let Work::Launch(_) = call.work {
             self.collector.attribute(&self.system);
-            call.started += self.system.chip.dispatcher.retire(id);
+            call.queued += self.system.chip.dispatcher.retire(id);
+        }
+        if call.work.kind().is_some() {
+            self.estimating(|machine, estimator| machine.conclude(estimator, id, &call));
+        }
+        if let Work::Launch(_) = call.work {
+            call.started += call.queued;
             let chip = &self.system.chip;
             let latency = chip.config().queued_launch_latency();
             self.collector.end_kernel(id, chip.engine.now() - call.started, latency);
@@ -223,7 +288,21 @@ impl<S: Suite> Machine<S> {
         chip.journal.add(track, name.into(), call.started..chip.engine.now());
     }
 
-    fn shares(&self, launch: &Launch, device: usize) -> Vec<Share> {
+    /// How many of a launch's blocks can run at once.
+    pub(super) fn block_slots(&self, launch: &Launch) -> u64 {
+        let config = self.system.chip.config();
+        let gpus = if self.system.outline.is_spread { config.gpus() as u64 } else { 1 };
+        gpus * u64::from(config.sm.count) * u64::from(config.profile().occupancy(launch))
+    }
+
+    pub(super) fn kernel_name(&self, id: u32) -> Option<&str> {
+        match &self.trace.events[id as usize] {
+            HostEvent::Launch(launch) => Some(&launch.kernel),
+            _ => None,
+        }
+    }
+
+    pub(super) fn shares(&self, launch: &Launch, device: usize) -> Vec<Share> {
         let (config, blocks) = (self.system.chip.config(), launch.blocks());
         if !self.system.outline.is_spread {
             return vec![Share { gpu: device, first: 0, stride: 1, blocks }];
@@ -242,7 +321,7 @@ impl<S: Suite> Machine<S> {
         (0..gpus).map(share).filter(|share| share.blocks > 0).collect()
     }
 
-    fn call(&mut self, id: u32) -> &mut Call {
+    pub(super) fn call(&mut self, id: u32) -> &mut Call {
         self.calls.get_mut(&id).expect("events name only calls that are under way")
     }
 }

@@ -1,6 +1,7 @@
 //! Keeps the statistics of a replay.
 
-use super::{KernelStatistics, RunStatistics};
+use super::{Estimate, KernelStatistics, RunStatistics, energy};
+use crate::estimate::Quantity;
 use crate::system::System;
 use engine::{Statistic, StatisticName, Stats};
 use secure::{Class, StorageStatistics, Suite};
@@ -14,12 +15,15 @@ pub struct Report {
     pub stats: Stats,
     /// One for each kernel, with its launches summed.
     pub kernels: Vec<KernelReport>,
+    pub estimate: Option<Estimate>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct KernelReport {
     pub name: String,
     pub stats: Stats,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub estimate: Option<Estimate>,
 }
 
 /// Splits time and traffic among kernels, and leaves out what lies between the counted windows.
@@ -35,9 +39,12 @@ pub struct StatsCollector {
     kernel_cycles: Cycles,
     /// The sizes that the machine starts with, and what it counted in the windows that have closed.
     counted: Stats,
+    corrections: BTreeMap<StatisticName, f64>,
     cycles: Cycles,
     /// All the counts when the open window began, and that time.
     window: Option<(Stats, Cycles)>,
+    /// While this is set, kernels are given their time but no traffic.
+    is_frozen: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -81,12 +88,12 @@ impl StatsCollector {
         self.running.first().map(|running| self.kernels[running.kernel].name.as_str())
     }
 
-    /// `gpus` is how many the launch is spread over.
+    /// The machine has `slots` for its blocks.
     pub fn begin_kernel<S: Suite>(
         &mut self,
         call: u32,
         launch: &Launch,
-        gpus: u64,
+        slots: u64,
         system: &System<S>,
     ) {
         if !self.is_counting() {
@@ -95,12 +102,10 @@ impl StatsCollector {
         self.attribute(system);
         let known = self.kernels.iter().position(|kernel| kernel.name == launch.kernel);
         let index = known.unwrap_or_else(|| {
-            self.kernels
-                .push(KernelReport { name: launch.kernel.clone(), stats: Stats::default() });
+            let name = launch.kernel.clone();
+            self.kernels.push(KernelReport { name, stats: Stats::default(), estimate: None });
             self.kernels.len() - 1
         });
-        let device = system.chip.config().profile();
-        let slots = gpus * u64::from(device.sms) * u64::from(device.occupancy(launch));
         let counts =
             [1, launch.blocks(), slots, launch.warp_instructions, launch.thread_instructions];
         PER_LAUNCH
@@ -119,9 +124,40 @@ impl StatsCollector {
         }
     }
 
+    pub fn freeze<S: Suite>(&mut self, system: &System<S>) {
+        self.attribute(system);
+        self.is_frozen = true;
+    }
+
+    pub fn thaw<S: Suite>(&mut self, system: &System<S>) {
+        self.is_frozen = false;
+        self.totals = totals(system);
+    }
+
+    /// Adds an estimate for a kernel's launches, or for transfers, once the last window is closed.
+    pub fn correct(&mut self, kernel: Option<&str>, quantity: &Quantity, amount: f64) {
+        let own = self.kernels.iter_mut().find(|it| Some(it.name.as_str()) == kernel);
+        match (quantity, own.map(|kernel| &mut kernel.stats)) {
+            (Quantity::Elapsed, own) => {
+                self.cycles = shifted(self.cycles, amount);
+                self.kernel_cycles = shifted(self.kernel_cycles, own.map_or(0.0, |_| amount));
+            }
+            (Quantity::Duration, Some(stats)) => {
+                stats.shift(KernelStatistics::CYCLES, amount);
+                stats.shift(KernelStatistics::DURATION_CYCLES, amount);
+            }
+            (Quantity::Run(name), _) => {
+                *self.corrections.entry(name.clone()).or_default() += amount
+            }
+            (Quantity::Kernel(name), Some(stats)) => stats.shift(name, amount),
+            _ => {}
+        }
+    }
+
     /// The last window must have been closed.
     pub fn report<S: Suite>(&self, system: &System<S>) -> Report {
         let (mut stats, mut kernels) = (self.counted.clone(), self.kernels.clone());
+        self.corrections.iter().for_each(|(name, &amount)| stats.shift(name, amount));
         let (config, layout) = (system.chip.config(), &system.chip.backing.layout);
         PER_LAUNCH.into_iter().for_each(|name| stats.add(name, 0));
         totals(system).counts().for_each(|(name, _)| stats.add(name, 0));
@@ -170,7 +206,7 @@ impl StatsCollector {
         stats.add(RunStatistics::FOOTPRINT_BYTES, system.outline.footprint);
         system.report_timelines(&mut stats);
         stats.add_hit_rates();
-        Report { stats, kernels }
+        Report { stats, kernels, estimate: None }
     }
 
     /// Gives the running kernels the traffic since the list last changed. Several share it by the
@@ -180,12 +216,17 @@ impl StatsCollector {
             return;
         }
         let now = system.chip.engine.now();
-        let before = std::mem::replace(&mut self.totals, totals(system));
         let since = std::mem::replace(&mut self.changed, now);
+        if !self.running.is_empty() {
+            self.kernel_cycles += now - since;
+        }
+        if self.is_frozen {
+            return;
+        }
+        let before = std::mem::replace(&mut self.totals, totals(system));
         if self.running.is_empty() {
             return;
         }
-        self.kernel_cycles += now - since;
         let mut weights = BTreeMap::<usize, u64>::new();
         for running in &mut self.running {
             let requests = system.chip.dispatcher.requests(running.call);
@@ -208,6 +249,10 @@ impl StatsCollector {
     }
 }
 
+pub fn shifted(cycles: Cycles, amount: f64) -> Cycles {
+    Cycles(cycles.0.saturating_add_signed(amount.round() as i64))
+}
+
 /// The counts of the whole run so far, copies included.
 pub fn counts<S: Suite>(system: &System<S>) -> Stats {
     let (mut stats, backing) = (Stats::default(), &system.chip.backing);
@@ -226,11 +271,12 @@ pub fn counts<S: Suite>(system: &System<S>) -> Stats {
     stats.add(StorageStatistics::ON_CHIP_BYTES, 0);
     stats.add(StorageStatistics::OFF_CHIP_BYTES, 0);
     system.report(&mut stats);
+    energy::count(&system.chip, &mut stats);
     stats
 }
 
 /// The counts that are attributed to kernels, from the start of the run until now.
-fn totals<S: Suite>(system: &System<S>) -> Stats {
+pub fn totals<S: Suite>(system: &System<S>) -> Stats {
     let (mut stats, chip) = (Stats::default(), &system.chip);
     let traffic = &chip.backing.off_chip.traffic;
     for (memory, channels) in chip.backing.layout.memories() {

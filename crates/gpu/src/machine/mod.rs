@@ -4,6 +4,7 @@
 mod calls;
 mod collector;
 mod energy;
+mod fast;
 mod issue;
 mod lanes;
 mod sampling;
@@ -14,11 +15,13 @@ mod writes;
 
 pub use collector::{KernelReport, Report};
 pub use energy::MemoryEnergyStatistics;
+pub use fast::Estimate;
 pub use statistics::{KernelStatistics, RunStatistics};
 pub use usage::{BusyStatistics, TimeStatistics};
 
 use crate::chip::Pause;
 use crate::context::{Api, Context, Cost, Surroundings};
+use crate::estimate::Survey;
 use crate::event::Event;
 use crate::journal::{History, Journal, Readings};
 use crate::system::System;
@@ -27,10 +30,11 @@ use audit::Auditor;
 use calls::Call;
 use collector::StatsCollector;
 use engine::{LatencyStatistics, Planner, Stats, Task};
+use fast::Estimator;
 use lanes::Units;
 use rustc_hash::FxHashMap;
 use sampling::Sample;
-use secure::Suite;
+use secure::{Suite, Timing};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use streams::Streams;
@@ -67,6 +71,8 @@ pub struct Machine<S: Suite> {
     sample: Arc<Sample>,
     /// The number of the window that is open or comes next.
     window: usize,
+    /// Present if some calls may go untimed.
+    estimator: Option<Box<Estimator>>,
     collector: StatsCollector,
     usage: Usage,
     /// The launches in progress, and the transfers.
@@ -76,6 +82,19 @@ pub struct Machine<S: Suite> {
 }
 
 type Outcome = Result<(), GpuError>;
+
+impl Machine<Timing> {
+    /// Whether the `sample.` keys leave calls out, so that [`Self::pass_over`] would save time.
+    pub fn leaves_calls_out(&self) -> bool {
+        self.sample.is_chosen
+    }
+
+    /// From the start, only warms the machine with the calls that do not count. With `is_fast`, it
+    /// does so with most others too, and the report is an estimate.
+    pub fn pass_over(&mut self, survey: Arc<Survey>, is_fast: bool) {
+        self.estimator = Some(Estimator::new(survey, is_fast, &self.sample.windows).into());
+    }
+}
 
 impl<S: Suite> Machine<S> {
     pub fn new(setup: Setup<'_, S>, trace: Arc<Trace>) -> Result<Self, GpuError> {
@@ -104,6 +123,7 @@ impl<S: Suite> Machine<S> {
             launches: 0,
             calls: FxHashMap::default(),
             window: 0,
+            estimator: None,
             collector: StatsCollector::default(),
             usage: Usage::default(),
             active: [0; 2],
@@ -148,6 +168,9 @@ impl<S: Suite> Machine<S> {
             Event::Start(call) => self.start(call)?,
             Event::Continue(call) => self.continue_transfer(call)?,
             Event::Staged => self.end_staging(),
+            Event::Progress(call) => {
+                self.estimating(|machine, it| machine.progress(it, call)).transpose()?;
+            }
             Event::Held(cycles) => self.note_hold(cycles),
             Event::Delayed(cycles) => self.added.queued += cycles,
             Event::Finished(call) => self.finish_part(call),
@@ -162,8 +185,17 @@ impl<S: Suite> Machine<S> {
     }
 
     pub fn report(&self) -> Report {
+        match self.estimator.as_ref().filter(|estimator| estimator.is_fast) {
+            Some(estimator) => self.estimated_report(estimator),
+            None => self.corrected_report(|_, _| {}),
+        }
+    }
+
+    fn corrected_report(&self, correct: impl FnOnce(&mut StatsCollector, &mut Usage)) -> Report {
         let mut collector = self.collector.clone();
         collector.close_window(&self.counts(), self.end.unwrap_or(self.system.chip.engine.now()));
+        let mut usage = self.usage.clone();
+        correct(&mut collector, &mut usage);
         let mut report = collector.report(&self.system);
         self.context.conclude(&mut report.stats);
         let config = self.system.chip.config();
@@ -172,7 +204,7 @@ impl<S: Suite> Machine<S> {
         let api_cycles = Cycles(report.stats.count(RunStatistics::API_CYCLES));
         report.stats.set(RunStatistics::API_SECONDS, config.sm.clock.seconds(api_cycles));
         let computation = config.cycles(config.host.computation);
-        self.usage.report(config.sm.clock, computation, &mut report.stats);
+        usage.report(config.sm.clock, computation, &mut report.stats);
         let added = self.system.overhead(|added| added.context).unwrap_or_default();
         let context = config.sm.clock.seconds(config.cycles(config.host.context_time) + added);
         report.stats.set(RunStatistics::CONTEXT_SECONDS, self.contexts as f64 * context);
@@ -182,7 +214,7 @@ impl<S: Suite> Machine<S> {
 
     /// The thread blocks that have ended, counted or not.
     pub fn blocks_done(&self) -> u64 {
-        self.system.chip.blocks_done()
+        self.system.chip.dispatcher.blocks_done
     }
 
     /// From now on, [`Self::run`] notes what happens when.
@@ -229,6 +261,7 @@ impl<S: Suite> Machine<S> {
                 let drained = self.streams.everything(engine);
                 if engine.is_done(drained) {
                     self.account();
+                    self.estimating(Self::thaw);
                     if self.window + usize::from(is_counting) >= self.sample.windows.len() {
                         self.end = Some(now);
                         let chip = &mut self.system.chip;
@@ -253,7 +286,6 @@ impl<S: Suite> Machine<S> {
     fn counts(&self) -> Stats {
         let mut stats = collector::counts(&self.system);
         self.context.report(&mut stats);
-        energy::count(&self.system.chip, &mut stats);
         stats.add(RunStatistics::API_CYCLES, self.api_cycles.0);
         stats
     }

@@ -1,4 +1,4 @@
-//! Which of a program's calls are counted. The others still run, and warm the machine.
+//! Which of a program's calls are counted. The others only warm the machine.
 
 use crate::params::ReportParams;
 use engine::config::ConfigError;
@@ -11,6 +11,8 @@ pub struct Sample {
     pub windows: Vec<Range<usize>>,
     /// The share of the program's warp instructions that they hold.
     pub fraction: f64,
+    /// Whether the user picked them, and not the program alone.
+    pub is_chosen: bool,
 }
 
 impl Sample {
@@ -55,6 +57,7 @@ impl Sample {
         }
         Ok(Self {
             windows,
+            is_chosen: picks,
             fraction: if left_out == 0.0 { 1.0 } else { counted / (counted + left_out) },
         })
     }

@@ -1,5 +1,7 @@
 //! Where the counted time went, and which resources were in use meanwhile.
 
+use super::collector::shifted;
+use crate::estimate::Quantity;
 use crate::journal::{Readings, busiest};
 use engine::{Statistic, Stats, Unit, statistics};
 use units::{Cycles, Frequency};
@@ -91,12 +93,26 @@ impl Usage {
         }
     }
 
+    /// Adds an estimate for launches, or for transfers.
+    pub fn correct(&mut self, is_launch: bool, quantity: &Quantity, amount: f64) {
+        let activity = if is_launch { Activity::Kernels } else { Activity::Copies };
+        let spent = &mut self.spent[activity as usize];
+        let total = match *quantity {
+            Quantity::Elapsed => &mut spent.now,
+            Quantity::Faults => &mut spent.faults,
+            Quantity::Busy(unit) => &mut spent.units[unit].1,
+            _ => return,
+        };
+        *total = shifted(*total, amount);
+    }
+
     /// `computation` is the host's own time, which the replay does not contain.
     pub fn report(&self, clock: Frequency, computation: Cycles, stats: &mut Stats) {
         let [kernels, copies, host] = &self.spent;
+        let faults = kernels.faults.min(kernels.now);
         for (part, cycles) in [
-            (TimeStatistics::KERNELS, kernels.now - kernels.faults),
-            (TimeStatistics::FAULTS, kernels.faults),
+            (TimeStatistics::KERNELS, kernels.now - faults),
+            (TimeStatistics::FAULTS, faults),
             (TimeStatistics::COPIES, copies.now),
             (TimeStatistics::HOST, host.now + computation),
         ] {

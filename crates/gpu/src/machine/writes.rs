@@ -8,7 +8,7 @@ use crate::event::Event;
 use crate::placement::pages;
 use engine::{Engine, Planner, Task};
 use rustc_hash::{FxHashMap, FxHashSet};
-use trace::{AccessKind, BlockReader, Launch, Op, Space, Trace};
+use trace::{AccessKind, BlockReader, Launch, Space, Trace};
 use units::{PAGE, VirtAddr};
 
 #[derive(Clone, Debug, Default)]
@@ -40,23 +40,14 @@ pub fn written_by(
     number: usize,
     launch: &Launch,
 ) -> Result<FxHashSet<VirtAddr>, GpuError> {
-    let malformed = || trace.malformed(format!("a warp of launch {number} cannot be read"));
-    let mut reader = BlockReader::new(trace, number, launch, &trace.header.device);
+    let mut reader = BlockReader::untimed(trace, number, launch);
     let mut written = FxHashSet::default();
     for block in 0..launch.blocks() {
-        for mut warp in reader.block(trace, block)? {
-            loop {
-                let access = match warp.step().ok_or_else(malformed)?.1 {
-                    Op::Exit => break,
-                    Op::Access(access) => access,
-                    _ => continue,
-                };
-                let writes = access.space == Space::Global
-                    && matches!(access.kind, AccessKind::Store | AccessKind::Atomic);
-                warp.lines(|touched| written.extend(writes.then_some(touched.line.floor(PAGE))))
-                    .ok_or_else(malformed)?;
-            }
-        }
+        reader.accesses(trace, block, |_, access, touched, _| {
+            let writes = access.space == Space::Global
+                && matches!(access.kind, AccessKind::Store | AccessKind::Atomic);
+            written.extend(writes.then_some(touched.line.floor(PAGE)));
+        })?;
     }
     Ok(written)
 }

@@ -4,7 +4,7 @@
 //! A status map (CCSM) then names one of a few counters on chip, and a read needs no counter block.
 //! A write takes its segment out of the map, and a scan at the end of each call puts segments back.
 
-use super::{Access, Built, Call, Layout, MemoryScheme, Partitions};
+use super::{Access, Built, Call, Layout, MemoryScheme, Partitions, Remembered};
 use engine::config::{Config, key};
 use engine::{Stats, Task, params, statistics};
 use secure::{
@@ -195,6 +195,10 @@ impl<S: Suite> MemoryScheme<S> for CommonCounters<S> {
             let (_, known) = self.entry(bus, start, Some(INVALID));
             bus.plan.both(done, known)
         })
+    }
+
+    fn remembers(&self) -> Remembered {
+        Remembered::Writes
     }
 
     fn partitions(&mut self) -> Option<&mut Partitions<S>> {

@@ -47,6 +47,16 @@ pub enum Call<'a> {
     Migration,
 }
 
+/// What changes a scheme's state for longer than its caches hold anything.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Remembered {
+    Nothing,
+    /// With the moves of pages to and from CXL memory.
+    Writes,
+    /// Reads too, as when they train a predictor.
+    Accesses,
+}
+
 #[derive(Clone, Debug)]
 pub struct Allocation {
     pub addr: VirtAddr,

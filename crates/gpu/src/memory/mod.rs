@@ -11,7 +11,7 @@ mod shm;
 pub use crate::cxl::{Chunks, Move, chunk_of};
 pub use crate::layout::Layout;
 pub use common_counters::{CommonCounters, CommonCountersParams, CommonCountersStatistics};
-pub use hooks::{Access, Allocation, Call, Cause, Place};
+pub use hooks::{Access, Allocation, Call, Cause, Place, Remembered};
 pub use none::Unprotected;
 pub use partitions::Partitions;
 pub use pssm::{Pssm, PssmParams};
@@ -119,6 +119,11 @@ pub trait MemoryScheme<S: Suite>: DynClone + Send {
         true
     }
 
+    /// What `--fast` must show it of the work that is not timed.
+    fn remembers(&self) -> Remembered {
+        Remembered::Accesses
+    }
+
     /// What L2 fetches on a miss, from a sector to a line.
     fn fetch_bytes(&mut self) -> u64 {
         self.partitions().map_or(SECTOR, |partitions| partitions.mac_coverage())
@@ -172,6 +177,6 @@ fn through_chip<S: Suite>(
         let access = |at| Access { at, home, cause: Cause::PageMove };
         let (data, read) = scheme.read(bus, access(from), Span::chunk(from).sectors, Class::Data);
         let written = scheme.write(bus, access(to), &data, read);
-        bus.plan.both(done, written)
+        bus.plan.gather(done, written)
     })
 }

@@ -1,6 +1,6 @@
 //! No protection: the baseline.
 
-use super::{Access, Built, Granularity, Layout, MemoryScheme};
+use super::{Access, Built, Granularity, Layout, MemoryScheme, Remembered};
 use engine::Task;
 use engine::config::Config;
 use secure::{Bus, Class, Plaintext, Run, Span, Suite};
@@ -40,6 +40,10 @@ impl<S: Suite> MemoryScheme<S> for Unprotected {
     /// The finest that any scheme has, so that none beats the baseline by writing back less.
     fn dirty_tracking(&self) -> Granularity {
         Granularity::Chunk
+    }
+
+    fn remembers(&self) -> Remembered {
+        Remembered::Nothing
     }
 
     fn needs_whole_sectors(&self) -> bool {

@@ -5,8 +5,8 @@
 //! It adds nothing to the parts, so a scheme that is only a choice of parts extends this one.
 
 use super::{
-    Access, Built, Granularity, Layout, MemoryScheme, Move, Partitions, evict_through_chip,
-    fill_through_chip,
+    Access, Built, Granularity, Layout, MemoryScheme, Move, Partitions, Remembered,
+    evict_through_chip, fill_through_chip,
 };
 use engine::config::{Config, key};
 use engine::{Direction, Stats, Task, params};
@@ -107,6 +107,10 @@ impl<S: Suite> MemoryScheme<S> for Pssm<S> {
         }
     }
 
+    fn remembers(&self) -> Remembered {
+        Remembered::Writes
+    }
+
     fn partitions(&mut self) -> Option<&mut Partitions<S>> {
         Some(&mut self.partitions)
     }
@@ -131,6 +135,6 @@ fn time_only<S: Suite>(
     moves.fold(Task::DONE, |done, (from, to)| {
         let read = bus.transfer(Span::chunk(from), Class::Data, Direction::Read, Task::DONE);
         let written = bus.transfer(Span::chunk(to), Class::Data, Direction::Write, read);
-        bus.plan.both(done, written)
+        bus.plan.gather(done, written)
     })
 }

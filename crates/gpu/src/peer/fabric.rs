@@ -127,6 +127,9 @@ impl<S: Suite> Fabric<S> {
         header: u32,
         after: Task,
     ) -> Task {
+        if engine.is_untimed {
+            return Task::DONE;
+        }
         let (done, posted) = (engine.promise(), Cycles(0));
         let id = self.parcels.insert(Parcel {
             route,

@@ -142,7 +142,7 @@ impl<S: Suite> System<S> {
     /// Lets the host scheme begin a piece of background work, unless one is under way.
     pub(super) fn offer_background_work(&mut self) {
         let Self { chip, host: Some(scheme), driver, threads, seed, .. } = self else { return };
-        if !chip.engine.is_done(driver.background) {
+        if chip.engine.is_untimed || !chip.engine.is_done(driver.background) {
             return;
         }
         let own_thread = threads[Thread::Driver as usize];
@@ -153,6 +153,39 @@ impl<S: Suite> System<S> {
             driver.counts.background += (chip.engine.busy_time(own_thread) - before).0;
             driver.background = work;
             chip.engine.signal(work, Event::BackgroundWork);
+        }
+    }
+
+    /// Serves one fault as a batch of its own, while nothing is timed.
+    pub(super) fn serve_at_once(&mut self, addr: VirtAddr, gpu: usize, writes: bool) -> Outcome {
+        let mut trees = Trees::default();
+        trees.add_access(&self.chip, (addr, gpu), || writes);
+        for (demand, pages) in self.claim_wanted(trees) {
+            // A scheme hears of one batch at a time.
+            let is_told = self.driver.phase == DriverPhase::Asleep;
+            self.host.iter_mut().filter(|_| is_told).for_each(|it| _ = it.batch_began(&pages));
+            self.note_peer_moves(&pages, demand.0);
+            self.fetch(Thread::Driver, &pages, demand, Task::DONE);
+            self.host.iter_mut().filter(|_| is_told).for_each(|scheme| scheme.batch_ended());
+            self.land(&pages)?;
+        }
+        Ok(())
+    }
+
+    fn claim_wanted(&mut self, trees: Trees) -> Vec<(Demand, Vec<VirtAddr>)> {
+        let jobs = trees.into_blocks().map(|((demand, block), tree)| {
+            let wanted = tree.wanted(faults::threshold(&self.chip, demand, block));
+            (demand, self.claim(wanted.map(|page| block + page as u64 * PAGE).collect(), demand))
+        });
+        jobs.collect()
+    }
+
+    fn note_peer_moves(&mut self, pages: &[VirtAddr], to: Node) {
+        for &addr in pages {
+            let page = self.page(addr);
+            if page.owner != Node::CPU && to != Node::CPU && !page.advice.read_mostly {
+                self.chip.note_peer_move(addr, to);
+            }
         }
     }
 
@@ -205,12 +238,7 @@ impl<S: Suite> System<S> {
             self.driver.reported.remove(&fault);
             trees.add(&self.chip, fault);
         }
-        for ((demand, block), tree) in trees.into_blocks() {
-            let wanted = tree.wanted(faults::threshold(&self.chip, demand, block));
-            let claimed =
-                self.claim(wanted.map(|page| block + page as u64 * PAGE).collect(), demand);
-            self.driver.jobs.push((demand, claimed));
-        }
+        self.driver.jobs = self.claim_wanted(trees);
         self.driver.faulted = batch.iter().map(|fault| fault.0).collect();
         let driver = &mut self.driver;
         let pages: Vec<_> = driver.jobs.iter().flat_map(|(_, pages)| pages).copied().collect();
@@ -240,12 +268,7 @@ impl<S: Suite> System<S> {
         };
         // A stream may have freed some since the batch was prepared.
         pages.retain(|&page| self.page(page).arriving);
-        for &addr in &pages {
-            let page = self.page(addr);
-            if page.owner != Node::CPU && to != Node::CPU && !page.advice.read_mostly {
-                self.chip.note_peer_move(addr, to);
-            }
-        }
+        self.note_peer_moves(&pages, to);
         let added = self.overhead(|added| added.block).unwrap_or_default();
         let ready = self.work(Thread::Driver, "prepare pages", added, Task::DONE);
         let moved = self.fetch(Thread::Driver, &pages, demand, ready);

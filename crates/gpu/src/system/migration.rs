@@ -40,6 +40,8 @@ pub struct Migrations {
     last_landing: u32,
     /// Moves that wait for a chunk.
     deferred: VecDeque<(VirtAddr, usize)>,
+    /// Every page that has changed its place, with data or without.
+    pub moves: u64,
     to_gpu: u64,
     to_host: u64,
     between_gpus: u64,
@@ -60,6 +62,7 @@ impl Migrations {
             landings: FxHashMap::default(),
             last_landing: 0,
             deferred: VecDeque::new(),
+            moves: 0,
             to_gpu: 0,
             to_host: 0,
             between_gpus: 0,
@@ -68,6 +71,7 @@ impl Migrations {
     }
 
     pub fn count(&mut self, route: Route, pages: usize) {
+        self.moves += pages as u64;
         *match (route.from, route.to) {
             (Node::CPU, _) => &mut self.to_gpu,
             (_, Node::CPU) => &mut self.to_host,
@@ -111,6 +115,15 @@ impl<S: Suite> System<S> {
         }
     }
 
+    /// The same while nothing is timed.
+    pub(super) fn migrate_at_once(&mut self, addr: VirtAddr, gpu: usize) -> Outcome {
+        if self.must_wait_for_room(addr, gpu) {
+            return Ok(());
+        }
+        self.migrate(addr, gpu);
+        self.landed(self.migrations.last_landing)
+    }
+
     /// Keeps those of some pages that a processor lacks and that are not on their way, and marks
     /// them as on it. A writer may lack a page that it has, since others have copies.
     pub(super) fn claim(
@@ -129,7 +142,9 @@ impl<S: Suite> System<S> {
         let migrations = &mut self.migrations;
         migrations.last_landing = migrations.last_landing.wrapping_add(1);
         migrations.landings.insert(migrations.last_landing, pages);
-        self.chip.engine.signal(moved, Event::Landed(migrations.last_landing));
+        let id = migrations.last_landing;
+        let moved = if self.chip.engine.is_untimed { Task::DONE } else { moved };
+        self.chip.engine.signal(moved, Event::Landed(id));
     }
 
     pub(super) fn landed(&mut self, id: u32) -> Outcome {
@@ -232,6 +247,7 @@ impl<S: Suite> System<S> {
         let mut loads: Vec<_> = sent.into_iter().map(|page| self.read_page(page, after)).collect();
         self.carry(thread, route, Purpose::Migration, &mut loads);
         self.migrations.count(route, loads.len());
+        self.migrations.moves += unsent.len() as u64;
         if let (Some(gpu), Some(&page)) = (route.from.as_gpu(), unsent.first())
             && let Some((scheme, mut port)) = self.with_host(thread)
         {

@@ -7,11 +7,13 @@ mod duplication;
 mod migration;
 mod outline;
 mod transfer;
+mod warming;
 
 pub use driver::DriverStatistics;
 pub use migration::MigrationStatistics;
 pub use outline::Outline;
 pub use transfer::{Job, Transfer};
+pub use warming::{Ceiling, Warmed};
 
 use crate::backing::Backing;
 use crate::chip::Chip;
@@ -23,7 +25,7 @@ use crate::peer::{Fabric, REQUEST_HEADER, Sender};
 use crate::threads::Thread;
 use crate::{GpuConfig, GpuError, Setup};
 use driver::Driver;
-use engine::{Engine, Planner, Resource, Stats, Task, statistics};
+use engine::{Engine, Planner, Resource, Slab, Stats, Task, statistics};
 use migration::Migrations;
 use rustc_hash::FxHashMap;
 use secure::Suite;
@@ -50,6 +52,8 @@ pub struct System<S: Suite> {
     driver: Driver,
     migrations: Migrations,
     allocations: FxHashMap<VirtAddr, (u64, AllocKind)>,
+    arrivals: Slab<transfer::Arrival>,
+    scratch: warming::Scratch,
     copied_bytes: u64,
     /// The routes that the piece of a transfer that is being planned has used.
     routes: Vec<Route>,
@@ -92,6 +96,8 @@ impl<S: Suite> System<S> {
             driver,
             migrations,
             allocations,
+            arrivals: Slab::default(),
+            scratch: warming::Scratch::default(),
             copied_bytes,
             routes,
         })
@@ -108,6 +114,7 @@ impl<S: Suite> System<S> {
                 let now = self.chip.engine.now();
                 self.chip.journal.add_activity(thread, activity, now - Cycles(cycles.into())..now);
             }
+            Event::CopyArrived(id) => self.copy_arrived(id),
             Event::Migrate { page, gpu } => self.migrate(page, gpu.into()),
             Event::Landed(id) => return self.landed(id),
             _ => unreachable!("the machine and the chip handle the rest"),

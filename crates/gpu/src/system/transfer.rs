@@ -2,6 +2,7 @@
 
 use super::System;
 use crate::GpuError;
+use crate::event::Event;
 use crate::faults::{self, NO_PREFETCH};
 use crate::host::{Load, Purpose};
 use crate::memory::Cause;
@@ -10,7 +11,7 @@ use crate::threads::Thread;
 use engine::{Planner, Task};
 use secure::Suite;
 use trace::CopyEnd;
-use units::{Bytes, Cycles, HomeAddr, Node, PAGE, Route, Time, VirtAddr};
+use units::{Bytes, Cycles, Node, PAGE, Route, Time, VirtAddr};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Job {
@@ -36,14 +37,23 @@ pub struct Transfer {
     /// The routes that it has used, and the end of the staging that has been planned.
     pub routes: Vec<Route>,
     pub staged: Task,
-    planned: u64,
+    pub planned: u64,
 }
 
 /// Some bytes of a copy that lie within one page at each end.
 struct Part {
     route: Route,
     load: Load,
-    to: Option<HomeAddr>,
+    /// Absent if it goes to the host.
+    to: Option<VirtAddr>,
+}
+
+/// A part that is on its way to a GPU.
+#[derive(Clone, Copy)]
+pub(super) struct Arrival {
+    addr: VirtAddr,
+    bytes: u32,
+    done: Task,
 }
 
 impl Transfer {
@@ -200,15 +210,17 @@ impl<S: Suite> System<S> {
                 let page = end.map(|addr| (self.chip.backing.placement.touch(addr, gpu), addr));
                 page.map_or((Node::CPU, None), |(page, addr)| (page.owner, page.home(addr)))
             });
-            match (to, target) {
-                (Some(addr), None) => self.write_on_host(addr.floor(PAGE)),
-                (Some(addr), Some(_)) => self.collapse(addr.floor(PAGE)),
-                (None, _) => {}
+            if let (Some(addr), None) = (to, target) {
+                self.write_on_host(addr.floor(PAGE));
             }
             let ready =
                 source.map(|home| self.chip.dma_read(home, here, Cause::Copy)).unwrap_or_default();
             let load = Load { addr: to.or(from).unwrap_or_default(), bytes: here as u32, ready };
-            parts.push(Part { route: Route { from: sender, to: receiver }, load, to: target });
+            parts.push(Part {
+                route: Route { from: sender, to: receiver },
+                load,
+                to: target.and(to),
+            });
             offset += here;
         }
         parts
@@ -234,12 +246,38 @@ impl<S: Suite> System<S> {
             }
             parts.iter().zip(loads).fold(done, |done, (part, Load { bytes, ready, .. })| {
                 self.copied_bytes += u64::from(crosses) * u64::from(bytes);
-                let written = part.to.map_or(ready, |home| {
-                    self.chip.dma_write(home, bytes.into(), ready, Cause::Copy)
-                });
-                self.chip.engine.both(done, written)
+                let written = part.to.map_or(ready, |addr| self.write_after(addr, bytes, ready));
+                self.chip.engine.gather(done, written)
             })
         })
+    }
+
+    /// Memory hears of a write only when its data is there. That also keeps the task graph small.
+    fn write_after(&mut self, addr: VirtAddr, bytes: u32, arrived: Task) -> Task {
+        if self.chip.engine.is_untimed || self.chip.engine.is_done(arrived) {
+            return self.write_now(addr, bytes);
+        }
+        let done = self.chip.engine.promise();
+        let id = self.arrivals.insert(Arrival { addr, bytes, done });
+        self.chip.engine.signal(arrived, Event::CopyArrived(id));
+        done
+    }
+
+    pub(super) fn copy_arrived(&mut self, id: u32) {
+        let Arrival { addr, bytes, done } = self.arrivals.remove(id);
+        let written = self.write_now(addr, bytes);
+        self.chip.engine.finish_after(done, written);
+    }
+
+    fn write_now(&mut self, addr: VirtAddr, bytes: u32) -> Task {
+        self.collapse(addr.floor(PAGE));
+        match self.page(addr).home(addr) {
+            Some(home) => self.chip.dma_write(home, bytes.into(), Task::DONE, Cause::Copy),
+            None => {
+                self.write_on_host(addr.floor(PAGE));
+                Task::DONE
+            }
+        }
     }
 
     fn stage(&mut self, loads: &mut [Load]) {

@@ -25,10 +25,21 @@ pub struct Sealed<S: Suite> {
     pub changed: Range<u64>,
 }
 
+impl<S: Suite> Opened<S> {
+    /// Warming keeps only counters, so it leaves data and MACs alone.
+    fn blank(span: Span) -> Self {
+        let data = span.locations().map(|_| Plaintext::default()).collect();
+        Self { data, ready: Task::DONE, macs: Mac::default() }
+    }
+}
+
 impl<S: Suite> Partition<S> {
     /// Reads, verifies and decrypts.
     #[inline]
     pub fn read(&mut self, bus: &mut Bus<'_, S>, span: Span, class: Class) -> Opened<S> {
+        if bus.off_chip.is_untimed {
+            return Opened::blank(span);
+        }
         let versions = self.fetch_versions(bus, span, S::HAS_BYTES);
         self.open(bus, span, span.at, &versions, class)
     }
@@ -179,7 +190,9 @@ impl<S: Suite> Partition<S> {
             true => None,
             false => counters.format.advance(&mut counters.block, own.clone()),
         };
-        self.overflows += u64::from(overflow.is_some());
+        if overflow.is_some() {
+            self.count_overflow(bus);
+        }
         let changed = overflow.unwrap_or(own);
         self.set_counters(bus, counters);
         let design = self.design();
@@ -207,6 +220,9 @@ impl<S: Suite> Partition<S> {
         class: Class,
         checks: bool,
     ) -> Opened<S> {
+        if bus.off_chip.is_untimed {
+            return Opened::blank(span);
+        }
         let (ciphertexts, read) = self.read_ciphertext(bus, span, class);
         let iv = |at| Iv { address: shifted(identity, span.at, at), version: versions.of(at) };
         let sectors = span.locations().zip(&ciphertexts);
@@ -278,6 +294,10 @@ impl<S: Suite> Partition<S> {
         (given, class): (Span, Class),
         after: Task,
     ) -> Sealed<S> {
+        let changed = span.at.addr.0..span.end().addr.0;
+        if bus.off_chip.is_untimed {
+            return Sealed { done: Task::DONE, macs: Mac::default(), changed };
+        }
         let iv = |at| Iv { address: shifted(identity, span.at, at), version: versions.of(at) };
         let sectors = span.locations().zip(data);
         let ciphertexts: Run<_> =
@@ -290,10 +310,15 @@ impl<S: Suite> Partition<S> {
         let mut authenticated = Task::DONE;
         if place != MacPlace::None {
             macs = self.compute_macs(bus, (span.at, identity), versions, &ciphertexts);
-            authenticated = bus.plan.occupy(self.wiring.hash, span.bytes(), encrypted);
+            // Only a MAC that travels with its data holds anything up. Another takes its share of
+            // the engine at once, and its latency passes while the data is written.
+            let input = if place == MacPlace::Ecc { encrypted } else { Task::DONE };
+            authenticated = bus.plan.occupy(self.wiring.hash, span.bytes(), input);
         }
         if place == MacPlace::Blocks {
-            authenticated = self.store_macs(bus, span, &macs, versions, authenticated);
+            let made = bus.plan.both(authenticated, encrypted);
+            let fetched = self.store_macs(bus, span, &macs, versions, made);
+            authenticated = bus.plan.both(authenticated, fetched);
         }
         let sendable = if place == MacPlace::Ecc { authenticated } else { encrypted };
         let [before, behind] = given.rest_of(span).map(|rest| (rest, Class::Reencryption));
@@ -309,7 +334,7 @@ impl<S: Suite> Partition<S> {
         if place == MacPlace::Ecc {
             self.write_ecc(bus, span.at, &macs);
         }
-        Sealed { done, macs: combined(&macs), changed: span.at.addr.0..span.end().addr.0 }
+        Sealed { done, macs: combined(&macs), changed }
     }
 }
 

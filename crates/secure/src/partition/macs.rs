@@ -125,7 +125,8 @@ impl<S: Suite> Partition<S> {
         inputs
     }
 
-    /// Stores MACs that are `made`. A block is fetched unless all of it is new.
+    /// Stores MACs that are `made`. A block is fetched unless all of it is new. Gives when those
+    /// fetches have ended.
     #[inline]
     pub(super) fn store_macs(
         &mut self,
@@ -133,8 +134,9 @@ impl<S: Suite> Partition<S> {
         span: Span,
         macs: &[Mac<S>],
         versions: &Versions,
-        mut made: Task,
+        made: Task,
     ) -> Task {
+        let mut fetches = Task::DONE;
         let format = self.design().mac;
         let per_block = self.metadata.layout.macs_per_block() as u64;
         let first = self.mac_number(span.at);
@@ -143,10 +145,10 @@ impl<S: Suite> Partition<S> {
         while start < end {
             let stop = end.min((start | (per_block - 1)) + 1);
             let mut block = MacBlock::default();
+            let mut fetched = Task::DONE;
             if stop - start < per_block {
-                let fetched;
                 (block, fetched) = self.mac_block(bus, start);
-                made = bus.plan.both(made, fetched);
+                fetches = bus.plan.both(fetches, fetched);
             }
             if S::HAS_BYTES {
                 for number in start..stop {
@@ -159,10 +161,11 @@ impl<S: Suite> Partition<S> {
                 let last = span.at + (stop - 1 - first) * format.coverage;
                 self.mac_trailer.iter().for_each(|trailer| trailer(&mut block, versions.of(last)));
             }
-            self.set_mac_block(bus, start, &block, made);
+            let ready = bus.plan.both(made, fetched);
+            self.set_mac_block(bus, start, &block, ready);
             start = stop;
         }
-        made
+        fetches
     }
 
     /// It must follow the data's own write, or the adversary would not replay the two as a pair.

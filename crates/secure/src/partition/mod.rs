@@ -161,7 +161,8 @@ impl<S: Suite> Partition<S> {
     }
 
     /// Counts an overflow that a scheme handled itself.
-    pub fn count_overflow(&mut self) {
+    pub fn count_overflow(&mut self, bus: &mut Bus<'_, S>) {
+        bus.off_chip.overflows += 1;
         self.overflows += 1;
     }
 

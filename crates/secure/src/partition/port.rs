@@ -106,7 +106,7 @@ impl<S: Suite> Port for ChannelPort<'_, '_, S> {
     fn verify(&mut self, block: u64, passed: bool, read: Task, trusted: Task) -> Task {
         self.bus.check(passed, "tree check", self.span(block).at);
         if self.wiring.speculative {
-            self.hash(Task::DONE);
+            self.hash_aside(read);
             return read;
         }
         let hashed = self.hash(read);
@@ -116,6 +116,12 @@ impl<S: Suite> Port for ChannelPort<'_, '_, S> {
     #[inline]
     fn hash(&mut self, after: Task) -> Task {
         self.bus.plan.occupy(self.wiring.hash, self.wiring.block, after)
+    }
+
+    /// It takes its share of the engine at once, which spares a task.
+    #[inline]
+    fn hash_aside(&mut self, _after: Task) {
+        self.hash(Task::DONE);
     }
 
     #[inline]

@@ -182,7 +182,7 @@ impl<S: Suite, R: Copy> Metadata<S, R> {
         let Entry { block, kind, ready, .. } = self.caches[slot];
         if self.is(Update::Lazy) {
             let version = self.vouch(port, node, slot, parent);
-            port.hash(ready);
+            port.hash_aside(ready);
             parent.into_iter().for_each(|parent| self.modify(port, parent));
             port.written_back(slot, node, self.covered(node, self.caches.bytes(slot)), version);
         }

@@ -5,10 +5,9 @@ mod context;
 mod tally;
 
 use crate::forks::{Target, try_each};
-use crate::run::{REPLAY, replay};
+use crate::run::{REPLAY, replay, start};
 use crate::{Error, Monitor, Plan, Run};
 use audit::{Auditor, Finding, Outcome, Strike, Survey, Trial};
-use gpu::Machine;
 use rayon::prelude::*;
 use secure::{Real, Timing};
 use serde::{Deserialize, Serialize};
@@ -47,8 +46,9 @@ pub fn attack(
 ) -> Result<Vec<AttackRun>, Error> {
     monitor.expect(plan.tried().len() as u64 * (REPLAY + options.trials));
     let one = |scheme| {
-        let (run, _) = replay::<Timing>(plan, scheme, trace, Auditor::default(), monitor)?;
-        let start = |auditor| Ok(Machine::<Real>::new(plan.setup(scheme, auditor), trace.clone())?);
+        let timed = start::<Timing>(plan, scheme, trace, Auditor::default())?;
+        let (run, _) = replay(plan, scheme, timed, trace, monitor)?;
+        let start = |auditor| start::<Real>(plan, scheme, trace, auditor);
         let driver = context::survey(plan, scheme, trace)?;
         let kinds = driver.as_ref().map_or(0, |driver| driver.kinds().len());
         let (findings, mut attacks, draws) = share(start, plan.seed, options, kinds, monitor)?;

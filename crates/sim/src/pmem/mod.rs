@@ -146,6 +146,7 @@ impl Experiment<'_> {
             kernels: Vec::new(),
             findings: None,
             timeline: None,
+            estimate: None,
         })
     }
 }

@@ -18,7 +18,9 @@ fn campaign(machine: &str, scheme: &str, weakness: Option<Weakness>) -> AttackRu
     let mut plan = plan(machine, scheme, &format!("{TINY} gpus={gpus} {settings}"));
     plan.weakness = weakness;
     let trace = Arc::new(random_program(2, gpus, 12).trace().unwrap());
-    sealsim_sim::attack(&plan, &trace, AttackOptions { trials: 200 }, &Monitor::default())
+    // Such a MAC fails only when a splice joins sectors whose counters are equal.
+    let trials = if weakness == Some(Weakness::MacWithoutAddress) { 800 } else { 200 };
+    sealsim_sim::attack(&plan, &trace, AttackOptions { trials }, &Monitor::default())
         .unwrap()
         .remove(0)
 }

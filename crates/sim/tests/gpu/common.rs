@@ -21,16 +21,20 @@ pub fn presets() -> PathBuf {
 }
 
 /// `settings` are `KEY=VALUE`, between spaces.
-pub fn try_plan(machine: &str, scheme: &str, settings: &str) -> Result<Plan, sealsim_sim::Error> {
+pub fn request(machine: &str, scheme: &str, settings: &str) -> Request {
     let settings = settings.split_whitespace().map(|setting| setting.split_once('=').unwrap());
-    Plan::new(&Request {
+    Request {
         presets: presets(),
         machine: Some(machine.into()),
         schemes: vec![scheme.into()],
         settings: settings.map(|(key, value)| (key.into(), value.into())).collect(),
         alone: true,
         ..Request::default()
-    })
+    }
+}
+
+pub fn try_plan(machine: &str, scheme: &str, settings: &str) -> Result<Plan, sealsim_sim::Error> {
+    Plan::new(&request(machine, scheme, settings))
 }
 
 pub fn plan(machine: &str, scheme: &str, settings: &str) -> Plan {

@@ -7,6 +7,7 @@ mod common;
 mod concurrency;
 mod costs;
 mod cxl;
+mod fast;
 mod hardware;
 mod hooks;
 mod links;

@@ -26,7 +26,7 @@ impl<S: Suite> Salus<S> {
             let dirty = page.dirty & chunk_of(home) != 0;
             let group = self.group(bus, device);
             let accessed = group.tag() == tag(home);
-            done = bus.plan.both(done, group.counters.known);
+            done = bus.plan.gather(done, group.counters.known);
             if accessed && repairs {
                 let mut vacated = group;
                 vacated.set_tag(NO_PAGE);
@@ -36,7 +36,7 @@ impl<S: Suite> Salus<S> {
                 written.push(Written { device, home: self.layout.cxl(home), group });
             } else if dirty {
                 let copied = self.copy_ciphertext(bus, device, self.layout.cxl(home));
-                done = bus.plan.both(done, copied);
+                done = bus.plan.gather(done, copied);
             }
         }
         let returned = match self.params.collapsed {
@@ -65,13 +65,13 @@ impl<S: Suite> Salus<S> {
         if highest >> bits > old.major() {
             // The new value lies above all that any chunk has used in either memory.
             new.reset((highest >> bits) + 1);
-            expansion.count_overflow();
+            expansion.count_overflow(bus);
             let clean = Span::covering(page, 0..PAGE / units::SECTOR)
                 .filter(|span| chunks.iter().all(|chunk| chunk.home != span.at));
             for span in clean {
                 let rewritten =
                     expansion.reencrypt(bus, span, span.at, &old.counters, &new.counters);
-                done = bus.plan.both(done, rewritten);
+                done = bus.plan.gather(done, rewritten);
             }
         } else {
             for chunk in chunks {
@@ -87,7 +87,7 @@ impl<S: Suite> Salus<S> {
             let versions = target.versions_under(&new.counters, Span::chunk(home));
             let sealed =
                 target.seal(bus, (home, home), &versions, &read.data, Class::Data, read.ready);
-            done = bus.plan.both(done, sealed.done);
+            done = bus.plan.gather(done, sealed.done);
         }
         done
     }

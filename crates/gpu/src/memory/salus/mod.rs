@@ -7,8 +7,8 @@ mod eviction;
 mod formats;
 
 use super::{
-    Access, Built, Granularity, Layout, MemoryScheme, Move, Partitions, Place, evict_through_chip,
-    fill_through_chip,
+    Access, Built, Granularity, Layout, MemoryScheme, Move, Partitions, Place, Remembered,
+    evict_through_chip, fill_through_chip,
 };
 use engine::config::{Config, key};
 use engine::{Stats, Task, params, statistics};
@@ -169,7 +169,7 @@ impl<S: Suite> MemoryScheme<S> for Salus<S> {
                 let (group, _) = self.counters(bus, Place { at, home });
                 copied = bus.plan.both(copied, group.counters.known);
             }
-            bus.plan.both(done, copied)
+            bus.plan.gather(done, copied)
         })
     }
 
@@ -179,6 +179,10 @@ impl<S: Suite> MemoryScheme<S> for Salus<S> {
         } else {
             evict_through_chip(self, bus, layout, page)
         }
+    }
+
+    fn remembers(&self) -> Remembered {
+        Remembered::Writes
     }
 
     fn partitions(&mut self) -> Option<&mut Partitions<S>> {

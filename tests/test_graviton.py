@@ -83,7 +83,7 @@ def test_the_study_extends_short_runs_by_the_papers_counts(tmp_path):
     def point(*command):
         return Point(command, "graviton", "graviton", ())
 
-    with open_batch(tmp_path, None, None, None) as runner:
+    with open_batch(tmp_path, False, None, None, None) as runner:
         whole = extend([point("blackscholes", "1024")], runner)[0]["stats"]
         batch = simulate([point("blackscholes", "1024", "1", "1")], runner)[0]["stats"]
     assert whole["whole.launches"] == 10

@@ -10,6 +10,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,7 +27,7 @@ SEALSIM = (sys.executable, "-m", "sealsim")
 YARDSTICK_SECONDS, NOISE_ALLOWANCE = 2.10, 0.8
 REPEATS = 15
 #: Replay under the schemes is timed on every sixth workload, in the order of their names.
-SAMPLE_STEP = 6
+SAMPLE = ("aes", "blackscholes", "fft", "hotspot", "nw", "sssp")
 
 
 @dataclass(frozen=True)
@@ -57,10 +58,12 @@ def cpu_seconds() -> float:
     return sum(usage.ru_utime + usage.ru_stime for usage in usages)
 
 
-def median_seconds(jobs: Mapping[str, Callable[[], object]]) -> dict[str, float]:
+def median_seconds(
+    jobs: Mapping[str, Callable[[], object]], repeats: int = REPEATS
+) -> dict[str, float]:
     """The jobs take turns, so that a slow spell of the machine falls on them all."""
     seconds: dict[str, list[float]] = {name: [] for name in jobs}
-    for name, job in list(jobs.items()) * REPEATS:
+    for name, job in list(jobs.items()) * repeats:
         start = cpu_seconds()
         job()
         seconds[name].append(cpu_seconds() - start)
@@ -107,12 +110,55 @@ def rates(folder: Path) -> None:
     work = {name: _requests(each, "v100", "none") for name, each in recorded.items()}
     table(headings, [*rows, _rate_row("Replay under `none`, in sector requests", work)])
 
-    sample = {name: recorded[name] for name in list(recorded)[::SAMPLE_STEP]}
+    sample = {name: recorded[name] for name in SAMPLE}
     pmem = sealsim.catalog().to_frame("schemes").filter(boundary="memory controller")["name"]
     every = sealsim.catalog().to_frame("schemes").select("name", "machine").rows()
     print(f"\nReplay of {', '.join(sample)}, and the time of `--verify` over that without.\n")
     gpu_schemes = (_scheme_row(sample, *pair) for pair in every if pair[0] not in pmem)
     table((*headings, "`--verify`"), gpu_schemes)
+
+
+def scheme_costs(folder: Path) -> None:
+    sample = [_record(name, bundled()[name].sizes["default"], folder) for name in SAMPLE]
+    machines = {"none": "v100", "pssm": "v100", "salus": "salus"}
+    jobs: dict[str, Callable[[], object]] = {
+        f"{scheme} {name}": functools.partial(_replay, trace, machine, scheme)
+        for name, trace in zip(SAMPLE, sample, strict=True)
+        for scheme, machine in machines.items()
+    }
+    seconds = median_seconds(jobs, repeats=3)
+    totals = {scheme: sum(seconds[f"{scheme} {name}"] for name in SAMPLE) for scheme in machines}
+    rows = ([name, f"{it:.2f}", f"{it / totals['none']:.1f}x"] for name, it in totals.items())
+    table((f"Replay of {', '.join(SAMPLE)}", "Seconds", "Over `none`"), rows)
+
+
+def one_run(folder: Path) -> None:
+    """What `run` saves by sharing kernels, and by replaying beside the program."""
+    rows = []
+    for name, args in ("kmeans", "131072 16 5 20"), ("stencil2d", "1024 1024 40"):
+        recorded = _record(name, args.split(), folder)
+        run = functools.partial(sealsim.run, machine="h100", schemes="cc", output=io.StringIO())
+        jobs: dict[str, Callable[[], object]] = {
+            scheme: functools.partial(_replay, recorded, "h100", scheme)
+            for scheme in ("none", "cc")
+        }
+        seconds = median_seconds(jobs | {"both": functools.partial(run, recorded.trace)}, repeats=3)
+        wall, cpu = time.monotonic(), cpu_seconds()
+        run(folder / name, args=args.split())
+        cores = (cpu_seconds() - cpu) / (time.monotonic() - wall)
+        shared = seconds["both"] / (seconds["none"] + seconds["cc"])
+        rows.append([f"`{name} {args}`", f"{shared:.2f}", f"{cores:.2f}"])
+    table(("Under `none` and `cc`", "Replay together, over apart", "Cores in use"), rows)
+
+
+def many_launches(folder: Path) -> None:
+    rows = []
+    for launches in 200, 2000, 20000:
+        trace = _record("stencil2d", ["256", "256", str(launches)], folder).trace
+        command = (*SEALSIM, "run", trace, "-s", "pssm")
+        peaks = [peak_bytes(*command, *options) for options in ([], ["--fast"])]
+        rows.append([f"{launches:,}", *(f"{peak / 2**20:.0f}" for peak in peaks)])
+    table(("Launches", "Peak (MiB)", "With `--fast`"), rows)
 
 
 def scaling(folder: Path) -> None:
@@ -221,7 +267,17 @@ def _machine() -> str:
 
 
 def main() -> None:
-    everything = (against_gpgpu_sim, rates, scaling, start_up, many_gpus, oversubscription)
+    everything = (
+        against_gpgpu_sim,
+        rates,
+        scheme_costs,
+        one_run,
+        many_launches,
+        scaling,
+        start_up,
+        many_gpus,
+        oversubscription,
+    )
     benchmarks = {run.__name__: run for run in everything}
     if unknown := set(sys.argv[1:]) - set(benchmarks):
         sys.exit(f"there is no benchmark {min(unknown)}; choose from {', '.join(benchmarks)}")

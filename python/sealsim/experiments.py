@@ -1,6 +1,8 @@
 """The experiments on one workload: `run`, `attack`, `crash` and `trace`."""
 
+import functools
 import json
+import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -9,6 +11,7 @@ from typing import IO, Any
 
 from sealsim import _core, timeline, unused_keys
 from sealsim._core import InputError
+from sealsim.early_replay import EarlyReplay
 from sealsim.failures import failed_checks
 from sealsim.inputs import PMEM_CORES, Workload, pmem_machine
 from sealsim.recording import Recording, record
@@ -114,16 +117,23 @@ def run(
         if PMEM_CORES in resolved.device:
             raise InputError(f"--timeline needs a GPU machine, and {resolved.machine} is none")
 
+    call = functools.partial(resolved.simulator.call, verify=verify)
+    early = EarlyReplay(functools.partial(call, "early", request))
+    # A user's scheme may print, which must happen once, and after what the program prints.
+    overlaps = len(os.sched_getaffinity(0)) > 1 and not resolved.simulator.crates
+
     def simulate(trace: Path) -> list[Document]:
-        runs: list[Document] = resolved.simulator.call(
-            "run", request, trace, observer.watch, verify=verify
+        runs: list[Document] = early.finish(observer.watch) or call(
+            "run", request, trace, observer.watch
         )
         (baseline,) = (run for run in runs if run["scheme"] == resolved.baseline)
         for run in runs:
             add_slowdowns(run, baseline)
         return runs
 
-    document = _replay("run", workload, resolved, observer, simulate)
+    with early:
+        began = early.begin if overlaps else None
+        document = _replay("run", workload, resolved, observer, simulate, began)
     if timeline_file and document["runs"]:
         timelines = {run["scheme"]: run.pop("timeline") for run in document["runs"]}
         try:
@@ -199,8 +209,9 @@ def _replay(
     resolved: Resolved,
     observer: Observer,
     simulate: Callable[[Path], list[Document]],
+    began: Callable[[Path], object] | None = None,
 ) -> Document:
-    with record(workload, resolved.device, observer.output or sys.stdout) as recording:
+    with record(workload, resolved.device, observer.output or sys.stdout, began) as recording:
         runs = simulate(recording.trace) if recording.trace else []
     document = _describe(command, recording)
     document |= about_crates([resolved])

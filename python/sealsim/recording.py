@@ -40,10 +40,18 @@ class Recording:
 
 
 @contextmanager
-def record(workload: Workload, device: Mapping[str, Any], output: IO[Any]) -> Iterator[Recording]:
-    """Yields a trace, which may not outlast the block. The program prints to `output`."""
+def record(
+    workload: Workload,
+    device: Mapping[str, Any],
+    output: IO[Any],
+    began: Callable[[Path], object] | None = None,
+) -> Iterator[Recording]:
+    """Yields a trace, which may not outlast the block. The program prints to `output`.
+
+    If a CUDA program has to run, `began` is told where its trace will grow.
+    """
     kind, is_pmem = check(workload, device), PMEM_CORES in device
-    how = Execution(device, arguments(workload), workload.max_instructions, workload.folder)
+    how = Execution(device, arguments(workload), workload.max_instructions, workload.folder, began)
     if kind == "bundled":
         program = bundled()[workload.name]
         yield (_record_bundled_pmem if is_pmem else _record_bundled)(program, how, output)

@@ -53,6 +53,11 @@ impl Intervals {
         self.ends_less_starts = self.ends_less_starts.wrapping_add(time.0);
     }
 
+    /// While none is open, adding to these, with wrapping, adds whole intervals.
+    pub fn raw_counts(&mut self) -> [&mut u64; 2] {
+        [&mut self.begun, &mut self.ends_less_starts]
+    }
+
     /// Those that are open count until `now`.
     pub fn total(&self, now: Cycles) -> Cycles {
         Cycles(self.ends_less_starts.wrapping_add(self.open.wrapping_mul(now.0)))

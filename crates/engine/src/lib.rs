@@ -20,7 +20,7 @@ mod tasks;
 mod timeline;
 
 pub use cache::{Cache, Way};
-pub use dram::{Direction, DramParams};
+pub use dram::{Direction, DramParams, OpenRows};
 pub use energy::{EnergyStatistics, ProtectionEnergyParams};
 pub use latency::{Intervals, LatencyStatistics};
 pub use planner::{Planner, Task};

@@ -1,6 +1,6 @@
 //! The engine: a machine's events, and the graph of the tasks whose ends are not known yet.
 
-use crate::dram::{Direction, DramChannel, DramParams, Request};
+use crate::dram::{Direction, DramChannel, DramParams, OpenRows, Request};
 use crate::planner::NodeId;
 use crate::queue::EventQueue;
 use crate::resource::Server;
@@ -231,9 +231,27 @@ impl<E: Copy> Engine<E> {
         }
     }
 
-    /// How long a channel's data bus has been in use.
+    /// How long a channel's data bus has been in use, or is already booked for.
     pub fn bus_time(&self, channel: ChannelId) -> Cycles {
-        Cycles(self.channels[usize::from(channel.0)].bus_ticks / TICKS_PER_CYCLE)
+        Cycles(self.channels[usize::from(channel.0)].booked_ticks / TICKS_PER_CYCLE)
+    }
+
+    /// The same, without the requests that still wait.
+    pub fn bus_time_so_far(&self, channel: ChannelId) -> Cycles {
+        Cycles(self.channels[usize::from(channel.0)].used_ticks / TICKS_PER_CYCLE)
+    }
+
+    /// If DRAM has no request, its open rows and the time from which they are all of its state.
+    pub fn resting_rows(&self) -> Option<(OpenRows, Cycles)> {
+        OpenRows::of(&self.channels)
+    }
+
+    pub fn set_open_rows(&mut self, rows: &OpenRows) {
+        rows.impose(&mut self.channels);
+    }
+
+    pub fn raw_dram_counts(&mut self) -> impl Iterator<Item = &mut u64> {
+        self.channels.iter_mut().flat_map(DramChannel::raw_counts)
     }
 
     /// How many rows a channel has opened.

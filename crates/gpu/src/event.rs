@@ -50,6 +50,8 @@ pub enum Event {
 
     /// A launch's latency has passed at a GPU. The number is its place in the dispatcher.
     StartBlocks(u16),
+    /// The same launch's last block has ended in the machine that ran it for this one.
+    SharedLaunchEnded(u16),
     /// An SM has something to do.
     Sm(u16),
     BlockEnded {

@@ -32,6 +32,7 @@ mod statistics;
 mod system;
 mod threads;
 
+pub use chip::{Role, Transcript, TranscriptReader};
 pub use estimate::Survey;
 pub use journal::History;
 pub use machine::{Estimate, KernelReport, Machine, Report};
@@ -50,6 +51,9 @@ pub enum GpuError {
     Trace(#[from] trace::TraceError),
     #[error("{0}")]
     Replay(String),
+    /// A follower must be built again, and run alone.
+    #[error("the machine's kernels may not do what its leader's did")]
+    Diverged,
 }
 
 /// With an honest driver, only a lack of memory stops the runtime.

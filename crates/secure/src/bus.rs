@@ -143,6 +143,11 @@ impl Traffic {
         Self(vec![Default::default(); channels])
     }
 
+    #[doc(hidden)]
+    pub fn raw_counts(&mut self) -> &mut [u64] {
+        self.0.as_flattened_mut().as_flattened_mut()
+    }
+
     /// Bytes read and bytes written.
     pub fn bytes(&self, channels: Range<usize>, classes: &[Class]) -> [u64; 2] {
         let counts = || {

@@ -19,6 +19,10 @@ enum Function {
         verify: bool,
         hash: Option<String>,
     },
+    /// For a GPU's trace that is still being written.
+    Early {
+        verify: bool,
+    },
     Attack(AttackOptions),
     Crash(CrashOptions),
 }
@@ -52,6 +56,9 @@ pub fn call(
             let trace = gpu_trace()?;
             check(hash, trace.hash)?;
             encode(crate::run(&Plan::new(request)?, &trace, verify, monitor)?)
+        }
+        Function::Early { verify } => {
+            encode(crate::run_early(&Plan::new(request)?, trace, verify, monitor)?)
         }
         Function::Attack(options) if PmemPlan::is_meant_by(request) => {
             encode(pmem::attack(&PmemPlan::new(request)?, &pmem_trace()?, options, monitor)?)

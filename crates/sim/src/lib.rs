@@ -10,6 +10,7 @@ mod plan;
 pub mod pmem;
 mod registry;
 mod relevance;
+mod replay;
 mod run;
 
 pub use attack::{AttackOptions, AttackRun, attack};
@@ -21,7 +22,8 @@ pub use flaws::{Flaw, flaws};
 pub use gpu_plan::Plan;
 pub use plan::Request;
 pub use registry::{Boundaries, CXL, DRIVER, Definition, Need, Sources, UVM};
-pub use run::{Run, run};
+pub use replay::Run;
+pub use run::{run, run_early};
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
@@ -43,6 +45,9 @@ pub enum Error {
     Json(#[from] serde_json::Error),
     #[error("{} was replaced by another trace while it was in use", .0.display())]
     Replaced(std::path::PathBuf),
+    /// An early replay must start again.
+    #[error("the program's later calls need another machine")]
+    Outgrown,
     #[error("interrupted")]
     Interrupted,
 }

@@ -54,7 +54,7 @@ pub struct PlanOf<F> {
     pub weakness: Option<Weakness>,
     pub(crate) timeline: bool,
     pub(crate) fast: bool,
-    alone: bool,
+    pub(crate) alone: bool,
     /// The machine before the request's settings.
     pub(crate) file: MachineFile,
     /// The request's settings.

@@ -1,41 +1,29 @@
 //! Replays one trace under several schemes, in parallel.
 
-use crate::registry::{Registered, Stack};
-use crate::{Error, Monitor, Plan};
-use audit::{Auditor, Finding};
-use engine::Stats;
-use engine::config::Json;
-use gpu::{Estimate, History, KernelReport, Machine, Survey};
+use crate::registry::Stack;
+use crate::replay::{REPLAY, Replay, await_events};
+use crate::{Error, Monitor, Plan, Run};
+use audit::Auditor;
+use gpu::{GpuError, Role, Survey, Transcript, TranscriptReader};
 use rayon::prelude::*;
 use secure::{Real, Timing};
-use serde::Serialize;
-use std::collections::BTreeMap;
+use std::path::Path;
 use std::sync::{Arc, OnceLock};
-use trace::{Launch, Trace};
+use std::thread;
+use trace::{Feed, Trace, TraceError};
 
-/// The work of one replay, for progress, and the events between two reports of it.
-pub(crate) const REPLAY: u64 = 1000;
-const STEPS: u32 = 4096;
-
-/// The result for one scheme.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Run {
-    pub machine: String,
-    pub scheme: String,
-    /// The code that a scheme file runs. With `config`, it names the run.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub base: Option<String>,
-    pub config: BTreeMap<&'static str, Json>,
-    pub stats: Stats,
-    pub kernels: Vec<KernelReport>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub estimate: Option<Estimate>,
-    /// What the oracle found, if it was watching.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub findings: Option<Vec<Finding>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub timeline: Option<History>,
+/// What the replays of one trace have in common.
+struct Comparison<'a> {
+    plan: &'a Plan,
+    trace: &'a Arc<Trace>,
+    verify: bool,
+    monitor: &'a Monitor,
+    feed: Option<&'a Feed>,
+    survey: OnceLock<Result<Arc<Survey>, TraceError>>,
 }
+
+/// A program that keeps allocating, or that counts only a region, is replayed once it has ended.
+const MOST_RESTARTS: u32 = 4;
 
 /// With `verify`, uses real cryptography and the oracle.
 pub fn run(
@@ -44,67 +32,86 @@ pub fn run(
     verify: bool,
     monitor: &Monitor,
 ) -> Result<Vec<Run>, Error> {
-    let compared = plan.compared();
-    monitor.expect(compared.len() as u64 * REPLAY);
-    let survey = OnceLock::new();
-    let one = |scheme| {
-        if verify {
-            let machine = start::<Real>(plan, scheme, trace, Auditor::snooping())?;
-            return replay(plan, scheme, machine, trace, monitor).map(audited);
-        }
-        let mut machine = start::<Timing>(plan, scheme, trace, Auditor::default())?;
-        if plan.fast || machine.leaves_calls_out() {
-            let survey = survey.get_or_init(|| Survey::of(trace).map(Arc::new));
-            machine.pass_over(survey.clone().map_err(gpu::GpuError::from)?, plan.fast);
-        }
-        replay(plan, scheme, machine, trace, monitor).map(|(run, _)| run)
-    };
-    compared.par_iter().map(one).collect()
+    monitor.expect(plan.compared().len() as u64 * REPLAY);
+    Comparison { plan, trace, verify, monitor, feed: None, survey: OnceLock::new() }.run()
 }
 
-pub(crate) fn start<S: Registered>(
+/// The same, beside the program that writes the trace. The caller must check the trace afterwards.
+pub fn run_early(
     plan: &Plan,
-    scheme: &Stack,
-    trace: &Arc<Trace>,
-    auditor: Auditor,
-) -> Result<Machine<S>, Error> {
-    Ok(Machine::new(plan.setup(scheme, auditor), trace.clone())?)
-}
-
-pub(crate) fn replay<S: Registered>(
-    plan: &Plan,
-    scheme: &Stack,
-    mut machine: Machine<S>,
-    trace: &Trace,
+    path: &Path,
+    verify: bool,
     monitor: &Monitor,
-) -> Result<(Run, Auditor), Error> {
-    if plan.timeline {
-        machine.keep_journal();
+) -> Result<Vec<Run>, Error> {
+    monitor.expect(plan.compared().len() as u64 * REPLAY);
+    let feed = &Feed::open(path)?;
+    // An estimate needs a survey of all the calls.
+    let mut events = if plan.fast { usize::MAX } else { 0 };
+    let mut restarts = 0;
+    loop {
+        let trace = &await_events(feed, events, monitor)?;
+        let survey = OnceLock::new();
+        match (Comparison { plan, trace, verify, monitor, feed: Some(feed), survey }).run() {
+            Err(Error::Outgrown) if restarts < MOST_RESTARTS => events = trace.events.len(),
+            Err(Error::Outgrown) => events = usize::MAX,
+            other => return other,
+        }
+        restarts += 1;
     }
-    let blocks = trace.launches().map(Launch::blocks).sum::<u64>().max(1);
-    let (mut shown, mut is_running) = (0, true);
-    while is_running {
-        is_running = machine.run(STEPS)?;
-        let reached = if is_running { machine.blocks_done() * REPLAY / blocks } else { REPLAY };
-        monitor.advance(reached - std::mem::replace(&mut shown, reached));
-        monitor.check()?;
-    }
-    let gpu::Report { stats, kernels, estimate } = machine.report();
-    let (name, config) = (plan.machine.clone(), plan.values(scheme)?);
-    let run = Run {
-        machine: name,
-        scheme: scheme.name.clone(),
-        base: scheme.base(),
-        config,
-        stats,
-        kernels,
-        estimate,
-        findings: None,
-        timeline: machine.history(),
-    };
-    Ok((run, std::mem::take(machine.auditor())))
 }
 
-pub(crate) fn audited((run, auditor): (Run, Auditor)) -> Run {
-    Run { findings: Some(auditor.findings().to_vec()), ..run }
+impl Comparison<'_> {
+    /// Followers mostly wait for their leader, so they take no thread of the pool.
+    fn run(&self) -> Result<Vec<Run>, Error> {
+        let schemes = self.plan.compared();
+        let may_share = !(self.verify || self.plan.fast || self.plan.timeline || self.plan.alone);
+        thread::scope(|scope| {
+            let mut transcript = Transcript::default();
+            let mut follow = |scheme| {
+                let reader = transcript.reader();
+                scope.spawn(move || self.follow(scheme, reader))
+            };
+            let followers: Vec<_> = (schemes.iter())
+                .map(|scheme| (may_share && scheme.leaves_kernels_alone()).then(|| follow(scheme)))
+                .collect();
+            // `none` comes first.
+            let mut leader = followers.iter().any(Option::is_some).then_some(transcript);
+            let others = schemes.iter().zip(&followers).filter(|(_, thread)| thread.is_none());
+            let others: Vec<_> = others.map(|(scheme, _)| (scheme, leader.take())).collect();
+            let others = others.into_par_iter().map(|(scheme, transcript)| {
+                self.replay(&mut self.part(scheme), transcript.map(Role::Leader))
+            });
+            let mut others = others.collect::<Result<Vec<_>, _>>()?.into_iter();
+            let runs = followers.into_iter().map(|follower| match follower {
+                Some(thread) => thread.join().unwrap_or_else(|it| std::panic::resume_unwind(it)),
+                None => Ok(others.next().expect("each scheme has run")),
+            });
+            runs.collect()
+        })
+    }
+
+    fn follow(&self, scheme: &Stack, transcript: TranscriptReader) -> Result<Run, Error> {
+        let mut part = self.part(scheme);
+        match self.replay(&mut part, Some(Role::Follower(transcript))) {
+            Err(Error::Gpu(GpuError::Diverged)) => rayon::scope(|_| self.replay(&mut part, None)),
+            run => Ok(Run { shares_kernels: true, ..run? }),
+        }
+    }
+
+    fn replay(&self, part: &mut Replay<'_>, role: Option<Role>) -> Result<Run, Error> {
+        if self.verify {
+            return part.finish(part.machine::<Real>(self.trace, Auditor::snooping())?);
+        }
+        let mut machine = part.machine::<Timing>(self.trace, Auditor::default())?;
+        role.into_iter().try_for_each(|role| machine.share_kernels(role))?;
+        if self.plan.fast || machine.leaves_calls_out() {
+            let survey = self.survey.get_or_init(|| Survey::of(self.trace).map(Arc::new));
+            machine.pass_over(survey.clone()?, self.plan.fast);
+        }
+        part.finish(machine)
+    }
+
+    fn part<'a>(&'a self, scheme: &'a Stack) -> Replay<'a> {
+        Replay::new(self.plan, scheme, self.monitor, self.feed)
+    }
 }

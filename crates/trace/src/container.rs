@@ -7,16 +7,17 @@ use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use xxhash_rust::xxh3::Xxh3;
 
 /// A writer starts a new frame at about this size.
 pub const FRAME_BYTES: usize = 256 << 10;
 const PREAMBLE: u64 = 12;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct FrameFile {
     path: PathBuf,
-    file: File,
+    file: Arc<File>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -31,10 +32,16 @@ pub struct FrameWriter {
     digest: Xxh3,
 }
 
+impl Placed {
+    fn end(self) -> u64 {
+        self.offset + Frame::BYTES as u64 + u64::from(self.frame.stored_bytes)
+    }
+}
+
 impl FrameFile {
     pub fn open(path: &Path) -> Result<Self, TraceError> {
         let file = File::open(path).map_err(|error| TraceError::new(path, error))?;
-        let opened = Self { path: path.to_owned(), file };
+        let opened = Self { path: path.to_owned(), file: file.into() };
         let (mut magic, mut version) = ([0; 8], [0; 4]);
         opened.read(&mut magic, 0)?;
         if magic != *MAGIC {
@@ -60,14 +67,23 @@ impl FrameFile {
         Ok((frames, hash))
     }
 
+    /// In a file that is still growing, the frame after another or else the first, once it is all there.
+    pub fn frame_after(&self, last: Option<Placed>) -> Result<Option<Placed>, TraceError> {
+        let (offset, length) = (last.map_or(PREAMBLE, Placed::end), self.length()?);
+        if offset + Frame::BYTES as u64 > length {
+            return Ok(None);
+        }
+        Ok(Some(Placed { frame: self.frame_at(offset)?, offset }).filter(|it| it.end() <= length))
+    }
+
     /// Takes the seal off, so that more frames can follow.
     pub fn unseal(self) -> Result<FrameWriter, TraceError> {
         let (frames, _) = self.all_frames()?;
         let mut digest = Xxh3::new();
         let mut end = PREAMBLE;
-        for Placed { frame, .. } in frames {
-            digest.update(&frame.encode());
-            end += Frame::BYTES as u64 + u64::from(frame.stored_bytes);
+        for placed in frames {
+            digest.update(&placed.frame.encode());
+            end = placed.end();
         }
         let reopen = || {
             let file = File::options().append(true).open(&self.path)?;
@@ -82,7 +98,7 @@ impl FrameFile {
         let mut frames = Vec::new();
         loop {
             let placed = Placed { frame: self.frame_at(offset)?, offset };
-            offset += Frame::BYTES as u64 + u64::from(placed.frame.stored_bytes);
+            offset = placed.end();
             if offset > length {
                 return Err(self.truncated(length));
             }
@@ -173,6 +189,10 @@ impl FrameWriter {
     /// Without this, readers refuse the trace as truncated.
     pub fn seal(&mut self) -> io::Result<()> {
         self.write(Kind::End, 0, 0, &self.digest.digest128().to_le_bytes())?;
+        self.flush()
+    }
+
+    pub fn flush(&mut self) -> io::Result<()> {
         self.file.flush()
     }
 }

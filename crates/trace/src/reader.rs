@@ -14,13 +14,16 @@ use std::sync::Arc;
 use xxhash_rust::xxh3::Xxh3;
 
 /// An open trace. The host's timeline is in memory, and thread blocks are read on demand.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Trace {
     pub header: Header,
     pub events: Vec<HostEvent>,
-    /// Identifies the contents.
+    /// Identifies the contents, unless they came through a [`crate::Feed`].
     pub hash: u128,
+    /// False while its program may still add to it.
+    pub is_whole: bool,
     file: FrameFile,
+    last_frame: Option<Placed>,
     /// For each launch, its frames in the order of their blocks.
     launches: Vec<Vec<BlockFrame>>,
     codes: Vec<Arc<Code>>,
@@ -41,7 +44,7 @@ pub struct BlockReader {
     blocks: Vec<Range<usize>>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct BlockFrame {
     placed: Placed,
     blocks: Range<u64>,
@@ -57,13 +60,41 @@ const MAX_ADDRESS: u64 = 1 << 56;
 impl Trace {
     /// Opens a trace and checks that it is whole.
     pub fn open(path: &Path) -> Result<Self, TraceError> {
-        let file = FrameFile::open(path)?;
-        let (frames, hash) = file.index()?;
-        let (header, events, launches, codes) = Default::default();
-        let mut trace = Self { header, events, hash, file, launches, codes };
+        let unread = Self::unread(path)?;
+        let (frames, hash) = unread.file.index()?;
+        let mut trace = Self { hash, is_whole: true, ..unread };
         frames.into_iter().try_for_each(|placed| trace.take(placed))?;
         trace.check_events()?;
         Ok(trace)
+    }
+
+    pub(crate) fn unread(path: &Path) -> Result<Self, TraceError> {
+        let file = FrameFile::open(path)?;
+        let (header, events, launches, codes) = Default::default();
+        Ok(Self {
+            header,
+            events,
+            hash: 0,
+            is_whole: false,
+            file,
+            last_frame: None,
+            launches,
+            codes,
+        })
+    }
+
+    /// Takes the frames that have been written since. The seal is left unchecked.
+    pub(crate) fn read_on(&mut self) -> Result<(), TraceError> {
+        while !self.is_whole
+            && let Some(placed) = self.file.frame_after(self.last_frame)?
+        {
+            self.last_frame = Some(placed);
+            match placed.frame.kind {
+                Kind::Ending | Kind::End => self.is_whole = true,
+                _ => self.take(placed)?,
+            }
+        }
+        self.check_events()
     }
 
     /// Checks every thread block's checksum now, and not as replay reaches it.

@@ -5,6 +5,7 @@ use crate::{
     Access, AccessKind, AllocKind, Header, HostEvent, Launch, LineAccess, Op, Space, Trace,
     TraceError, TraceWriter, Work,
 };
+use std::path::Path;
 use units::VirtAddr;
 
 #[derive(Clone, Debug, Default)]
@@ -73,13 +74,17 @@ impl Sketch {
     pub fn trace(&self) -> Result<Trace, TraceError> {
         let file = tempfile::NamedTempFile::new();
         let file = file.map_err(|error| TraceError::new(&std::env::temp_dir(), error))?;
-        let mut writer = TraceWriter::create(file.path(), &Header::default())?;
+        self.write(file.path())?;
+        Trace::open(file.path())
+    }
+
+    pub fn write(&self, path: &Path) -> Result<(), TraceError> {
+        let mut writer = TraceWriter::create(path, &Header::default())?;
         for (event, blocks) in &self.events {
             blocks.iter().try_for_each(|touches| writer.block(&[encode(touches).bytes()]))?;
             writer.event(event)?;
         }
-        writer.finish()?;
-        Trace::open(file.path())
+        writer.finish()
     }
 }
 

@@ -14,9 +14,14 @@ pub struct TraceWriter {
     blocks: Vec<u8>,
     block_count: u32,
     launches: u32,
+    /// Of the blocks since events were last written.
+    recent_bytes: usize,
     /// The number of each code that has been written, by its hash.
     codes: FxHashMap<u128, u32>,
 }
+
+/// Events are not held back for more blocks than this, since a replay may be waiting for them.
+const BYTES_BETWEEN_EVENTS: usize = 1 << 20;
 
 impl TraceWriter {
     pub fn create(path: &Path, header: &Header) -> Result<Self, TraceError> {
@@ -28,10 +33,11 @@ impl TraceWriter {
                 blocks: Vec::new(),
                 block_count: 0,
                 launches: 0,
+                recent_bytes: 0,
                 codes: FxHashMap::default(),
             };
             writer.frames.write(Kind::Header, 0, 0, &serde_json::to_vec(header)?)?;
-            Ok(writer)
+            writer.frames.flush().map(|()| writer)
         };
         start().map_err(|error| unwritable(path, error))
     }
@@ -92,13 +98,19 @@ impl TraceWriter {
 
     fn flush_events(&mut self) -> io::Result<()> {
         let events = std::mem::take(&mut self.events);
-        self.frames.write(Kind::HostEvents, 0, 0, &events)
+        self.recent_bytes = 0;
+        self.frames.write(Kind::HostEvents, 0, 0, &events)?;
+        self.frames.flush()
     }
 
     fn flush_blocks(&mut self) -> io::Result<()> {
         let mut blocks = std::mem::take(&mut self.blocks);
         if self.block_count > 0 {
             self.frames.write(Kind::Blocks, self.launches, self.block_count, &blocks)?;
+        }
+        self.recent_bytes += blocks.len();
+        if self.recent_bytes >= BYTES_BETWEEN_EVENTS && !self.events.is_empty() {
+            self.flush_events()?;
         }
         blocks.clear();
         (self.blocks, self.block_count) = (blocks, 0);

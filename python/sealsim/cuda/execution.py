@@ -4,7 +4,7 @@ import json
 import mmap
 import os
 import signal
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any
@@ -36,6 +36,8 @@ class Execution:
     max_instructions: int | None = None
     #: Its working directory. By default, this process's.
     folder: Path | None = None
+    #: Told where the trace will be, as the program starts.
+    began: Callable[[Path], object] | None = None
 
 
 def execute(program: Path, how: Execution, trace: Path, output: IO[Any] | None) -> Ending:
@@ -51,6 +53,8 @@ def execute(program: Path, how: Execution, trace: Path, output: IO[Any] | None) 
             "SEALSIM_ERROR": str(error),
             "SEALSIM_REPORT": str(report),
         }
+        if how.began:
+            how.began(trace)
         try:
             command = [str(program.absolute()), *how.args]
             done = processes.run(command, env=environment, cwd=how.folder, stdout=output)

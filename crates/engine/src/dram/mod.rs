@@ -85,7 +85,9 @@ pub(crate) struct DramChannel {
     banks: Vec<Bank>,
     columns: Columns,
     group_free: [Ticks; MOST_BANKS],
-    pub bus_ticks: Ticks,
+    /// The data bus's time for the requests that have been accepted, and for those commanded.
+    pub booked_ticks: Ticks,
+    pub used_ticks: Ticks,
     pub activations: u64,
     /// The time that watched requests have taken.
     pub watched: Intervals,
@@ -110,6 +112,10 @@ struct Timings {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 struct Place(u64);
 
+/// Of each bank of some channels.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct OpenRows(Vec<Option<Place>>);
+
 #[derive(Clone, Debug, Default)]
 struct Bank {
     /// The request under way, whose row is open or opening.
@@ -132,6 +138,22 @@ impl DramParams {
         config.require(shaped, "dram.banks and dram.row must be powers of two")?;
         config.require(grouped, "dram.bank_groups must divide dram.banks")?;
         Ok(params)
+    }
+}
+
+impl OpenRows {
+    /// Also gives the time after which nothing else of the channels' past matters. There is none
+    /// while any has a request.
+    pub(crate) fn of(channels: &[DramChannel]) -> Option<(Self, Cycles)> {
+        let mut rests = channels.iter().map(DramChannel::rest);
+        let rest = rests.try_fold(Cycles(0), |latest, rest| Some(latest.max(rest?)))?;
+        let banks = channels.iter().flat_map(|channel| &channel.banks);
+        Some((Self(banks.map(|bank| bank.open).collect()), rest))
+    }
+
+    pub(crate) fn impose(&self, channels: &mut [DramChannel]) {
+        let banks = channels.iter_mut().flat_map(|channel| &mut channel.banks);
+        banks.zip(&self.0).for_each(|(bank, &open)| bank.open = open);
     }
 }
 
@@ -166,7 +188,8 @@ impl DramChannel {
             banks: (0..params.banks).map(bank).collect(),
             columns: Columns::default(),
             group_free: [0; MOST_BANKS],
-            bus_ticks: 0,
+            booked_ticks: 0,
+            used_ticks: 0,
             activations: 0,
             watched: Intervals::default(),
         }
@@ -178,6 +201,7 @@ impl DramChannel {
         if request.is_watched {
             self.watched.begin(now);
         }
+        self.booked_ticks += u64::from(request.sectors) * self.timings.burst;
         // Neighbouring chunks alternate between two banks, so that a stream uses two bank groups.
         let stripe = addr.0 >> (self.row_bits + 1);
         let bank = (stripe & ((1 << self.pair_bits) - 1)) * 2 + addr.index(CHUNK) % 2;
@@ -214,6 +238,22 @@ impl DramChannel {
             self.deadline = NO_DEADLINE;
         }
         has_come
+    }
+
+    pub fn raw_counts(&mut self) -> impl Iterator<Item = &mut u64> {
+        let own = [&mut self.booked_ticks, &mut self.used_ticks, &mut self.activations];
+        own.into_iter().chain(self.watched.raw_counts())
+    }
+
+    fn rest(&self) -> Option<Cycles> {
+        let [read, write] = self.timings.to_data;
+        let answered = self.bus_free + read.max(write) + self.latency.0 * TICKS_PER_CYCLE;
+        let timers = (self.banks.iter().map(|bank| bank.precharge_ready))
+            .chain(self.group_free)
+            .chain(self.turnaround)
+            .chain([self.activation_free]);
+        let latest = timers.fold(answered, Ticks::max);
+        (self.next == NO_COMMAND).then_some(Cycles(latest.div_ceil(TICKS_PER_CYCLE)))
     }
 
     /// Tells whether the request's bank was idle.
@@ -267,7 +307,7 @@ impl DramChannel {
         let transfer = u64::from(request.sectors) * timings.burst;
         let last = start + transfer - timings.burst;
         self.bus_free = start + transfer;
-        self.bus_ticks += transfer;
+        self.used_ticks += transfer;
         self.group_free[usize::from(bank.group) % MOST_BANKS] =
             start + u64::from(request.sectors) * timings.ccdl;
         self.turnaround[1 - direction] = last + timings.to_other_direction[direction];

@@ -254,6 +254,9 @@ impl<S: Suite> Chip<S> {
     }
 
     pub(super) fn queue_kernel(&mut self, kernel: u16) -> Outcome {
+        if self.sharing.is_on() && self.share_launch(kernel)? {
+            return Ok(());
+        }
         let gpu = self.dispatcher.kernels[usize::from(kernel)].share.gpu;
         let queue = &mut self.dispatcher.gpus[gpu].queue;
         queue.push_back(kernel);
@@ -268,6 +271,7 @@ impl<S: Suite> Chip<S> {
         self.dispatcher.blocks_done += 1;
         if let Some(call) = kernel.call.filter(|_| kernel.finished == kernel.share.blocks) {
             self.engine.schedule(self.engine.now(), Event::Finished(call));
+            self.note_launch_end();
         }
         // No other SM has room for the first kernel, or it would have been used.
         let Some(&first) = self.dispatcher.gpus[gpu].queue.front() else { return Ok(()) };
@@ -277,6 +281,13 @@ impl<S: Suite> Chip<S> {
             }
         }
         Ok(())
+    }
+
+    pub(super) fn end_blocks_unrun(&mut self, place: u16) {
+        let Kernel { call, share, .. } = self.dispatcher.kernels[usize::from(place)];
+        self.dispatcher.blocks_done += share.blocks;
+        let call = call.expect("a launch is retired only after its blocks");
+        self.engine.schedule(self.engine.now(), Event::Finished(call));
     }
 
     /// Places blocks until the queue is empty, or its first kernel finds no room.

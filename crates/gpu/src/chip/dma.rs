@@ -37,6 +37,7 @@ impl<S: Suite> Chip<S> {
         else {
             return;
         };
+        self.sharing.end();
         for (home, _) in pieces(start, PAGE, LINE) {
             self.backing.device_address(home).into_iter().for_each(|device| self.discard(device));
         }

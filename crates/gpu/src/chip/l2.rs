@@ -23,6 +23,7 @@ impl<S: Suite> Chip<S> {
         let Request { ticket, set, sm, .. } = *request;
         let arrival = self.cross(Queue::Ahead, (sm, slice), ticket, ready);
         if self.partitions[usize::from(slice)].serve(set.into(), request.device(), ticket) {
+            self.record_dirtying(slice, request.device());
             let answered = arrival + self.reply_latency();
             self.sms[usize::from(sm)].deliver(Queue::Ahead, answered, ticket);
         } else {
@@ -92,8 +93,15 @@ impl<S: Suite> Chip<S> {
         sectors: LineSectors,
         whole: LineSectors,
     ) -> LineSectors {
-        let (held, evicted) =
-            self.partitions[usize::from(slice)].copy_through(set.into(), device, sectors, whole);
+        let line = (device, sectors, whole);
+        let known = if self.sharing.is_on() { self.shared_line(line) } else { None };
+        let passed @ (held, evicted) = match known {
+            Some(passed) => passed,
+            None => {
+                self.partitions[usize::from(slice)].copy_through(set.into(), device, sectors, whole)
+            }
+        };
+        self.sharing.note_line(line, passed);
         if let Some(line) = evicted {
             self.write_back(slice, line);
         }
@@ -130,6 +138,7 @@ impl<S: Suite> Chip<S> {
         let Some((lookup, evicted)) = self.partitions[index].look_up(&mut self.requests, id) else {
             return false;
         };
+        self.record_dirtying(slice, device);
         if let Some(line) = evicted {
             let written = self.write_back(slice, line);
             if !self.engine.is_done(written) {
@@ -165,7 +174,6 @@ impl<S: Suite> Chip<S> {
         let WriteBack { device, dirty, partial } = line;
         let sectors = (in_chunk(device, dirty), in_chunk(device, partial));
         let chunk = self.backing.chunk_behind(slice, device);
-        self.record_access(chunk.home, sectors.0, Direction::Write);
         self.backing.write(&mut self.engine, chunk, sectors, Task::DONE, Cause::WriteBack)
     }
 
@@ -210,6 +218,6 @@ impl<S: Suite> Chip<S> {
 
 /// From the sectors of a line to those of its chunk.
 #[inline]
-fn in_chunk(device: DeviceAddr, sectors: LineSectors) -> Sectors {
+pub(super) fn in_chunk(device: DeviceAddr, sectors: LineSectors) -> Sectors {
     sectors << (device.floor(LINE).offset(CHUNK) / SECTOR)
 }

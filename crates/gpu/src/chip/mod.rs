@@ -16,15 +16,19 @@ mod parts;
 mod remote;
 mod request;
 mod residency;
+mod sharing;
 mod sm;
 mod tlb;
+mod transcript;
 mod translation;
 mod warming;
 
 pub use blocks::{Share, Unread};
 pub use effects::{Effect, PageUse, Recorder};
 pub use request::Ticket;
+pub use sharing::{Role, Sharing};
 pub use tlb::TlbStatistics;
+pub use transcript::{Transcript, TranscriptReader};
 
 use crate::backing::Backing;
 use crate::cxl::MissHandler;
@@ -68,8 +72,9 @@ pub struct Chip<S: Suite> {
     pub counts_accesses: bool,
     pub dispatcher: blocks::Dispatcher,
     pub recorder: Option<Recorder>,
+    pub sharing: Sharing,
+    pub trace: Arc<Trace>,
     config: GpuConfig,
-    trace: Arc<Trace>,
     sms: Vec<Sm>,
     tlbs: Option<tlb::Tlbs>,
     pages: translation::PageWatch,
@@ -126,6 +131,7 @@ impl<S: Suite> Chip<S> {
         Self {
             journal: Journal::default(),
             recorder: None,
+            sharing: Sharing::default(),
             reaches_host: true,
             counts_accesses: true,
             dispatcher: blocks::Dispatcher::new(&config),
@@ -177,6 +183,7 @@ impl<S: Suite> Chip<S> {
                 Event::Filled(page) => self.filled(page),
                 Event::Evicted(gpu) => self.evicted(gpu.into()),
                 Event::StartBlocks(kernel) => self.queue_kernel(kernel)?,
+                Event::SharedLaunchEnded(kernel) => self.end_shared_launch(kernel)?,
                 _ => return Ok(Pause::Event(event)),
             }
         }
@@ -185,10 +192,6 @@ impl<S: Suite> Chip<S> {
 
     pub fn config(&self) -> &GpuConfig {
         &self.config
-    }
-
-    pub fn trace(&self) -> &Trace {
-        &self.trace
     }
 
     /// What still waits, for the message about a run that is stuck.
@@ -236,14 +239,18 @@ impl<S: Suite> Chip<S> {
 
     pub fn sample_usage(&mut self) {
         if self.journal.wants_sample(self.engine.now()) {
-            self.journal.sample(self.engine.now(), self.usage());
+            self.journal.sample(self.engine.now(), self.readings(Engine::bus_time_so_far));
         }
     }
 
     pub fn usage(&self) -> Readings {
+        self.readings(Engine::bus_time)
+    }
+
+    fn readings(&self, bus_time: fn(&Engine<Event>, ChannelId) -> Cycles) -> Readings {
         let schedulers = self.sms.len() as u64 * u64::from(self.config.sm.schedulers);
         let buses = self.backing.layout.memories().flat_map(|(memory, channels)| {
-            channels.map(move |channel| (memory, self.engine.bus_time(ChannelId(channel as u16))))
+            channels.map(move |channel| (memory, bus_time(&self.engine, ChannelId(channel as u16))))
         });
         let issue =
             ("issue", Cycles(self.sms.iter().map(|sm| sm.issue_slots).sum::<u64>() / schedulers));

@@ -20,6 +20,8 @@ pub struct Partition {
     pub accesses: u64,
     pub misses: u64,
     pub gpu: u8,
+    /// The sectors that the last access was first to write since they were clean.
+    pub dirtied: LineSectors,
     /// For each line, the bytes written to its sectors. When they are all, no fetch is needed.
     written: Vec<[u32; 4]>,
     /// The MSHRs in use, each of which is for `fetch_bytes`.
@@ -66,6 +68,7 @@ impl Partition {
             accesses: 0,
             misses: 0,
             gpu,
+            dirtied: 0,
             written: Vec::new(),
             fetches: 0,
             fetch_bytes,
@@ -111,7 +114,10 @@ impl Partition {
             Some(way) => (way, None),
             None => match self.allocate(set, device) {
                 Some(allocated) => allocated,
-                None => return (0, None),
+                None => {
+                    self.dirtied = 0;
+                    return (0, None);
+                }
             },
         };
         self.access(way, ticket);
@@ -245,6 +251,7 @@ impl Partition {
         let sectors = ticket.sectors();
         let line = &mut self.lines[way];
         self.accesses += u64::from(count(sectors));
+        self.dirtied = (sectors * u8::from(ticket.writes())) & !line.dirty;
         if ticket.kind == AccessKind::Store {
             self.misses += u64::from(count(sectors & !(line.valid | line.fetching | line.dirty)));
             line.dirty |= sectors;

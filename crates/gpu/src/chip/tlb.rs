@@ -92,6 +92,10 @@ impl Tlbs {
         }
     }
 
+    pub fn raw_counts(&mut self) -> [&mut u64; 3] {
+        [&mut self.accesses, &mut self.misses, &mut self.walks]
+    }
+
     pub fn report(&self, stats: &mut Stats) {
         stats.add(TlbStatistics::ACCESSES, self.accesses);
         stats.add(TlbStatistics::MISSES, self.misses);

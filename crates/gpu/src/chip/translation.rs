@@ -53,6 +53,9 @@ impl<S: Suite> Chip<S> {
     pub(super) fn route(&mut self, id: u32) -> Outcome {
         let Request { line, ticket, sm, .. } = self.requests[id];
         let own = Node::gpu(self.gpu_of(sm));
+        if self.sharing.is_on() {
+            self.note_touch(line);
+        }
         let page = self.backing.placement.touch(line, own);
         self.backing.check_capacity(0)?;
         let is_usable = page.owner == own && !(page.is_duplicated() && ticket.writes());
@@ -141,6 +144,9 @@ impl<S: Suite> Chip<S> {
         let size = self.config.vm.page_size.0;
         for unit in pages.chunk_by(|a, b| a.index(size) == b.index(size)) {
             self.tlbs.iter_mut().for_each(|tlbs| tlbs.shoot_down(unit[0]));
+            if self.sharing.is_on() {
+                self.note_shoot_down(unit[0].floor(size), size);
+            }
             for gpu in 0..self.config.gpus() {
                 self.pages.counters.remove(&(unit[0].floor(size), Node::gpu(gpu)));
             }

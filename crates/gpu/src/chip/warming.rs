@@ -2,6 +2,7 @@
 
 use super::Chip;
 use super::effects::{Effect, PageUse};
+use super::l2::in_chunk;
 use super::request::Ticket;
 use crate::backing::Sectors;
 use crate::cxl::{Chunks, Residence};
@@ -58,6 +59,7 @@ impl<S: Suite> Chip<S> {
     pub fn warm_line(&mut self, device: DeviceAddr, (slice, set): (u16, u16), ticket: Ticket) {
         let (fetched, evicted) =
             self.partitions[usize::from(slice)].warm(set.into(), device, ticket);
+        self.record_dirtying(slice, device);
         if let Some(line) = evicted {
             self.write_back(slice, line);
         }
@@ -87,6 +89,18 @@ impl<S: Suite> Chip<S> {
     pub fn record_use(&mut self, line: VirtAddr, gpu: usize, ticket: Ticket) {
         if let Some(recorder) = self.recorder.as_mut().filter(|recorder| recorder.has_pages) {
             recorder.note_use(PageUse::of(line, gpu, ticket));
+        }
+    }
+
+    /// Follows an access to L2. Each sector that turns dirty is written back once, but in which
+    /// launch is down to chance. So a recording has the write-back here.
+    #[inline(always)]
+    pub(super) fn record_dirtying(&mut self, slice: u16, device: DeviceAddr) {
+        if self.recorder.is_some()
+            && let dirtied @ 1.. = self.partitions[usize::from(slice)].dirtied
+        {
+            let home = self.backing.chunk_behind(slice, device).home;
+            self.record_access(home, in_chunk(device, dirtied), Direction::Write);
         }
     }
 

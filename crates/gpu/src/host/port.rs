@@ -105,6 +105,7 @@ impl<S: Suite> Port<'_, S> {
 
     /// Sets aside some of a GPU's memory, at addresses that no program has.
     pub fn reserve(&mut self, gpu: usize, addr: VirtAddr, bytes: u64) {
+        self.chip.sharing.end();
         for page in pages(addr, bytes) {
             self.chip.backing.placement.create(page, Kind::Fixed, Node::gpu(gpu));
         }

@@ -102,6 +102,10 @@ impl<S: Suite> Machine<S> {
         if let Some(kind) = self.call(id).work.kind() {
             self.account();
             self.active[kind] += 1;
+            let [launches, transfers] = self.active;
+            if launches > 0 && launches + transfers > 1 {
+                self.system.chip.sharing.end();
+            }
         }
         let trace = self.trace.clone();
         let Call { device, ref work, .. } = self.calls[&id];

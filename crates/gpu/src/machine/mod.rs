@@ -3,6 +3,7 @@
 
 mod calls;
 mod collector;
+mod early;
 mod energy;
 mod fast;
 mod issue;
@@ -19,7 +20,7 @@ pub use fast::Estimate;
 pub use statistics::{KernelStatistics, RunStatistics};
 pub use usage::{BusyStatistics, TimeStatistics};
 
-use crate::chip::Pause;
+use crate::chip::{Pause, Role, Sharing};
 use crate::context::{Api, Context, Cost, Surroundings};
 use crate::estimate::Survey;
 use crate::event::Event;
@@ -59,6 +60,8 @@ pub struct Machine<S: Suite> {
     next: usize,
     device: usize,
     launches: usize,
+    /// Whether that event has not been written yet.
+    is_starved: bool,
     streams: Streams,
     units: Units,
     writes: Writes,
@@ -87,6 +90,23 @@ impl Machine<Timing> {
     /// Whether the `sample.` keys leave calls out, so that [`Self::pass_over`] would save time.
     pub fn leaves_calls_out(&self) -> bool {
         self.sample.is_chosen
+    }
+
+    /// From the start, has one machine replay the kernels for others. They must have the same keys,
+    /// and no scheme but for the host and the context. A follower may fail with
+    /// [`GpuError::Diverged`], here or later.
+    pub fn share_kernels(&mut self, role: Role) -> Outcome {
+        let System { chip, outline, .. } = &self.system;
+        let is_possible = self.system.has_only_caches()
+            && outline.uses_one_gpu
+            && self.sample.is_everything
+            && !chip.config().vm.iommu
+            && chip.backing.placement.extent() == 0;
+        self.system.chip.sharing = Sharing::new(role);
+        if !is_possible {
+            self.system.chip.sharing.end();
+        }
+        self.check_sharing()
     }
 
     /// From the start, only warms the machine with the calls that do not count. With `is_fast`, it
@@ -121,6 +141,7 @@ impl<S: Suite> Machine<S> {
             next: 0,
             device: 0,
             launches: 0,
+            is_starved: false,
             calls: FxHashMap::default(),
             window: 0,
             estimator: None,
@@ -137,7 +158,7 @@ impl<S: Suite> Machine<S> {
     /// Handles up to so many events. Gives false once the program has ended and all its requests
     /// have drained.
     pub fn run(&mut self, mut events: u32) -> Result<bool, GpuError> {
-        while events > 0 {
+        while events > 0 && !self.is_starved {
             let chip = &mut self.system.chip;
             let pause = if chip.journal.is_kept() {
                 chip.sample_usage();
@@ -146,10 +167,15 @@ impl<S: Suite> Machine<S> {
             } else {
                 chip.run(&mut events)?
             };
+            self.check_sharing()?;
+            let chip = &mut self.system.chip;
             match pause {
                 Pause::Event(event) => self.handle(event)?,
                 Pause::Budget => {}
-                Pause::Drained if self.end.is_some() && chip.is_idle() => return Ok(false),
+                Pause::Drained if self.end.is_some() && chip.is_idle() => {
+                    chip.finish_sharing();
+                    return Ok(false);
+                }
                 Pause::Drained => {
                     let (cycle, waiting) = (chip.engine.now(), chip.waiting());
                     let kernel = self.collector.running().unwrap_or("(none)");
@@ -160,6 +186,10 @@ impl<S: Suite> Machine<S> {
             }
         }
         Ok(true)
+    }
+
+    fn check_sharing(&self) -> Outcome {
+        if self.system.chip.sharing.has_diverged { Err(GpuError::Diverged) } else { Ok(()) }
     }
 
     fn handle(&mut self, event: Event) -> Outcome {
@@ -249,6 +279,12 @@ impl<S: Suite> Machine<S> {
     /// Issues calls until one keeps the host waiting.
     fn continue_host(&mut self) -> Outcome {
         loop {
+            if !self.trace.is_whole
+                && (self.next == self.trace.events.len() || !self.sample.is_everything)
+            {
+                self.is_starved = true;
+                return Ok(());
+            }
             let (engine, windows) = (&mut self.system.chip.engine, &self.sample.windows);
             let (now, is_counting) = (engine.now(), self.collector.is_counting());
             let edge = windows

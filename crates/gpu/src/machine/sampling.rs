@@ -13,6 +13,7 @@ pub struct Sample {
     pub fraction: f64,
     /// Whether the user picked them, and not the program alone.
     pub is_chosen: bool,
+    pub is_everything: bool,
 }
 
 impl Sample {
@@ -56,6 +57,7 @@ impl Sample {
             )));
         }
         Ok(Self {
+            is_everything: windows.first() == Some(&(0..trace.events.len())),
             windows,
             is_chosen: picks,
             fraction: if left_out == 0.0 { 1.0 } else { counted / (counted + left_out) },

@@ -9,13 +9,14 @@ use units::{Bytes, CHUNK, PAGE};
 /// The CUDA runtime's whole address space. It keeps a damaged trace from taking for ever.
 const LARGEST_RANGE: Bytes = Bytes(128 << 30);
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Outline {
     /// Whether each launch and each allocation is spread over all the GPUs. That can be so for a
     /// program that uses only one.
     pub is_spread: bool,
     /// Whether cudaMalloc's memory is managed.
     pub manages_all: bool,
+    pub uses_one_gpu: bool,
     has_uvm: bool,
     /// The most device and managed memory that the program holds at once, in whole pages.
     pub footprint: u64,
@@ -56,6 +57,7 @@ impl Outline {
         let mut outline = Self {
             is_spread: config.spread.enabled && config.gpus() > 1 && !chooses,
             manages_all: config.uvm.manage_all && !chooses,
+            uses_one_gpu: used == 1,
             has_uvm: config.has_uvm(),
             footprint: 0,
             unmanaged_bytes: 0,

@@ -62,7 +62,7 @@ impl<S: Suite> System<S> {
         scratch.requests.clear();
         let mut filter = [(VirtAddr(u64::MAX), 0); FILTER_LINES];
         let Unread { reader, number, gpu, local_memory, local_bytes } = block;
-        reader.accesses(self.chip.trace(), number, |warp, access, touched, bytes| {
+        reader.accesses(&self.chip.trace, number, |warp, access, touched, bytes| {
             let is_local = access.space == Space::Local;
             let base = if is_local { local_memory + warp * local_bytes } else { VirtAddr(0) };
             let line = base + touched.line.0;

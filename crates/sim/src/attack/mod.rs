@@ -5,7 +5,7 @@ mod context;
 mod tally;
 
 use crate::forks::{Target, try_each};
-use crate::run::{REPLAY, replay, start};
+use crate::replay::{REPLAY, Replay};
 use crate::{Error, Monitor, Plan, Run};
 use audit::{Auditor, Finding, Outcome, Strike, Survey, Trial};
 use rayon::prelude::*;
@@ -46,9 +46,9 @@ pub fn attack(
 ) -> Result<Vec<AttackRun>, Error> {
     monitor.expect(plan.tried().len() as u64 * (REPLAY + options.trials));
     let one = |scheme| {
-        let timed = start::<Timing>(plan, scheme, trace, Auditor::default())?;
-        let (run, _) = replay(plan, scheme, timed, trace, monitor)?;
-        let start = |auditor| start::<Real>(plan, scheme, trace, auditor);
+        let mut replay = Replay::new(plan, scheme, monitor, None);
+        let run = replay.finish(replay.machine::<Timing>(trace, Auditor::default())?)?;
+        let start = |auditor| replay.machine::<Real>(trace, auditor);
         let driver = context::survey(plan, scheme, trace)?;
         let kinds = driver.as_ref().map_or(0, |driver| driver.kinds().len());
         let (findings, mut attacks, draws) = share(start, plan.seed, options, kinds, monitor)?;

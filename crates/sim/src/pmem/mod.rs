@@ -8,7 +8,7 @@ pub use plan::PmemPlan;
 
 use crate::attack::campaign;
 use crate::registry::{Registered, Stack};
-use crate::run::REPLAY;
+use crate::replay::REPLAY;
 use crate::{AttackOptions, AttackRun, Error, Monitor, Run};
 use audit::Auditor;
 use pmem::Machine;
@@ -138,6 +138,7 @@ impl Experiment<'_> {
         }
         self.monitor.advance(REPLAY);
         Ok(Run {
+            shares_kernels: false,
             machine: self.plan.machine.clone(),
             scheme: scheme.name.clone(),
             base: scheme.base(),

@@ -61,6 +61,14 @@ impl Stack {
         self.parts.iter().filter(|part| !part.definition.is_baseline())
     }
 
+    /// Whether it protects something, but only calls and copies. A user's code might do anything.
+    pub fn leaves_kernels_alone(&self) -> bool {
+        self.definitions().all(|part| {
+            matches!(part.boundary, "host" | "context")
+                && BUILT_IN.iter().any(|built_in| built_in.name == part.name)
+        })
+    }
+
     pub fn at(&self, boundary: &str) -> Option<&Scheme> {
         self.parts.iter().find(|part| part.definition.boundary == boundary)
     }

@@ -14,6 +14,7 @@ mod links;
 mod parts;
 mod programs;
 mod properties;
+mod sharing;
 mod streams;
 mod synchronisation;
 mod unified_memory;

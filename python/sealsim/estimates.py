@@ -10,7 +10,7 @@ Counted = dict[str, Any]
 _Key = TypeVar("_Key", bound=Hashable)
 _Name = TypeVar("_Name")
 
-NOTE = "These figures are estimates. ± gives the error that each should stay within."
+NOTE = "These figures are estimates. ± gives two standard deviations of the error."
 _REPLICATES = 16
 
 

@@ -104,9 +104,9 @@ impl Comparison<'_> {
         }
         let mut machine = part.machine::<Timing>(self.trace, Auditor::default())?;
         role.into_iter().try_for_each(|role| machine.share_kernels(role))?;
-        if self.plan.fast || machine.leaves_calls_out() {
+        if self.plan.fast {
             let survey = self.survey.get_or_init(|| Survey::of(self.trace).map(Arc::new));
-            machine.pass_over(survey.clone()?, self.plan.fast);
+            machine.estimate(survey.clone()?);
         }
         part.finish(machine)
     }

@@ -113,6 +113,9 @@ impl<S: Suite> Chip<S> {
     pub(super) fn note_shoot_down(&mut self, start: VirtAddr, bytes: u64) {
         let is_on_gpu = |page| self.backing.placement.get(page).and_then(|it| it.home(page));
         self.sharing.has_shot_down |= pages(start, bytes).any(|page| is_on_gpu(page).is_some());
+        if self.sharing.has_shot_down && self.dispatcher.running > 0 {
+            self.sharing.end();
+        }
     }
 
     /// Comes before a copy passes a line through L2. A follower gets the outcome from its leader.

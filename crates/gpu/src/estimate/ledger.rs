@@ -35,8 +35,7 @@ struct Account {
 impl Ledger {
     pub fn add(&mut self, kernel: Option<&str>, interval: &Interval) {
         self.account(kernel).estimated.add(&interval.estimate, 1.0);
-        let bias = if interval.moves_pages { PAGING_BIAS } else { BIAS };
-        self.account(kernel).bias.add(&interval.estimate, bias);
+        self.doubt_warming(kernel, &interval.estimate, interval.moves_pages);
         for doubt in &interval.doubts {
             self.doubts += 1;
             let signs = scramble(self.doubts);
@@ -46,9 +45,9 @@ impl Ledger {
         }
     }
 
-    /// Doubts the page moves and overflows that untimed work has really made.
-    pub fn doubt_changes(&mut self, growth: &Growth) {
-        self.account(None).bias.add(growth, PAGING_BIAS);
+    /// For what rests on the state in which untimed work has left the machine.
+    pub fn doubt_warming(&mut self, kernel: Option<&str>, growth: &Growth, moves_pages: bool) {
+        self.account(kernel).bias.add(growth, if moves_pages { PAGING_BIAS } else { BIAS });
     }
 
     /// Takes back what the machine counted for work that is estimated.

@@ -3,6 +3,7 @@
 
 mod growth;
 mod ledger;
+mod memories;
 mod series;
 mod survey;
 

@@ -78,6 +78,12 @@ impl Changes {
 }
 
 impl Sample {
+    /// How far its own cost may be from that after an exact run's history, by chance alone.
+    pub fn chance(&self) -> Interval {
+        let doubts = vec![self.growth.times(SETTLED)];
+        Interval { estimate: Growth::default(), moves_pages: false, doubts }
+    }
+
     fn is_like(&self, work: f64, changes: Changes) -> bool {
         let scale = work / self.work;
         let are_near = |own: f64, other: f64, slack: f64| {
@@ -138,6 +144,10 @@ impl Series {
                 page_moves: most.page_moves.max(page_moves * scale + page_moves.sqrt()),
             }
         })
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.samples.is_empty()
     }
 
     pub fn has_like(&self, work: f64, changes: Changes) -> bool {

@@ -1,7 +1,9 @@
 //! Sorts a trace's calls into classes of like work, as principal kernel analysis does (Baddouh and
 //! others, MICRO 2021), and finds the launches that are exact repeats.
 
+use super::memories::{Memories, MemorySet};
 use rustc_hash::{FxHashMap, FxHashSet};
+use std::collections::hash_map::Entry;
 use std::mem::{Discriminant, discriminant};
 use trace::{CopyEnd, HostEvent, Trace, TraceError};
 
@@ -43,10 +45,12 @@ enum Likeness<'a> {
         device: u32,
         resources: ([u32; 3], u32, u32),
         sizes: [i32; 3],
+        memories: MemorySet,
     },
     Transfer {
         call: Discriminant<HostEvent>,
-        ends: [Option<Discriminant<CopyEnd>>; 2],
+        /// Pageable memory is in no set.
+        ends: [MemorySet; 2],
         /// Whether the host writes, or a prefetch goes to a GPU.
         direction: bool,
         device: u32,
@@ -67,11 +71,14 @@ impl Survey {
         let mut numbers = FxHashMap::default();
         let (mut device, mut launches, mut previous, mut work_before) = (0, 0, "", 0.0);
         let mut previous_launch = 0;
+        let mut memories = Memories::default();
+        let mut used_by = FxHashMap::default();
         for (place, event) in (0..).zip(&trace.events) {
             let mut call = Surveyed { work_before, previous_launch, ..Surveyed::default() };
+            memories.follow(event, device);
             let mut transfer = |bytes: u64, ends: [Option<CopyEnd>; 2], direction| {
                 call.work = LEAST_WORK + Self::copy_work(bytes);
-                let ends = ends.map(|end| end.as_ref().map(discriminant));
+                let ends = ends.map(|end| end.map_or(0, |end| memories.at(end)));
                 let call = discriminant(event);
                 Some(Likeness::Transfer { call, ends, direction, device, size: step(bytes) })
             };
@@ -79,7 +86,9 @@ impl Survey {
                 HostEvent::Copy { to, from, bytes, .. } => {
                     transfer(bytes, [Some(to), Some(from)], false)
                 }
-                HostEvent::Memset { bytes, .. } => transfer(bytes, [None; 2], false),
+                HostEvent::Memset { addr, bytes, .. } => {
+                    transfer(bytes, [Some(CopyEnd::Device(addr)), None], false)
+                }
                 HostEvent::Prefetch { bytes, device, .. } => {
                     transfer(bytes, [None; 2], device.is_some())
                 }
@@ -88,6 +97,12 @@ impl Survey {
                     let bytes = trace.launch_bytes(launches);
                     call.work = LEAST_WORK + bytes as f64;
                     call.signature = trace.signature(launches, launch)? ^ u64::from(device);
+                    let memories = match used_by.entry(call.signature) {
+                        Entry::Occupied(known) => *known.get(),
+                        Entry::Vacant(new) => {
+                            *new.insert(memories.used_by(trace, launches, launch)?)
+                        }
+                    };
                     launches += 1;
                     previous_launch = place;
                     Some(Likeness::Launch {
@@ -96,6 +111,7 @@ impl Survey {
                         device,
                         resources: (launch.block, launch.registers, launch.shared_bytes),
                         sizes: [launch.blocks(), launch.warp_instructions, bytes].map(step),
+                        memories,
                     })
                 }
                 HostEvent::SetDevice { device: chosen } => {

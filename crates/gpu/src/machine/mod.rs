@@ -87,11 +87,6 @@ pub struct Machine<S: Suite> {
 type Outcome = Result<(), GpuError>;
 
 impl Machine<Timing> {
-    /// Whether the `sample.` keys leave calls out, so that [`Self::pass_over`] would save time.
-    pub fn leaves_calls_out(&self) -> bool {
-        self.sample.is_chosen
-    }
-
     /// From the start, has one machine replay the kernels for others. They must have the same keys,
     /// and no scheme but for the host and the context. A follower may fail with
     /// [`GpuError::Diverged`], here or later.
@@ -109,10 +104,9 @@ impl Machine<Timing> {
         self.check_sharing()
     }
 
-    /// From the start, only warms the machine with the calls that do not count. With `is_fast`, it
-    /// does so with most others too, and the report is an estimate.
-    pub fn pass_over(&mut self, survey: Arc<Survey>, is_fast: bool) {
-        self.estimator = Some(Estimator::new(survey, is_fast, &self.sample.windows).into());
+    /// From the start, only warms the machine with most calls, so that the report is an estimate.
+    pub fn estimate(&mut self, survey: Arc<Survey>) {
+        self.estimator = Some(Estimator::new(survey, &self.sample.windows).into());
     }
 }
 
@@ -215,7 +209,7 @@ impl<S: Suite> Machine<S> {
     }
 
     pub fn report(&self) -> Report {
-        match self.estimator.as_ref().filter(|estimator| estimator.is_fast) {
+        match &self.estimator {
             Some(estimator) => self.estimated_report(estimator),
             None => self.corrected_report(|_, _| {}),
         }

@@ -11,8 +11,6 @@ pub struct Sample {
     pub windows: Vec<Range<usize>>,
     /// The share of the program's warp instructions that they hold.
     pub fraction: f64,
-    /// Whether the user picked them, and not the program alone.
-    pub is_chosen: bool,
     pub is_everything: bool,
 }
 
@@ -59,7 +57,6 @@ impl Sample {
         Ok(Self {
             is_everything: windows.first() == Some(&(0..trace.events.len())),
             windows,
-            is_chosen: picks,
             fraction: if left_out == 0.0 { 1.0 } else { counted / (counted + left_out) },
         })
     }

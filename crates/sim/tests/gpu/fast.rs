@@ -1,6 +1,6 @@
 //! `--fast` against exact runs, on machines so small that a few pages overflow every cache.
 
-use crate::common::{BASE, MIB, TINY, TINY_CXL, replay, request};
+use crate::common::{BASE, MIB, TINY, TINY_CXL, plan, replay, request};
 use engine::Lookup;
 use sealsim_sim::{Plan, Request, Run};
 use trace::{AllocKind, CopyEnd, HostEvent, Sketch, Touch};
@@ -142,6 +142,58 @@ fn launches_that_share_the_gpu_are_sampled_together() {
     let pair = Pair::new("v100", "none", "", &program);
     pair.assert_near("seconds", 0.05);
     pair.assert_near("dram.bytes", 0.05);
+}
+
+#[test]
+fn calls_on_other_memory_are_not_alike() {
+    let other = BASE + 64 * MIB;
+    let mut launches = Sketch::default();
+    launches.allocate(BASE, BYTES, AllocKind::Device).allocate(other, BYTES, AllocKind::Pinned);
+    let mut copies = Sketch::default();
+    copies.event(HostEvent::SetDevice { device: 1 }).allocate(other, BYTES, AllocKind::Device);
+    copies.event(HostEvent::SetDevice { device: 0 }).allocate(BASE, 2 * BYTES, AllocKind::Device);
+    for turn in 0..200 {
+        let start = if (30..60).contains(&turn) { other } else { BASE };
+        let lines = (0..BYTES / LINE).map(|line| vec![Touch::load(start + line * LINE, LINE)]);
+        repeat(&mut launches, 0, lines.collect());
+        let (to, from) = (CopyEnd::Device(start), CopyEnd::Device(BASE + BYTES));
+        copies.event(HostEvent::Copy { to, from, bytes: BYTES, stream: 0, blocking: true });
+    }
+    for program in [launches, copies] {
+        let pair =
+            Pair::new("h100", "none", "gpus=2 pcie.bandwidth=1GB/s peer.bandwidth=1GB/s", &program);
+        assert!(pair.timed_share() < 0.3);
+        pair.assert_near("seconds", 0.03);
+    }
+}
+
+#[test]
+fn like_calls_may_start_out_of_order() {
+    let mut program = iterations(AllocKind::Device, BYTES, 0);
+    let copy = |stream| {
+        let (to, from) = (CopyEnd::Device(BASE), CopyEnd::Device(BASE + PAGE));
+        HostEvent::Copy { to, from, bytes: PAGE, stream, blocking: false }
+    };
+    for turn in 0..40 {
+        repeat(&mut program, 1, sweep(BYTES));
+        if turn == 10 {
+            program.event(HostEvent::RecordEvent { event: 1, stream: 1 });
+        }
+    }
+    program.event(copy(1)).event(HostEvent::WaitEvent { event: 1, stream: Some(2) }).event(copy(2));
+    Pair::new("h100", "none", "", &program).assert_near("seconds", 0.05);
+}
+
+#[test]
+fn only_an_estimate_skips_the_work_before_its_window() {
+    let program = iterations(AllocKind::Device, BYTES, 20);
+    let settings = format!("{TINY_CXL} sample.launches=20");
+    let pair = Pair::new("salus", "salus", &settings, &program);
+    let verified = replay(&plan("salus", "salus", &format!("{TINY} {settings}")), &program, true);
+    assert_eq!(pair.0.stats, verified.stats);
+    let [exact, fast] = pair.values("seconds");
+    let error = pair.1.estimate.unwrap().errors.real("seconds").unwrap();
+    assert!((exact - fast).abs() <= error && error < exact / 5.0);
 }
 
 #[test]

@@ -72,7 +72,13 @@ fn kernels_that_a_scheme_might_change_are_not_shared() {
     let shooting_down = program(|it| {
         it.allocate(neighbour, PAGE, AllocKind::Pinned).event(HostEvent::Free { addr: neighbour })
     });
-    for program in [uses(AllocKind::Managed), uses(AllocKind::Pinned), overlapping, shooting_down] {
+    // The host does not wait for the launch before it uses a pinned page again.
+    let mut in_last_launch = Sketch::default();
+    in_last_launch.allocate(BASE, BYTES, AllocKind::Device);
+    in_last_launch.allocate(neighbour, PAGE, AllocKind::Pinned).launch(0, sweep(BASE));
+    in_last_launch.allocate(neighbour, PAGE, AllocKind::Device);
+    let kinds = [AllocKind::Managed, AllocKind::Pinned].map(uses);
+    for program in kinds.into_iter().chain([overlapping, shooting_down, in_last_launch]) {
         assert!(!is_shared("h100", "cc", &format!("{TINY} vm.page_size=2MiB"), &program));
     }
     assert!(is_shared("h100", "cc", TINY, &uses(AllocKind::Device)));

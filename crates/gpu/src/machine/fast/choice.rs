@@ -55,17 +55,15 @@ impl<S: Suite> Machine<S> {
             _ => None,
         };
         let work = estimator.survey.call(id).work;
-        let is_fast = estimator.is_fast;
         let class = estimator.class(id);
         class.started = class.started.max(id);
         let is_new =
             |page_moves| !class.series.has_like(work, Changes { page_moves, overflows: 0.0 });
-        let mut is_due =
-            is_counted && (!is_fast || id >= class.due || absent_pages.is_some_and(is_new));
-        let keeps_company = is_counted
-            && (estimator.meter.is_measuring()
-                || id < estimator.timed_until
-                || is_fast && self.leads_up(estimator, id));
+        let mut is_due = is_counted
+            && (id >= class.due || class.series.is_empty() || absent_pages.is_some_and(is_new));
+        let keeps_company = estimator.meter.is_measuring()
+            || is_counted && id < estimator.timed_until
+            || self.leads_up(estimator, id);
         estimator.due.remove(&id);
         self.cancel_recording(estimator);
         if !is_due && !keeps_company {
@@ -80,15 +78,14 @@ impl<S: Suite> Machine<S> {
             self.thaw(estimator);
             self.announce(id);
         }
-        let is_measured = is_fast && is_due;
-        estimator.meter.split(&self.system, is_measured);
+        estimator.meter.split(&self.system, is_due);
         let is_spoilt = estimator.untimed > 0;
         let measurement = Measurement { is_spoilt, absent_pages, ..Measurement::default() };
-        let measurement = is_measured.then_some(measurement);
+        let measurement = is_due.then_some(measurement);
         estimator.meter.calls.push(Metered { call: id, is_launch, measurement });
         self.begin_recording(estimator, id);
         self.start_parts(id);
-        if is_measured {
+        if is_due {
             self.plan_stretches(estimator, id);
         }
         Ok(())
@@ -121,6 +118,11 @@ impl<S: Suite> Machine<S> {
         };
         if let Some(page_moves) = measured.absent_pages {
             sample.changes = Changes { page_moves, overflows: 0.0 };
+        }
+        if estimator.has_passed_uncounted {
+            let moves_pages = self.system.moves_pages();
+            estimator.ledger.doubt_warming(self.kernel_name(id), &sample.growth, moves_pages);
+            estimator.ledger.add(self.kernel_name(id), &sample.chance());
         }
         let call = estimator.survey.call(id);
         let whole_run = now.0 as f64 * estimator.survey.work() / (call.work_before + call.work);
@@ -157,7 +159,7 @@ impl<S: Suite> Machine<S> {
         let mut changes = grown.clone();
         estimator.meter.drop_counted(&mut grown);
         changes.add(&grown, -1.0);
-        estimator.ledger.doubt_changes(&changes);
+        estimator.ledger.doubt_warming(None, &changes, true);
         let is_taken_back = |it: &Quantity| matches!(it, Quantity::Run(_) | Quantity::Busy(_));
         estimator.meter.quantities.retain(&mut grown, is_taken_back);
         estimator.ledger.discount(None, &grown);

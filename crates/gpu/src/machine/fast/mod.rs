@@ -1,5 +1,5 @@
-//! Leaves calls untimed: those outside the `sample.` keys' windows, and with `--fast` most of those
-//! that are like others. `docs/fast.md` gives the method.
+//! `--fast` leaves calls untimed: those that do not count, and most of those that are like others.
+//! `docs/fast.md` gives the method.
 
 mod choice;
 mod meter;
@@ -20,8 +20,8 @@ use stretch::Stretch;
 #[derive(Clone)]
 pub struct Estimator {
     survey: Arc<Survey>,
-    /// Without this, every call that counts is timed.
-    pub is_fast: bool,
+    /// If so, even a run in which all that counts is timed has an error.
+    has_passed_uncounted: bool,
     classes: Vec<Class>,
     /// The calls that are known to be timed, and that have not started.
     due: BTreeSet<u32>,
@@ -57,7 +57,7 @@ struct Class {
 struct Repeat(Option<Arc<Vec<Effect>>>);
 
 impl Estimator {
-    pub fn new(survey: Arc<Survey>, is_fast: bool, windows: &[std::ops::Range<usize>]) -> Self {
+    pub fn new(survey: Arc<Survey>, windows: &[std::ops::Range<usize>]) -> Self {
         let counts = |call: &u32| {
             let next = windows.partition_point(|window| window.end <= *call as usize);
             windows.get(next).is_some_and(|window| window.contains(&(*call as usize)))
@@ -69,15 +69,12 @@ impl Estimator {
         });
         let classes: Vec<_> = classes.collect();
         let counted = || classes.iter().flat_map(|class| class.calls.iter().copied());
-        let due = match is_fast {
-            true => classes.iter().filter_map(|class| class.calls.first().copied()).collect(),
-            false => counted().collect(),
-        };
+        let due = classes.iter().filter_map(|class| class.calls.first().copied()).collect();
         Self {
             work: counted().map(|call| survey.call(call).work).sum(),
             untimed_work: 0.0,
             survey,
-            is_fast,
+            has_passed_uncounted: false,
             classes,
             due,
             timed_until: 0,

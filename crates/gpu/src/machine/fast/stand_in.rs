@@ -47,6 +47,7 @@ impl<S: Suite> Machine<S> {
             self.thaw(estimator);
         }
         estimator.untimed += 1;
+        estimator.has_passed_uncounted |= !is_counted;
         let mut end = self.system.chip.engine.now();
         let mut unstaged = Cycles(0);
         if is_counted {

@@ -212,13 +212,14 @@ impl Series {
         self.squares += if self.compared == 0 { 0.0 } else { difference.powi(2) };
         self.compared += 1;
         let share = (measured * self.pieces as f64 / whole).clamp(LEAST_SHARE, 1.0);
-        let weighted = self.spread * share.sqrt();
-        let growth = match weighted < SETTLED {
+        let growth = match self.spread * share.sqrt() < SETTLED {
             true => FAST_GROWTH,
             false if self.compared < MOST_UNSETTLED => return 0,
             false => 2,
         };
-        let samples = ((weighted / TARGET).powi(2) / 2.0).max(2.0);
+        // The last two may agree by chance.
+        let variance = (self.spread.powi(2) / 2.0).max(self.scatter().powi(2));
+        let samples = (variance * share / TARGET.powi(2)).max(2.0);
         self.stride = ((self.stride + 1) * growth).min((self.pieces as f64 / samples) as u64);
         // So that it does not keep in step with a period of the program.
         self.stride - scramble(self.compared) % (self.stride / 4 + 1)
@@ -296,13 +297,21 @@ mod tests {
         assert!(timed < 15, "{timed}");
     }
 
+    /// These scatter by 9.6%, for which SMARTS asks 41 samples. Uneven strides cost a little.
     #[test]
-    fn scatter_takes_more_samples() {
-        let noisy = |index| (1000.0 + (scramble(index) % 400) as f64, 0.0);
-        let pieces: Vec<_> = (0..4000).map(noisy).collect();
-        let (total, timed) = estimate(&pieces);
-        assert!((total / pieces.iter().map(|piece| piece.0).sum::<f64>() - 1.0).abs() < 0.03);
-        assert!((25..1000).contains(&timed), "{timed}");
+    fn scatter_takes_enough_samples_for_the_target() {
+        const SEEDS: u64 = 200;
+        let (mut squares, mut samples) = (0.0, 0);
+        for seed in 0..SEEDS {
+            let noisy = |index| (1000.0 + (scramble(seed << 32 | index) % 400) as f64, 0.0);
+            let pieces: Vec<_> = (0..4000).map(noisy).collect();
+            let (total, timed) = estimate(&pieces);
+            squares += (total / pieces.iter().map(|piece| piece.0).sum::<f64>() - 1.0).powi(2);
+            samples += timed as u64;
+        }
+        let error = (squares / SEEDS as f64).sqrt();
+        assert!(error < 1.2 * TARGET, "{error} from {} samples", samples / SEEDS);
+        assert!(samples / SEEDS < 100, "{}", samples / SEEDS);
     }
 
     #[test]

@@ -1,11 +1,14 @@
 //! The engine: a machine's events, and the graph of the tasks whose ends are not known yet.
 
-use crate::dram::{Direction, DramChannel, DramParams, OpenRows, Request};
+mod planning;
+mod readings;
+
+use crate::dram::{Direction, DramChannel, DramParams, Request};
 use crate::planner::NodeId;
 use crate::queue::EventQueue;
 use crate::resource::Server;
-use crate::{Planner, Resource, TICKS_PER_CYCLE, Task, prefetch};
-use units::{ChannelId, Cycles, Frequency, LocalAddr, Location, SECTOR};
+use crate::{Resource, Task, prefetch};
+use units::{ChannelId, Cycles, Frequency, LocalAddr, Location};
 
 /// How near an event is. Only one that was shown as `Soon` is shown again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -231,60 +234,6 @@ impl<E: Copy> Engine<E> {
         }
     }
 
-    /// How long a channel's data bus has been in use, or is already booked for.
-    pub fn bus_time(&self, channel: ChannelId) -> Cycles {
-        Cycles(self.channels[usize::from(channel.0)].booked_ticks / TICKS_PER_CYCLE)
-    }
-
-    /// The same, without the requests that still wait.
-    pub fn bus_time_so_far(&self, channel: ChannelId) -> Cycles {
-        Cycles(self.channels[usize::from(channel.0)].used_ticks / TICKS_PER_CYCLE)
-    }
-
-    /// If DRAM has no request, its open rows and the time from which they are all of its state.
-    pub fn resting_rows(&self) -> Option<(OpenRows, Cycles)> {
-        OpenRows::of(&self.channels)
-    }
-
-    pub fn set_open_rows(&mut self, rows: &OpenRows) {
-        rows.impose(&mut self.channels);
-    }
-
-    pub fn raw_dram_counts(&mut self) -> impl Iterator<Item = &mut u64> {
-        self.channels.iter_mut().flat_map(DramChannel::raw_counts)
-    }
-
-    /// How many rows a channel has opened.
-    pub fn activations(&self, channel: ChannelId) -> u64 {
-        self.channels[usize::from(channel.0)].activations
-    }
-
-    /// Has the next read that includes a sector timed, whoever plans it. `None` calls that off.
-    #[inline]
-    pub fn watch(&mut self, sector: Option<Location>) {
-        self.watched = sector;
-    }
-
-    /// The time that the watched reads have spent in DRAM and its queues, summed.
-    pub fn watched_time(&self) -> Cycles {
-        self.channels.iter().map(|channel| channel.watched.total(self.now())).sum()
-    }
-
-    /// The bytes that have entered the resources with this name.
-    pub fn bytes_through(&self, name: &str) -> u64 {
-        self.servers.iter().filter(|server| server.name == name).map(|server| server.bytes).sum()
-    }
-
-    /// How long a resource has been in use, or is already booked for.
-    pub fn busy_time(&self, resource: Resource) -> Cycles {
-        self.servers[resource.0 as usize].booked()
-    }
-
-    /// Each resource's name, and how long it has been in use up to now.
-    pub fn usage(&self) -> impl Iterator<Item = (&'static str, Cycles)> {
-        self.servers.iter().map(|server| (server.name, server.used(self.now())))
-    }
-
     #[inline(always)]
     fn is_pending(&self, task: Task) -> bool {
         let node = self.nodes.get(task.node.index() as usize);
@@ -443,102 +392,5 @@ impl<E: Copy> Engine<E> {
         if let Some(due) = self.channels[usize::from(id.0)].new_deadline() {
             self.queue.push(due, Event::Controller(id));
         }
-    }
-}
-
-impl<E: Copy> Planner for Engine<E> {
-    #[inline]
-    fn access(&mut self, at: Location, sectors: u8, direction: Direction, after: Task) -> Task {
-        if self.is_untimed {
-            return Task::DONE;
-        }
-        let Location { channel, addr } = at;
-        let is_read = |sector: &mut Location| {
-            direction == Direction::Read
-                && sector.channel == channel
-                && sector.addr.0.wrapping_sub(addr.0) < u64::from(sectors) * SECTOR
-        };
-        let is_watched = self.watched.take_if(is_read).is_some();
-        if !self.is_done(after) {
-            let action = Action::Access { channel, addr, sectors, direction, is_watched };
-            return self.plan(action, after);
-        }
-        let started = self.promise();
-        let task = started.node.index();
-        self.submit(channel, addr, Request { task, sectors, direction, is_watched });
-        started
-    }
-
-    #[inline]
-    fn occupy(&mut self, resource: Resource, bytes: u32, after: Task) -> Task {
-        if self.is_untimed {
-            return Task::DONE;
-        } else if !self.is_done(after) {
-            return self.plan(Action::Occupy(resource, bytes), after);
-        }
-        Task::at(self.servers[resource.0 as usize].book(self.queue.now(), bytes))
-    }
-
-    #[inline]
-    fn both(&mut self, a: Task, b: Task) -> Task {
-        let node = match (self.is_pending(a), self.is_pending(b)) {
-            (false, _) => b.node,
-            (true, true) if a.node != b.node => {
-                let join = self.new_node(Action::Join, 2, Cycles(0)).node;
-                self.add_edge(a, join.index() * 2);
-                self.add_edge(b, join.index() * 2 + 1);
-                join
-            }
-            _ => a.node,
-        };
-        Task { node, time: a.time.max(b.time) }
-    }
-
-    #[inline]
-    fn gather(&mut self, all: Task, task: Task) -> Task {
-        let time = all.time.max(task.time);
-        if !self.is_pending(task) {
-            return Task { node: all.node, time };
-        }
-        let gatherer = self.nodes[task.node.index() as usize].gatherer;
-        if gatherer == all.node.index() && self.is_pending(all) {
-            return Task { node: all.node, time };
-        } else if gatherer != NONE {
-            // A node has room for one gatherer.
-            let alone = Task { time: Cycles(0), ..task };
-            let copy = self.plan(Action::Join, alone);
-            return self.gather(Task { time, ..all }, copy);
-        }
-        let has_room =
-            |node: &Node<E>| matches!(node.action, Action::Gather) && node.waits < u16::MAX;
-        let node = if self.is_pending(all) && has_room(&self.nodes[all.node.index() as usize]) {
-            all.node
-        } else {
-            let new = self.new_node(Action::Gather, 0, Cycles(0));
-            self.gather(new, all).node
-        };
-        self.nodes[task.node.index() as usize].gatherer = node.index();
-        self.nodes[node.index() as usize].waits += 1;
-        Task { node, time }
-    }
-
-    #[inline]
-    fn is_done(&self, task: Task) -> bool {
-        task.time <= self.now() && !self.is_pending(task)
-    }
-
-    #[inline]
-    fn now(&self) -> Cycles {
-        self.queue.now()
-    }
-
-    fn add_resource(
-        &mut self,
-        name: &'static str,
-        bytes_per_cycle: f64,
-        latency: Cycles,
-    ) -> Resource {
-        self.servers.push(Server::new(name, bytes_per_cycle, latency));
-        Resource(self.servers.len() as u32 - 1)
     }
 }

@@ -16,7 +16,7 @@ from sealsim.batches.tasks import Replay
 from sealsim.experiments import Setup
 from sealsim.results import Document, add_slowdowns
 
-#: None of these was used in developing `--fast`. Between them they have every GPU scheme.
+#: Between them they have every GPU scheme. `docs/fast.md` says which were used in development.
 CASES = {
     "hotspot 1024 1024 2 500": ("v100", "pssm shm"),
     "floyd-warshall 1536 200": ("v100", "vault common-counters"),
@@ -27,6 +27,7 @@ CASES = {
     "pagerank 60000 4 150": ("multi-gpu", "otp-private otp-batched"),
     "spmv 16384 16 500": ("multi-gpu", "otp-shared otp-cached otp-dynamic"),
     "cnn 64 1000": ("laegis", "cc laegis laegis-f"),
+    "conv3d 256 256 1200": ("laegis", "laegis"),
     "fft 8192 100": ("laegis", "cc-ideal laegis-ir laegis-in"),
     "cnn-train 8 1 600": ("graviton", "graviton"),
 }

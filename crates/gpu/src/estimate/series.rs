@@ -146,6 +146,13 @@ impl Series {
         })
     }
 
+    /// Whether some piece has moved pages, but fewer than these.
+    pub fn has_moved_under(&self, pages: f64) -> bool {
+        let samples = self.samples.iter().map(|(sample, _)| sample.changes);
+        let mut all = samples.chain(self.strays.iter().map(|&(_, changes)| changes));
+        all.any(|changes| changes.page_moves > 0.0 && changes.page_moves < pages)
+    }
+
     pub fn is_empty(&self) -> bool {
         self.samples.is_empty()
     }

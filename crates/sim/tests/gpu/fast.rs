@@ -117,6 +117,20 @@ fn a_launch_that_faults_after_many_that_did_not_is_timed() {
 }
 
 #[test]
+fn launches_that_each_fault_on_a_few_pages_take_their_own_batches() {
+    const SLICE: u64 = 49 * PAGE;
+    let mut program = Sketch::default();
+    program.allocate(BASE, 200 * SLICE, AllocKind::Managed).host_write(BASE, 200 * SLICE);
+    for start in (0..200).map(|slice| BASE + slice * SLICE) {
+        let block = |page| vec![Touch::load(start + page * PAGE, 4)];
+        repeat(&mut program, 0, (0..SLICE / PAGE).map(block).collect());
+    }
+    let pair = Pair::new("laegis", "cc", "", &program);
+    pair.assert_near("uvm.batches", 0.03);
+    pair.assert_near("seconds", 0.02);
+}
+
+#[test]
 fn a_large_launch_and_a_large_copy_are_sampled_in_stretches() {
     let mut launch = iterations(AllocKind::Device, 32 * MIB, 1);
     let mut copy = Sketch::default();

@@ -18,6 +18,8 @@ use units::{Cycles, LINE};
 const MOST_EFFECTS: usize = 1 << 23;
 /// A line's access takes about four bytes of a trace, and most accesses hit.
 const WARMING_WORK_PER_LINE: f64 = 16.0;
+/// The driver's time for fewer pages follows its number of batches, which only timing can tell.
+const FEW_PAGES: f64 = 1024.0;
 const UNLIMITED: Changes = Changes { overflows: f64::INFINITY, page_moves: f64::INFINITY };
 
 impl<S: Suite> Machine<S> {
@@ -31,7 +33,7 @@ impl<S: Suite> Machine<S> {
         let is_counted = self.collector.is_counting();
         let work = estimator.survey.call(id).work;
         let before = self.system.changes();
-        let limits = if is_counted { estimator.class(id).series.limits(work) } else { UNLIMITED };
+        let limits = if is_counted { self.limits(estimator, id) } else { UNLIMITED };
         let ceiling = self.system.ceiling(limits);
         let next = self.next_due_launch(estimator, id).map(|(due, _)| due);
         let is_far = self.is_forgotten_by(estimator, id, next);
@@ -72,6 +74,17 @@ impl<S: Suite> Machine<S> {
         }
         self.finish_at(id, end);
         Ok(true)
+    }
+
+    /// The changes past which a launch is timed after all.
+    fn limits(&self, estimator: &mut Estimator, id: u32) -> Changes {
+        let work = estimator.survey.call(id).work;
+        let series = &estimator.class(id).series;
+        let limits = series.limits(work);
+        match self.system.chip.config().has_uvm_driver() && series.has_moved_under(FEW_PAGES) {
+            true => Changes { page_moves: 0.0, ..limits },
+            false => limits,
+        }
     }
 
     /// Records a launch that runs alone, if it has run before and will again.

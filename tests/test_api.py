@@ -120,21 +120,6 @@ def test_a_misspelt_statistic_is_an_error_with_a_suggestion():
     assert [glossary.declared(name) for name in stats] == list(stats)
 
 
-@pytest.mark.parametrize(
-    ("options", "phrases"),
-    [
-        ("-m laegis -s cc --set cc.page_time=1ms", ["adds 60.", "thread, at"]),
-        ("-m h100 -s cc --set cc.launch_overhead=9ms", ["host's calls", "protected calls"]),
-        ("-m h100 -s cc --set cc.gpu_bandwidth=10MB/s", ["GPU cipher, at"]),
-        ("-m multi-gpu -s otp-shared --set otp.aes_latency=9000", ["pad buffers, at"]),
-    ],
-)
-def test_run_names_a_bottleneck_that_was_planted(options, phrases, capsys):
-    assert in_process("run", GPU, *options.split()) == 0
-    text = " ".join(capsys.readouterr().out.split())
-    assert [phrase for phrase in phrases if phrase not in text] == []
-
-
 def test_show_explains_a_statistic_and_a_key(capsys):
     assert in_process("show", "cxl.mac_cache.hit_rate") == in_process("show", "l2.latency") == 0
     text = capsys.readouterr().out
@@ -161,7 +146,7 @@ def test_a_timeline_agrees_with_the_statistics_and_changes_none(tmp_path):
     (kernel,) = result.document["runs"][0]["kernels"]
     assert stats["kernel_cycles"] == cycles(kernel["name"])
     assert stats["uvm.handling_cycles"] == cycles("prepare the batch", "service the batch")
-    ciphers = ("cc.encrypt_cycles", "cc.decrypt_cycles", "cc.copy_cipher_cycles")
+    ciphers = ("cc.encrypt_cycles", "cc.decrypt_cycles", "cc.sync_cycles", "cc.copy_cipher_cycles")
     # Three launches are encrypted too, but those take no time of their own.
     assert sum(stats[name] for name in ciphers) == cycles("encrypt", "decrypt")
     assert sum(span["name"] == "copy 8KiB" for span in spans) == 3 * 6

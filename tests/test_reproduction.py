@@ -1,12 +1,15 @@
 """The machinery of `reproduce`. The studies themselves are too long for the tests."""
 
+import io
 import json
 from dataclasses import replace
 
 import pytest
+import sealsim
 from conftest import in_process
 from sealsim import glossary
-from sealsim.reproduction import claims, measures, study
+from sealsim.batches.batch import open_batch
+from sealsim.reproduction import claims, measures, ranges, study
 
 
 @pytest.mark.parametrize(
@@ -34,6 +37,8 @@ def test_a_study_answers_each_of_its_papers_claims(system):
     assert set(loaded.claims) == {row["id"].partition(".")[2] for row in claims.rows(system)}
     users = [*loaded.claims.values(), *loaded.figures, *loaded.trends]
     assert {name for user in users for name in user.measures} <= set(loaded.measures)
+    assert set(loaded.causes) <= {claim.cause for claim in loaded.claims.values()}
+    assert all(" " in c.cause or c.cause in ("", *loaded.causes) for c in loaded.claims.values())
     for size in "quick", "default", "full":
         assert list(measures.points_needed(loaded, size))
     # These two studies derive statistics of their own.
@@ -88,3 +93,33 @@ def test_a_small_study_writes_its_results_and_is_checked(tmp_path, monkeypatch, 
     status, message = reproduce()
     assert status == 1
     assert "out of proportion" in message
+
+
+def test_a_headline_has_the_range_of_its_assumed_values(tmp_path):
+    salus = study.load("salus")
+    size = replace(salus.sizes["quick"], workloads={"nw": "nw {length}"}, skip=[])
+    also = {"no CXL latency": {"cxl.latency": "0ps"}, "longer": {"input.length": 112}}
+    skip = [*salus.ranges.skip, "security.", "salus.", "pssm."]
+    small = replace(salus, sizes={"quick": size}, ranges=study.Ranges(skip=skip, also=also))
+    small = replace(small, settings=salus.settings | {"input.length": 96})
+    with open_batch(tmp_path, False, None, None, None) as batch:
+        gain = ranges.measure(small, "quick", batch)["salus.ipc_gain"]
+
+    def expected(settings, length=96):
+        settings = salus.settings | size.settings | settings
+        how = {"machine": "salus", "settings": settings, "output": io.StringIO()}
+        result = sealsim.run("nw", args=[str(length)], **how)
+        return 100 * (result.stats("salus")["ipc"] / result.stats("pssm")["ipc"] - 1)
+
+    keys = ("cxl.aes_rate", "cxl.concurrent_fills", "cxl.latency")
+    labels = {f"{key} {change}" for key in keys for change in ("halved", "doubled")}
+    under, usual = gain["under"], expected({})
+    assert set(under) == labels | set(also)
+    assert under["cxl.aes_rate halved"] == pytest.approx(expected({"cxl.aes_rate": 0.5}))
+    assert under["no CXL latency"] == pytest.approx(expected(also["no CXL latency"]))
+    assert under["longer"] == pytest.approx(expected({}, 112))
+    assert gain["repaired"] == pytest.approx(expected({"repairs": True}))
+    assert gain["repaired"] != pytest.approx(usual)
+    assert gain["range"] == [min(under.values()), max(under.values())]
+    moved = abs(under[gain["moved_most_by"]] - usual)
+    assert moved == pytest.approx(max(abs(end - usual) for end in gain["range"]))

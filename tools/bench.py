@@ -153,9 +153,9 @@ def one_run(folder: Path) -> None:
 
 def many_launches(folder: Path) -> None:
     rows = []
-    for launches in 200, 2000, 20000:
+    for launches in 100, 1000, 10000:
         trace = _record("stencil2d", ["256", "256", str(launches)], folder).trace
-        command = (*SEALSIM, "run", trace, "-s", "pssm")
+        command = (*SEALSIM, "run", trace, "-s", "pssm", "--no-diagnose")
         peaks = [peak_bytes(*command, *options) for options in ([], ["--fast"])]
         rows.append([f"{launches:,}", *(f"{peak / 2**20:.0f}" for peak in peaks)])
     table(("Launches", "Peak (MiB)", "With `--fast`"), rows)
@@ -175,7 +175,7 @@ def scaling(folder: Path) -> None:
             each = _record(name, args.split(), folder)
             stats, seconds = _replay(each, "v100", "pssm")
             traffic = (stats["dram.read_bytes"] + stats["dram.write_bytes"]) / 2**20
-            peak = peak_bytes(*SEALSIM, "run", each.trace, "-s", "none") / 2**20
+            peak = peak_bytes(*SEALSIM, "run", each.trace, "-s", "none", "--no-diagnose") / 2**20
             costs.append((each.instructions, each.seconds + seconds, traffic, peak))
         small, large = costs
         growth = [f"{large[i] / small[i]:.1f}x" for i in (0, 1)]

@@ -41,17 +41,23 @@ def run(
     baseline: StrPath | None = None,
     verify: bool = False,
     fast: bool = False,
+    diagnose: bool | None = False,
     timeline: StrPath | None = None,
     max_instructions: int | None = None,
     output: IO[str] | None = None,
     progress: Progress | None = None,
 ) -> Result:
-    """Runs a program, and compares what the schemes cost."""
+    """Runs a program, and compares what the schemes cost.
+
+    `diagnose` finds each scheme's bottleneck by more replays. With `None`, only a short run does.
+    """
     program = _workload(workload, args, size, max_instructions)
     setup = replace(_setup(machine, schemes, settings, baseline), fast=bool(fast))
     file = None if timeline is None else Path(timeline)
     files = _files(program, setup, file)
-    document = experiments.run(program, setup, bool(verify), file, Observer(output, progress))
+    document = experiments.run(
+        program, setup, bool(verify), file, Observer(output, progress), diagnose
+    )
     return _finished(document, files)
 
 

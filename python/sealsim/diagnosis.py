@@ -1,9 +1,9 @@
-"""Says why a scheme is slow: where its time and its traffic went, and what was busiest."""
+"""Says why a scheme is slow: where its time and its traffic went, and what limits it."""
 
 from collections.abc import Mapping
 
 from sealsim.glossary import declared
-from sealsim.quantities import time_text
+from sealsim.quantities import size_text, time_text
 from sealsim.results import Document
 
 Stats = Mapping[str, float]
@@ -42,10 +42,13 @@ _RESOURCES = {
     "gpu_cipher": "GPU cipher",
     "nvm_banks": "NVM banks",
     "wpq": "WPQ",
+    "fault_relay": "firmware's encryption of faults",
 }
-#: Under this share, even the busiest resource is mostly idle.
-_SATURATED = 0.5
+#: What doubling a resource must save for it to be called the bottleneck.
+_LEAST_GAIN = 0.05
 _NOTICEABLE = 1.005
+#: Over L2. The studies require as much.
+_LEAST_FOOTPRINT = 4
 
 
 def time_parts(run: Document) -> dict[str, float]:
@@ -78,14 +81,25 @@ def traffic_parts(stats: Stats) -> dict[str, float]:
 
 def busiest(stats: Stats, prefix: str = "busy.") -> str:
     """As `device memory, 83%`, or nothing if all was idle."""
-    name = _busiest(stats, prefix)
-    return f"{_resource(name)}, {stats[name]:.0%}" if name else ""
+    shares = _shares(stats, prefix)
+    name = max(shares, key=shares.__getitem__, default=None)
+    return f"{_resource(name)}, {shares[name]:.0%}" if name else ""
+
+
+def busy_shares(stats: Stats) -> dict[str, float]:
+    """Each resource's use in the whole run, or in its kernels if that is more."""
+    whole, in_kernels = _shares(stats, "busy."), _shares(stats, "kernel_busy.")
+    return {name: max(share, in_kernels.get(name, 0)) for name, share in whole.items()}
+
+
+def is_slowed(run: Document) -> bool:
+    return bool(run["stats"]["slowdown"] >= _NOTICEABLE)
 
 
 def explain(run: Document, baseline: Document) -> str | None:
     """A few sentences, if the scheme is slower than its baseline."""
     stats, base = run["stats"], baseline["stats"]
-    if stats["slowdown"] < _NOTICEABLE:
+    if not is_slowed(run):
         return None
     own, theirs = time_parts(run), time_parts(baseline)
     part = max(own, key=lambda name: own[name] - theirs[name])
@@ -93,21 +107,50 @@ def explain(run: Document, baseline: Document) -> str | None:
         f"{run['scheme']} adds {time_text(stats['seconds'] - base['seconds'])}, "
         f"with {time_text(own[part] - theirs[part])} more in {part}."
     )
+    if not run.get("reliefs"):
+        return text
     in_kernels = part in (_KERNELS, _FAULTS)
-    if name := _busiest(stats, "kernel_busy." if in_kernels else "busy."):
-        text += (
-            f" Busiest{' in kernels' * in_kernels}: {_resource(name)}, at "
-            f"{stats[name]:.0%} against {base.get(name, 0):.0%} under {baseline['scheme']}."
+    name, what = ("kernel_seconds", "its kernels' time") if in_kernels else ("seconds", "its time")
+    gains = {_resource(it["resource"]): 1 - it[name] / stats[name] for it in run["reliefs"]}
+    order = sorted(gains, key=gains.__getitem__, reverse=True)
+    is_limited = gains[order[0]] >= _LEAST_GAIN
+    text += f" Bottleneck: {order[0]}." if is_limited else " None of these is a bottleneck."
+    each = ", ".join(f"{resource} {round(100 * gains[resource])}%" for resource in order)
+    return f"{text} What doubling each would save of {what}: {each}."
+
+
+def size_notes(baseline: Document) -> list[str]:
+    """Why a GPU program may be too small to say much of its machine."""
+    stats, config = baseline["stats"], baseline["config"]
+    if not stats.get(declared("launches")) or declared("sms") not in stats:
+        return []
+    notes = []
+    footprint, l2 = stats["footprint_bytes"], stats["l2.bytes"]
+    read = stats["dram.read_bytes"] + stats.get(declared("cxl.read_bytes"), 0)
+    if footprint <= l2 or (stats["l2.hit_rate"] > 0.9 and read < footprint / 2):
+        fits = "The program's data" if footprint <= l2 else "The data that the kernels use"
+        notes.append(f"{fits} fits in L2 ({size_text(l2)}), which hides the cost of memory.")
+    elif footprint < _LEAST_FOOTPRINT * l2:
+        notes.append(
+            f"Much of the program's data fits in L2 ({size_text(l2)} of {size_text(footprint)}), "
+            "which hides part of the cost of memory."
         )
-        text += " Nothing is saturated." * (stats[name] < _SATURATED)
-    return text
+    sms = stats["sms"] * (config["gpus"] if config["peer.spread"] else 1)
+    kernels = [kernel["stats"] for kernel in baseline["kernels"] if kernel["stats"]["launches"]]
+    cycles = sum(own["kernel_cycles"] for own in kernels)
+    used = sum(own["kernel_cycles"] * min(own["blocks"] / own["launches"], sms) for own in kernels)
+    if used < cycles * sms / 2:
+        notes.append(f"The kernels leave most SMs idle: they use {used / cycles:.0f} of {sms}.")
+    if notes and config["scale"] * config["dram.channels"] >= 2:
+        least = f"1/{config['dram.channels']}"
+        notes.append(f"Use a larger input, or shrink the machine, down to --set scale={least}.")
+    return notes
 
 
-def _busiest(stats: Stats, prefix: str) -> str | None:
-    used = [name for name, share in stats.items() if name.startswith(prefix) and share]
-    return max(used, key=stats.__getitem__, default=None)
+def _shares(stats: Stats, prefix: str) -> dict[str, float]:
+    used = {name: share for name, share in stats.items() if name.startswith(prefix) and share}
+    return {name.removeprefix(prefix): share for name, share in used.items()}
 
 
-def _resource(statistic: str) -> str:
-    name = statistic.partition(".")[2]
+def _resource(name: str) -> str:
     return _RESOURCES.get(name, name.replace("_", " "))

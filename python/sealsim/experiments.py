@@ -4,12 +4,13 @@ import functools
 import json
 import os
 import sys
+import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO, Any
 
-from sealsim import _core, timeline, unused_keys
+from sealsim import _core, reliefs, timeline, unused_keys
 from sealsim._core import InputError
 from sealsim.early_replay import EarlyReplay
 from sealsim.failures import failed_checks
@@ -36,6 +37,8 @@ class Resolved:
     bases: dict[str, str]
     #: The keys that are set, but that no scheme's run reads. `unused_keys` judges them.
     unused_keys: list[Document]
+    #: For each scheme, the keys that its run reads and whose values are assumed or fitted.
+    assumed_keys: dict[str, list[Document]]
     #: Those that users' crates declare.
     statistics: list[Document]
     simulator: Simulator
@@ -101,7 +104,12 @@ class Observer:
 
 
 def run(
-    workload: Workload, setup: Setup, verify: bool, timeline_file: Path | None, observer: Observer
+    workload: Workload,
+    setup: Setup,
+    verify: bool,
+    timeline_file: Path | None,
+    observer: Observer,
+    diagnose: bool | None = False,
 ) -> Document:
     """Compares the schemes. With `verify`, uses real cryptography and the oracle."""
     setup = setup.fitted_to(workload)
@@ -110,6 +118,10 @@ def run(
     if setup.fast and (verify or timeline_file):
         other = "--verify checks" if verify else "--timeline shows"
         raise InputError(f"{other} every access, and --fast leaves most out; give only one")
+    if setup.fast and diagnose:
+        raise InputError(
+            "--diagnose compares times more finely than --fast gives them; give only one"
+        )
     if setup.fast and PMEM_CORES in resolved.device:
         raise InputError(f"--fast needs a GPU machine, and {resolved.machine} is none")
     if timeline_file:
@@ -129,6 +141,14 @@ def run(
         (baseline,) = (run for run in runs if run["scheme"] == resolved.baseline)
         for run in runs:
             add_slowdowns(run, baseline)
+
+        def replay(run: Document, config: Document) -> Document:
+            code = resolved.base(run["scheme"])
+            simulator = resolved.simulator.for_code(code)
+            return dict(replay_as(simulator, code, config, trace, observer.watch)["stats"])
+
+        if diagnose or (diagnose is None and not setup.fast and all(map(reliefs.is_small, runs))):
+            reliefs.measure(runs, replay)
         return runs
 
     with early:
@@ -165,6 +185,27 @@ def trace(workload: Workload, setup: Setup, path: Path, observer: Observer) -> D
             copy_file(recording.trace, path)
     counts = {name: n for name, n in recording.summary.items() if type(n) is int}
     return _describe("trace", recording) | {"counts": counts}
+
+
+def replay_as(
+    simulator: Simulator,
+    code: str,
+    config: Document,
+    trace: Path,
+    watch: Progress,
+    *,
+    fast: bool = False,
+    verify: bool = False,
+    trace_hash: str | None = None,
+) -> Document:
+    """One scheme's run under a result's `config`. It names no preset or file."""
+    quoted = {key: json.dumps(str(value), ensure_ascii=False) for key, value in config.items()}
+    with tempfile.TemporaryDirectory(prefix="sealsim-") as folder:
+        machine = Path(folder, "machine.toml")
+        machine.write_text("".join(f'"{k}" = {v}\n' for k, v in quoted.items()), encoding="utf-8")
+        request = Setup(str(machine), [code], alone=True, folder=folder, fast=fast).request()
+        (run,) = simulator.call("run", request, trace, watch, verify=verify, hash=trace_hash)
+    return dict(run)
 
 
 def about_crates(setups: Sequence[Resolved]) -> Document:

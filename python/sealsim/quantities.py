@@ -48,6 +48,14 @@ def in_order(values: list[str]) -> list[str]:
     return [value for _, value in sorted(zip(sizes, values, strict=True))]
 
 
+def scaled(value: object, factor: float) -> object:
+    """A key's number or quantity, as a result records it, times a factor. A count stays whole."""
+    if isinstance(value, int | float):
+        return type(value)(value * factor)
+    number, unit = re.split(r"(?<=\d)(?=[a-zA-Z])", str(value), maxsplit=1)
+    return f"{float(number) * factor:.12g}{unit}"
+
+
 def geometric_mean(values: list[float]) -> float:
     return statistics.geometric_mean(values) if all(values) else 0.0
 

@@ -272,7 +272,8 @@ impl<S: Suite> Backing<S> {
         self.check_mapping(page, mapping);
         self.frames[page.gpu()].move_out(residence);
         let (chunks, frame) = (residence.present, residence.address(page.start()));
-        let moved = Move { home: page.start(), frame, chunks, dirty: mapping.dirty & chunks };
+        let dirty = if self.scheme.writes_back_clean() { chunks } else { mapping.dirty & chunks };
+        let moved = Move { home: page.start(), frame, chunks, dirty };
         self.evictions += 1;
         self.chunks_written_back += u64::from(moved.dirty.count_ones());
         if self.is_unaffected() {

@@ -34,6 +34,7 @@ pub enum Event {
         page: VirtAddr,
         gpu: u8,
     },
+    Migration(MigrationStep),
     /// Moved pages can be used at their new place.
     Landed(u32),
     /// The driver thread goes on to its next step.
@@ -95,6 +96,18 @@ pub enum Event {
 
 // With a larger one, a node of the task graph would not fit a line of the host's cache.
 const _: () = assert!(size_of::<Event>() <= 16);
+
+/// Of a move that goes alone.
+#[derive(Clone, Copy, Debug)]
+pub enum MigrationStep {
+    /// The GPUs start no more remote accesses.
+    Drain,
+    /// The last of those has been answered.
+    Drained,
+    Move,
+    Resume,
+    End,
+}
 
 #[derive(Clone, Copy, Debug)]
 pub enum LinkEvent {

@@ -57,7 +57,7 @@ impl Layout {
         let mut shapes = vec![device; (gpus * channels) as usize];
         if let Some(cxl) = &config.cxl {
             let worth = cxl.bandwidth_ratio.0 * channels as f64;
-            let count = (worth - 1e-9).ceil().max(1.0);
+            let count = f64::from(cxl.channels_beside(config.device.channels));
             let data_bytes = cxl.capacity.0.div_ceil(count as u64).next_multiple_of(PAGE);
             let share = worth / count;
             let expansion = ChannelShape {

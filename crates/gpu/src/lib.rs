@@ -36,7 +36,7 @@ pub use chip::{Role, Transcript, TranscriptReader};
 pub use estimate::Survey;
 pub use journal::History;
 pub use machine::{Estimate, KernelReport, Machine, Report};
-pub use params::{GpuConfig, KEYS};
+pub use params::{GpuConfig, KEYS, Scale};
 pub use script::Script;
 pub use setup::{Schemes, Setup};
 pub use statistics::STATISTICS;

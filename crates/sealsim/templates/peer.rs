@@ -64,6 +64,10 @@ impl<S: Suite> PeerScheme<S> for MyScheme<S> {
         self.inner.message_bytes()
     }
 
+    fn latency(&self) -> Cycles {
+        self.inner.latency()
+    }
+
     fn sender_pad(&mut self, route: Route, since: Cycles, now: Cycles) -> Cycles {
         self.inner.sender_pad(route, since, now)
     }

@@ -69,6 +69,7 @@ pub struct Resolved {
     /// Those that users' crates declare and sealsim does not.
     statistics: Vec<Statistic>,
     unused_keys: Vec<UnusedKey>,
+    assumed_keys: BTreeMap<String, Vec<KeyInfo>>,
 }
 
 pub fn resolve(request: &Request) -> Result<Resolved, Error> {
@@ -88,6 +89,9 @@ pub fn resolve(request: &Request) -> Result<Resolved, Error> {
             }
         }
         let unused_keys = plan.unused_keys()?;
+        let assumed =
+            plan.compared().into_iter().map(|it| Ok((it.name.clone(), plan.assumed_keys(&it)?)));
+        let assumed_keys = assumed.collect::<Result<_, Error>>()?;
         Ok(Resolved {
             device,
             machine: plan.machine,
@@ -96,6 +100,7 @@ pub fn resolve(request: &Request) -> Result<Resolved, Error> {
             bases,
             statistics,
             unused_keys,
+            assumed_keys,
         })
     }
     if PmemPlan::is_meant_by(request) {

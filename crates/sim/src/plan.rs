@@ -194,7 +194,7 @@ impl<F: Family> PlanOf<F> {
         Ok(values)
     }
 
-    fn describe(
+    pub(crate) fn describe(
         &self,
         keys: impl Iterator<Item = &'static Key>,
         config: &Config,

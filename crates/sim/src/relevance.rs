@@ -2,7 +2,7 @@
 
 use crate::plan::{Family, PlanOf, admitted, keys_with};
 use crate::registry::{BASELINE, BUNDLED, Registry, Stack};
-use engine::config::{Config, ConfigError, Json, Key, likeness};
+use engine::config::{Config, ConfigError, Json, Key, KeyInfo, likeness};
 use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -30,6 +30,9 @@ struct Run {
     values: BTreeMap<&'static str, Json>,
 }
 
+/// How the source of a value starts if no paper or measurement gives it.
+const OUR_SOURCES: [&str; 3] = ["assumed", "fitted", "our reading"];
+
 /// Names at least this alike are offered in place of each other.
 const LEAST_LIKENESS: f64 = 0.6;
 
@@ -43,7 +46,7 @@ const RULES: &[Rule] = &[
         needs: "uvm.manage_all=false", is_met: |run| !run.is("uvm.manage_all", true) },
     Rule { keys: &["peer.burst_window"],
         needs: "several GPUs, or a peer scheme", is_met: |run| run.has_peers() || run.stack.at("peer").is_some() },
-    Rule { keys: &["peer.migration_threshold", "peer.migration_latency"],
+    Rule { keys: &["peer.migration_threshold", "peer.migration", "peer.migration_latency"],
         needs: "several GPUs with peer.spread=true, uvm.faults=hardware or uvm.first_touch=remote", is_met: Run::counts_accesses },
     Rule { keys: &["vm.page_size"],
         needs: "a TLB, several GPUs or unified memory", is_met: |run| run.moves_pages() || !run.is("vm.tlb_entries", 0) },
@@ -51,13 +54,13 @@ const RULES: &[Rule] = &[
         needs: "vm.tlb_entries above 0", is_met: |run| !run.is("vm.tlb_entries", 0) },
     Rule { keys: &["vm.shared_tlb_latency"],
         needs: "vm.shared_tlb_entries above 0", is_met: |run| !run.is("vm.shared_tlb_entries", 0) },
-    Rule { keys: &["uvm.batch_size", "uvm.prefetch_threshold", "uvm.preparation", "uvm.batch_delay", "uvm.thrashing_threshold"],
+    Rule { keys: &["uvm.batch_size", "uvm.prefetch_threshold", "uvm.entry_time", "uvm.preparation", "uvm.service_time", "uvm.batch_delay", "uvm.thrashing_threshold"],
         needs: "uvm.faults=driver", is_met: |run| run.is("uvm.faults", "driver") },
     Rule { keys: &["uvm.faults_per_sm"],
         needs: "cc.fault_time above 0, under a scheme such as cc", is_met: |run| run.reads("cc.fault_time") && !run.is("cc.fault_time", "0ps") },
     Rule { keys: &["repairs"],
         needs: "a scheme with a flaw that 'sealsim flaws' lists", is_met: Run::has_flaws },
-    Rule { keys: &["pssm.free_moves", "pssm.dirty_tracking"],
+    Rule { keys: &["pssm.free_moves", "pssm.dirty_tracking", "pssm.write_back_clean"],
         needs: "cxl.enabled=true", is_met: |run| run.is("cxl.enabled", true) },
     Rule { keys: &["security.counter_cache", "security.counter_ways", "security.counter_format", "security.counters_per_block", "security.major_bits", "security.minor_bits", "security.counter_coverage", "security.tree"],
         needs: "security.cipher=counter", is_met: |run| !run.is("security.cipher", "xts") },
@@ -79,7 +82,7 @@ const RULES: &[Rule] = &[
         needs: "salus.interleaving_friendly=true", is_met: |run| run.is("salus.interleaving_friendly", true) },
     Rule { keys: &["salus.cxl_minor_bits"],
         needs: "salus.collapsed_counters=true", is_met: |run| run.is("salus.collapsed_counters", true) },
-    Rule { keys: &["cc.cipher", "cc.page_time", "cc.copy_bandwidth", "cc.threads_bandwidth", "cc.threads_dispatch", "cc.engine_clock", "cc.engine_setup", "cc.gpu_bandwidth", "cc.gpu_latency", "cc.fault_time"],
+    Rule { keys: &["cc.cipher", "cc.page_time", "cc.sync_time", "cc.copy_bandwidth", "cc.threads_bandwidth", "cc.threads_dispatch", "cc.engine_clock", "cc.engine_setup", "cc.gpu_bandwidth", "cc.gpu_latency", "cc.fault_time"],
         needs: "a scheme whose cryptography takes time, such as cc", is_met: |run| !run.has(&["cc-ideal"]) },
     Rule { keys: &["cc.page_time", "cc.copy_bandwidth"],
         needs: "cc.cipher=software", is_met: |run| run.is("cc.cipher", "software") },
@@ -91,6 +94,10 @@ const RULES: &[Rule] = &[
         needs: "a scheme other than otp-batched, which always batches", is_met: |run| !run.has(&["otp-batched"]) },
     Rule { keys: &["otp.batch_size"],
         needs: "otp-batched, or otp.batching=true", is_met: |run| run.has(&["otp-batched"]) || run.is("otp.batching", true) },
+    Rule { keys: &["otp.ghash_latency"],
+        needs: "a MAC for each message, as under otp-private", is_met: |run| !run.has(&["otp-batched"]) && !run.is("otp.batching", true) },
+    Rule { keys: &["otp.keep_idle_weights"],
+        needs: "repairs=false", is_met: |run| run.is("repairs", false) },
     Rule { keys: &["graviton.emulated_decrypt"],
         needs: "graviton.command_decryption=emulated", is_met: |run| run.is("graviton.command_decryption", "emulated") },
     Rule { keys: &["graviton.hardware_decrypt"],
@@ -141,6 +148,15 @@ impl<F: Family> PlanOf<F> {
             }
         }
         Ok(unused)
+    }
+
+    /// The keys that a scheme's run reads, and whose values are our assumptions or fits.
+    pub(crate) fn assumed_keys(&self, stack: &Stack) -> Result<Vec<KeyInfo>, ConfigError> {
+        let run = Run { values: self.values(stack)?, stack: stack.clone() };
+        let mut keys = self.describe(keys_with::<F>(stack.definitions()), self.config_of(stack))?;
+        let is_ours = |source: &str| OUR_SOURCES.iter().any(|start| source.starts_with(start));
+        keys.retain(|key| run.reads(key.name) && is_ours(&key.source));
+        Ok(keys)
     }
 
     fn unused(&self, config: &Config, name: &str, runs: &[Run]) -> UnusedKey {

@@ -42,7 +42,7 @@ pub use host::{AllocKind, CopyEnd, Header, HostEvent, Launch, kernel_name};
 pub use pipeline::Pipelines;
 pub use reader::{BlockReader, Trace};
 pub use runs::{LONGEST_SLEEP_NANOSECONDS, RunEnding, RunRecorder};
-pub use sketch::{Sketch, Touch};
+pub use sketch::{Coalesced, Sketch, Touch};
 pub use spool::Spool;
 pub use step::{Access, AccessKind, Barrier, LOAD_SLOTS, LineAccess, Op, Space, Work};
 pub use timer::issue_cycles;

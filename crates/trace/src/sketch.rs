@@ -11,7 +11,17 @@ use units::VirtAddr;
 #[derive(Clone, Debug, Default)]
 pub struct Sketch {
     /// Each event, with the blocks of a launch.
-    events: Vec<(HostEvent, Vec<Vec<Touch>>)>,
+    events: Vec<(HostEvent, Vec<Vec<Warp>>)>,
+}
+
+type Warp = Vec<Coalesced>;
+
+/// Some arithmetic, and then a warp's access to any lines.
+#[derive(Clone, Debug)]
+pub struct Coalesced {
+    pub work: Work,
+    pub kind: AccessKind,
+    pub lines: Vec<LineAccess>,
 }
 
 /// A warp's access to some bytes of one line, after `delay` cycles of arithmetic.
@@ -49,11 +59,23 @@ impl Sketch {
 
     /// Each block is one warp, which waits for each load before its next touch.
     pub fn launch(&mut self, stream: u64, blocks: Vec<Vec<Touch>>) -> &mut Self {
-        let instructions = blocks.iter().map(Vec::len).sum::<usize>() as u64;
+        let step = |Touch { kind, addr, bytes, delay }| Coalesced {
+            work: Work { latency: delay, issue_slots: 1, ..Work::default() },
+            kind,
+            lines: vec![LineAccess::of(addr, bytes)],
+        };
+        let block = |touches: Vec<Touch>| vec![touches.into_iter().map(step).collect()];
+        self.launch_warps(stream, blocks.into_iter().map(block).collect())
+    }
+
+    /// Each block has as many warps, and each of those waits for a load before its next step.
+    pub fn launch_warps(&mut self, stream: u64, blocks: Vec<Vec<Warp>>) -> &mut Self {
+        let steps = blocks.iter().flatten().flatten();
+        let instructions = steps.map(|step| u64::from(step.work.issue_slots)).sum();
         let launch = Launch {
             kernel: format!("kernel{}", self.events.len()),
             grid: [blocks.len() as u32, 1, 1],
-            block: [32, 1, 1],
+            block: [32 * blocks.first().map_or(1, Vec::len) as u32, 1, 1],
             stream,
             warp_instructions: instructions,
             thread_instructions: 32 * instructions,
@@ -81,19 +103,21 @@ impl Sketch {
     pub fn write(&self, path: &Path) -> Result<(), TraceError> {
         let mut writer = TraceWriter::create(path, &Header::default())?;
         for (event, blocks) in &self.events {
-            blocks.iter().try_for_each(|touches| writer.block(&[encode(touches).bytes()]))?;
+            for block in blocks {
+                let warps: Vec<_> = block.iter().map(|warp| encode(warp)).collect();
+                writer.block(&Vec::from_iter(warps.iter().map(Encoder::bytes)))?;
+            }
             writer.event(event)?;
         }
         writer.finish()
     }
 }
 
-fn encode(touches: &[Touch]) -> Encoder {
+fn encode(warp: &[Coalesced]) -> Encoder {
     let (mut steps, mut lines) = (Encoder::default(), EncodedLines::default());
-    for &Touch { kind, addr, bytes, delay } in touches {
-        let work = Work { latency: delay, issue_slots: 1, ..Work::default() };
+    for &Coalesced { work, kind, lines: ref touched } in warp {
         let access = Op::Access(Access { kind, space: Space::Global, slot: 0 });
-        lines.encode(&[LineAccess::of(addr, bytes)]);
+        lines.encode(touched);
         steps.push(&work, access);
         steps.push_lines(&lines, 0);
         if kind != AccessKind::Store {

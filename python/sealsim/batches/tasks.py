@@ -1,14 +1,12 @@
 """The pieces of work that can be stored, and sent to another computer."""
 
-import json
-import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
 from sealsim._core import InputError
 from sealsim.cache import digest
-from sealsim.experiments import Progress, Setup
+from sealsim.experiments import Progress, replay_as
 from sealsim.results import Document
 from sealsim.simulator import Simulator, build_digest
 
@@ -38,14 +36,16 @@ class Replay:
 
     def compute(self, trace: Path | None, watch: Progress) -> Document:
         assert trace is not None
-        lines = [f'"{key}" = {_quoted(value)}\n' for key, value in self.config.items()]
-        with tempfile.TemporaryDirectory(prefix="sealsim-") as folder:
-            machine = Path(folder, "machine.toml")
-            machine.write_text("".join(lines), encoding="utf-8")
-            setup = Setup(str(machine), [self.scheme], alone=True, folder=folder, fast=self.fast)
-            (run,) = self.simulator.call(
-                "run", setup.request(), trace, watch, verify=self.verify, hash=self.trace_hash
-            )
+        run = replay_as(
+            self.simulator,
+            self.scheme,
+            self.config,
+            trace,
+            watch,
+            fast=self.fast,
+            verify=self.verify,
+            trace_hash=self.trace_hash,
+        )
         return {
             name: run[name] for name in ("stats", "kernels", "findings", "estimate") if name in run
         }
@@ -57,7 +57,3 @@ def attempt(task: Task, trace: Path | None, watch: Progress) -> Document | str:
         return task.compute(trace, watch)
     except (InputError, OSError, RuntimeError) as error:
         return str(error)
-
-
-def _quoted(value: object) -> str:
-    return json.dumps(str(value), ensure_ascii=False)

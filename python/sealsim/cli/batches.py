@@ -100,6 +100,9 @@ def _print_study(output: Output, study: Document) -> None:
     output.line(f"{study['title']}\n{study['about']}\n")
     if study.get("fast"):
         output.line(f"{estimates.NOTE}\n")
+    if any("range" in claim or "repaired" in claim for claim in study["claims"]):
+        output.table(*tables.headline_table(study["claims"]))
+        output.line()
     output.table(tables.CLAIM_HEADINGS, map(tables.claim_row, study["claims"]), text_columns=2)
     if checks := study["trends"] + study["proportions"]:
         output.line()

@@ -24,6 +24,8 @@ def show(output: Output, document: Document) -> None:
     (baseline,) = (run for run in runs if run["scheme"] == document["baseline"])
     for reason in filter(None, (diagnosis.explain(run, baseline) for run in runs)):
         output.paragraph(f"\n{reason}")
+    if any(diagnosis.is_slowed(run) and "reliefs" not in run for run in runs):
+        output.line("--diagnose finds the bottleneck, by replaying with more of each resource.")
     if estimates.any_in(runs):
         timed = max(run["estimate"]["timed_share"] for run in runs)
         output.paragraph(f"\n{estimates.NOTE} At most {timed:.1%} of the work was timed.")
@@ -41,6 +43,8 @@ def show_baselines(output: Output, document: Document) -> None:
 
 
 def _print_cautions(output: Output, run: Document) -> None:
+    if notes := diagnosis.size_notes(run):
+        output.paragraph(f"\n{' '.join(notes)}")
     if run["config"].get("host.computation") == "0ps":
         output.line(
             "\nThe host's own computation is left out. --set host.computation=TIME adds it."

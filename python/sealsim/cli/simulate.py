@@ -23,6 +23,10 @@ def run(
         bool, typer.Option("--verify", help="Use real cryptography, and check every read.")
     ] = False,
     fast: options.Fast = False,
+    diagnose: Annotated[
+        bool | None,
+        typer.Option(help="Find each bottleneck by more replays. A short run without --json does."),
+    ] = None,
     size: options.SizeOption = None,
     baseline: Annotated[
         str | None,
@@ -47,6 +51,7 @@ def run(
             baseline=baseline,
             verify=verify,
             fast=fast,
+            diagnose=bool(diagnose) if json_file else diagnose,
             timeline=timeline,
             max_instructions=max_instructions,
             output=output.stream,

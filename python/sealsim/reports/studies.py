@@ -16,6 +16,9 @@ def section(study: Document) -> Section:
         for headings, rows in ((tables.CLAIM_HEADINGS, claims), (tables.CHECK_HEADINGS, checks))
         if rows
     ]
+    if any("range" in claim or "repaired" in claim for claim in study["claims"]):
+        headings, rows = tables.headline_table(study["claims"])
+        verdicts.insert(0, Table(headings, rows, len(headings)))
     charts = {
         str(figure["file"]).removeprefix(f"{study['system']}-"): Chart(
             **{field.name: figure[field.name] for field in fields(Chart) if field.name in figure}

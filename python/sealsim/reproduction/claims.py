@@ -3,6 +3,7 @@
 import csv
 import statistics
 from collections.abc import Mapping
+from dataclasses import replace
 from decimal import Decimal
 from itertools import pairwise
 
@@ -20,12 +21,18 @@ def rows(system: str) -> list[dict[str, str]]:
         return [row for row in csv.DictReader(file) if row["system"] == system.replace("-", "")]
 
 
+def headlines(study: Study) -> dict[str, list[str]]:
+    """The measures of each, by its claim's id."""
+    chosen = (row for row in rows(study.system) if row["kind"] == "headline")
+    return {row["id"]: _claim(study, row).measures for row in chosen}
+
+
 def judge_claims(
     study: Study, measured: Mapping[str, Series], errors: Mapping[str, Series]
 ) -> list[Document]:
     judged = []
     for row in rows(study.system):
-        claim = study.claims[row["id"].partition(".")[2]]
+        claim = _claim(study, row)
         judged.append(_judge_claim(row, claim, measured))
         if error := overall(claim.measures, errors):
             judged[-1]["error"] = _single(error)
@@ -33,7 +40,10 @@ def judge_claims(
 
 
 def not_run(study: Study, why: str) -> list[Document]:
-    return [claim | {"verdict": "not-run", "note": why} for claim in judge_claims(study, {}, {})]
+    return [
+        claim | {"verdict": "not-run", "note": why, "notes": [why]}
+        for claim in judge_claims(study, {}, {})
+    ]
 
 
 def verdict(paper: str, ours: float, kind: str, unit: str, effect: str | None = None) -> str:
@@ -79,6 +89,11 @@ def judge_proportion(proportion: Proportion, measured: Mapping[str, Series]) -> 
     }
 
 
+def _claim(study: Study, row: Mapping[str, str]) -> Claim:
+    claim = study.claims[row["id"].partition(".")[2]]
+    return replace(claim, cause=study.causes.get(claim.cause, claim.cause))
+
+
 def _judge_claim(row: Mapping[str, str], claim: Claim, measured: Mapping[str, Series]) -> Document:
     paper, ours = row["value"].split(";"), overall(claim.measures, measured)
     notes = [claim.note]
@@ -97,6 +112,7 @@ def _judge_claim(row: Mapping[str, str], claim: Claim, measured: Mapping[str, Se
         "measured": _single(ours) if ours else None,
         "verdict": result,
         "note": " ".join(filter(None, notes)),
+        "notes": list(filter(None, notes)),
     }
 
 

@@ -101,9 +101,9 @@ def _cifar(run: _Run, few: int, more: int) -> _Phases:
     return {"init": setup + test, "test": test, "train": 25 * train, "whole": whole}
 
 
-def _mnist(run: _Run) -> _Phases:
-    train, test = run(128, 1, 1, "train"), run(256, 1, 1, "test")
-    setup = run(128, 1, 1, "train", region=False) - train
+def _mnist(run: _Run, narrowing: int) -> _Phases:
+    train, test = run(128, 1, narrowing, "train"), run(256, 1, narrowing, "test")
+    setup = run(128, 1, narrowing, "train", region=False) - train
     return {"whole": setup + 10_000 * train + 10_000 // 500 * 8192 // 256 * test}
 
 

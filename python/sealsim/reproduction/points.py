@@ -1,19 +1,21 @@
 """The single runs that a study is made of."""
 
+import functools
 import importlib
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from sealsim import unused_keys
 from sealsim._core import InputError
 from sealsim.batches.batch import Batch, Job, Outcome
-from sealsim.experiments import Setup
+from sealsim.experiments import Resolved, Setup
 from sealsim.inputs import Workload
 from sealsim.reproduction.study import Settings, Study
 from sealsim.results import Document
 
-_INPUT = "input."
+#: Starts the settings that go into a command line.
+INPUT = "input."
 
 
 @dataclass(frozen=True)
@@ -27,12 +29,12 @@ class Point:
 def point(study: Study, size: str, workload: str, variant: str, step: Settings) -> Point:
     chosen, scale = study.variants[variant], study.sizes[size]
     settings = study.settings | scale.settings | step | chosen.settings
-    inputs = {k.removeprefix(_INPUT): v for k, v in settings.items() if k.startswith(_INPUT)}
+    inputs = {k.removeprefix(INPUT): v for k, v in settings.items() if k.startswith(INPUT)}
     return Point(
         tuple(scale.workloads[workload].format(**inputs).split()),
         chosen.machine or study.machine,
         chosen.scheme,
-        tuple(sorted(item for item in settings.items() if not item[0].startswith(_INPUT))),
+        tuple(sorted(item for item in settings.items() if not item[0].startswith(INPUT))),
     )
 
 
@@ -47,17 +49,23 @@ def run_all(study: Study, points: Iterable[Point], batch: Batch) -> dict[Point, 
     return dict(zip(distinct, runner(distinct, batch), strict=True))
 
 
+def resolve(point: Point) -> Resolved:
+    return _resolve(replace(point, command=()))
+
+
+@functools.cache
+def _resolve(point: Point) -> Resolved:
+    return Setup(point.machine, [point.scheme], dict(point.settings), alone=True).resolve()
+
+
 def plan(points: Sequence[Point]) -> list[Job]:
     """Refuses a key that matters to none of the points that set it."""
-    jobs, setups = [], {}
+    jobs = []
     for each in points:
-        setup = Setup(each.machine, [each.scheme], dict(each.settings), alone=True)
-        if (request := setup.request()) not in setups:
-            setups[request] = setup.resolve()
         name, *args = each.command
         is_sized = args[:1] == ["--size"]
         workload = Workload(name, size=args[1]) if is_sized else Workload(name, tuple(args))
-        jobs.append(Job(workload, setups[request], each.scheme))
+        jobs.append(Job(workload, resolve(each), each.scheme))
     pairs = zip(points, jobs, strict=True)
     unused_keys.refuse((dict(at.settings), job.setup.unused_keys) for at, job in pairs)
     return jobs

@@ -10,7 +10,7 @@ from sealsim import estimates, plotting
 from sealsim._core import InputError
 from sealsim.batches.batch import Batch
 from sealsim.overwrites import Files, refuse_strangers
-from sealsim.reproduction import claims, figures, measures, tables
+from sealsim.reproduction import claims, figures, measures, ranges, tables
 from sealsim.reproduction.earlier import differences
 from sealsim.reproduction.points import Point, run_all
 from sealsim.reproduction.study import Study
@@ -68,6 +68,8 @@ def _reproduce(study: Study, size: str, folder: Path, batch: Batch) -> Document:
     errors = measures.errors(study, size, results) if is_estimate else {}
     charts = figures.charts(study, measured, errors)
     proportions = [claims.judge_proportion(item, measured) for item in study.proportions]
+    moves = ranges.measure(study, size, batch)
+    judged = claims.judge_claims(study, measured, errors)
     document = provenance("reproduce") | {
         "failures": [
             f"{study.system} is out of proportion: {item['text']}"
@@ -80,7 +82,7 @@ def _reproduce(study: Study, size: str, folder: Path, batch: Batch) -> Document:
         "size": size,
         "fast": is_estimate,
         "about": study.sizes[size].about,
-        "claims": claims.judge_claims(study, measured, errors),
+        "claims": [claim | moves.get(claim["id"], {}) for claim in judged],
         "trends": [claims.judge_trend(trend, measured) for trend in study.trends],
         "proportions": proportions,
         "figures": [{"file": file, **asdict(chart)} for file, chart in charts.items()],

@@ -19,7 +19,7 @@ class Size:
     #: and `--size large` chooses a size.
     workloads: dict[str, str]
     settings: Settings = field(default_factory=dict)
-    #: Variants and sweeps that this size leaves out.
+    #: Variants and sweeps that this size leaves out, and perhaps `ranges` or `repairs`.
     skip: list[str] = field(default_factory=list)
 
 
@@ -79,7 +79,7 @@ class Claim:
 
     measures: list[str] = field(default_factory=list)
     note: str = ""
-    #: Shown only when the verdict is `near` or `miss`.
+    #: Shown only when the verdict is `near` or `miss`. It may be the name of one of `causes`.
     cause: str = ""
     #: For a normalised time, or for a percentage that remains after a cut.
     effect: Literal["inverse", "remainder"] | None = None
@@ -106,6 +106,18 @@ class Proportion:
 
 
 @dataclass(frozen=True)
+class Ranges:
+    """What is changed, one thing at a time, to give each headline its range."""
+
+    #: Whether every assumed or fitted key is halved and doubled, or given its other choices.
+    assumed_keys: bool = True
+    #: The starts of keys that cannot reach a headline.
+    skip: list[str] = field(default_factory=list)
+    #: Other readings of the paper: settings, each under a label.
+    also: dict[str, Settings] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Study:
     system: str
     title: str
@@ -118,7 +130,10 @@ class Study:
     figures: list[Figure]
     trends: list[Trend]
     proportions: list[Proportion]
+    ranges: Ranges
     settings: Settings = field(default_factory=dict)
+    #: Texts that several claims share, by name.
+    causes: dict[str, str] = field(default_factory=dict)
     #: The `points.Runner` that gives its results, as `module:name`.
     runner: str = "sealsim.reproduction.points:simulate"
 
@@ -145,4 +160,5 @@ def load(system: str) -> Study:
         data[name] = {key: kind(**item) for key, item in data.get(name, {}).items()}
     for name, kind in _LISTS.items():
         data[name] = [kind(**item) for item in data.get(name, [])]
+    data["ranges"] = Ranges(**data.get("ranges", {}))
     return Study(system, **data)

@@ -1,6 +1,6 @@
 """A study's verdicts as rows of text, and as a Markdown page."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from sealsim import estimates
@@ -9,6 +9,7 @@ from sealsim.results import Document
 
 CLAIM_HEADINGS = ("claim", "kind", "paper", "ours", "unit", "verdict")
 CHECK_HEADINGS = ("check", "ours", "verdict")
+_ABOUT = ("what it is", "note")
 _CREDIT = "Written by `sealsim reproduce "
 
 
@@ -31,28 +32,41 @@ def number_text(value: float | list[float] | None, digits: int = 4) -> str:
     return f"{value:.0f}" if abs(value) >= 10**digits else f"{value:.{digits}g}"
 
 
+def headline_table(claims: Sequence[Document]) -> tuple[list[str], list[list[str]]]:
+    """Its headings and rows, without the columns that this size has nothing for."""
+    rows = [_headline_cells(claim) for claim in claims if claim["kind"] == "headline"]
+    headings = [name for name in rows[0] if any(row[name] for row in rows)] if rows else []
+    return headings, [[row[name] for name in headings] for row in rows]
+
+
 def markdown(result: Document) -> str:
     flag = "" if result["size"] == "default" else f" --{result['size']}"
     flag += " --fast" * result.get("fast", False)
-    checks = result["trends"] + result["proportions"]
-    parts = [
-        f"# {result['title']}",
-        f"{_CREDIT}{result['system']}{flag}`. {result['about']}",
-        _table(
-            [*CLAIM_HEADINGS, "what it is", "note"],
-            (
-                [*claim_row(claim), f"{claim['metric']} ({claim['source']})", claim["note"]]
-                for claim in result["claims"]
-            ),
+    claims, checks = result["claims"], result["trends"] + result["proportions"]
+    headlines = [claim for claim in claims if claim["kind"] == "headline"]
+    others = [claim for claim in claims if claim["kind"] != "headline"]
+    notes = list(dict.fromkeys(note for claim in headlines + others for note in claim["notes"]))
+
+    def about(claim: Document) -> list[str]:
+        numbers = (str(notes.index(note) + 1) for note in claim["notes"])
+        return [f"{claim['metric']} ({claim['source']})", ", ".join(numbers)]
+
+    headings, rows = headline_table(claims)
+    rows = [row + about(claim) for row, claim in zip(rows, headlines, strict=True)]
+    sections = {
+        "Headlines": _table([*headings, *_ABOUT], rows),
+        "Other claims": _table(
+            [*CLAIM_HEADINGS, *_ABOUT], [claim_row(claim) + about(claim) for claim in others]
         ),
-    ]
-    if checks:
-        parts.append(
-            _table([*CHECK_HEADINGS, "note"], ([*check_row(c), c["note"]] for c in checks))
-        )
+        "Notes": "\n".join(f"{number}. {note}" for number, note in enumerate(notes, 1)),
+        "The headlines, with one thing changed": _changes(headlines),
+        "Checks": _table([*CHECK_HEADINGS, "note"], [[*check_row(c), c["note"]] for c in checks]),
+        "Figures": "\n\n".join(f"![{it['title']}]({it['file']}.png)" for it in result["figures"]),
+    }
+    parts = [f"# {result['title']}", f"{_CREDIT}{result['system']}{flag}`. {result['about']}"]
     parts += [estimates.NOTE] * result.get("fast", False)
     parts += [f"Warning: {text}" for text in result["warnings"]]
-    parts += [f"![{figure['title']}]({figure['file']}.png)" for figure in result["figures"]]
+    parts += [f"## {title}\n\n{text}" for title, text in sections.items() if text]
     return "\n\n".join(parts) + "\n"
 
 
@@ -62,6 +76,35 @@ def is_page(path: Path) -> bool:
     return len(paragraphs) > 1 and paragraphs[1].startswith(_CREDIT.encode())
 
 
-def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    lines = [headings, ["---"] * len(headings), *rows]
+def _headline_cells(claim: Document) -> dict[str, str]:
+    name, _, paper, ours, unit, verdict = claim_row(claim)
+    return {
+        "headline": name,
+        "paper": paper,
+        "ours": ours,
+        "unit": unit,
+        "verdict": verdict,
+        "range": " to ".join(number_text(end, 3) for end in claim.get("range", [])),
+        "moved most by": claim.get("moved_most_by") or "",
+        "with our repairs": number_text(claim.get("repaired")),
+    }
+
+
+def _changes(headlines: Sequence[Document]) -> str:
+    varied = [claim for claim in headlines if "under" in claim]
+    usual = [number_text(claim["measured"], 3) for claim in varied]
+    rows = {
+        label: [number_text(claim["under"][label], 3) for claim in varied]
+        for label in (varied[0]["under"] if varied else ())
+    }
+    moving = [[label, *row] for label, row in rows.items() if row != usual]
+    names = [claim["id"].partition(".")[2] for claim in varied]
+    parts = [_table(["change", *names], [["none", *usual], *moving] if moving else [])]
+    if idle := [label for label, row in rows.items() if row == usual]:
+        parts.append(f"These move none of those figures: {', '.join(idle)}.")
+    return "\n\n".join(filter(None, parts))
+
+
+def _table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    lines = [headings, ["---"] * len(headings), *rows] if rows else []
     return "\n".join("| " + " | ".join(cells) + " |" for cells in lines)

@@ -55,6 +55,8 @@ statistics! {
         CACHE_HIT_RATE: Share = "{l1,l2}.hit_rate",
         /// The L2 of one GPU
         L2_BYTES: Bytes = "l2.bytes",
+        /// The SMs of one GPU
+        SMS: Count = "sms",
         /// Kernels' direct accesses to the host's memory, or to another GPU's
         REMOTE_ACCESSES: Count = "{pcie,peer}.remote_accesses",
     }
@@ -78,6 +80,7 @@ pub struct Chip<S: Suite> {
     sms: Vec<Sm>,
     tlbs: Option<tlb::Tlbs>,
     pages: translation::PageWatch,
+    remote: remote::Gate,
     partitions: Vec<Partition>,
     requests: Requests,
     scratch: cores::Scratch,
@@ -130,6 +133,7 @@ impl<S: Suite> Chip<S> {
         };
         Self {
             journal: Journal::default(),
+            remote: remote::Gate::default(),
             recorder: None,
             sharing: Sharing::default(),
             reaches_host: true,
@@ -216,6 +220,7 @@ impl<S: Suite> Chip<S> {
             self.sms.iter().map(|sm| sm.l1.misses).sum(),
         );
         stats.add(ChipStatistics::L2_BYTES, self.config.l2.size.0);
+        stats.add(ChipStatistics::SMS, self.config.sm.count.into());
         stats.add(
             ChipStatistics::CACHE.of(["l2", "accesses"]),
             self.partitions.iter().map(|it| it.accesses).sum(),

@@ -1,8 +1,8 @@
 //! Direct access to the memory of another processor, 64 bytes at a time.
 
-use super::Chip;
 use super::request::{LineSectors, Request};
-use crate::event::Event;
+use super::{Chip, Outcome};
+use crate::event::{Event, MigrationStep};
 use crate::peer::{BLOCK, REQUEST_HEADER, RESPONSE_HEADER};
 use crate::placement::PageNumber;
 use engine::Task;
@@ -13,7 +13,31 @@ use units::{Cycles, Node, Route, SECTOR, VirtAddr};
 /// The sectors of a line's two blocks.
 const BLOCKS: [LineSectors; 2] = [0b0011, 0b1100];
 
+/// Lets a migration stop the remote accesses of all GPUs.
+#[derive(Clone, Debug, Default)]
+pub struct Gate {
+    unanswered: u32,
+    /// While it is closed, the requests that wait at it.
+    pub held: Option<Vec<u32>>,
+}
+
 impl<S: Suite> Chip<S> {
+    /// [`MigrationStep::Drained`] follows, once those under way have been answered.
+    pub fn pause_remote_accesses(&mut self) {
+        self.remote.held = Some(Vec::new());
+        self.report_drained();
+    }
+
+    pub fn resume_remote_accesses(&mut self) -> Outcome {
+        self.remote.held.take().into_iter().flatten().try_for_each(|id| self.route(id))
+    }
+
+    fn report_drained(&mut self) {
+        if self.remote.held.is_some() && self.remote.unanswered == 0 {
+            self.engine.signal(Task::DONE, Event::Migration(MigrationStep::Drained));
+        }
+    }
+
     /// The page has no `home` if it is on the host.
     pub(super) fn access_remotely(&mut self, id: u32, route: Route, home: Option<PageNumber>) {
         let whole = self.requests.remove(id);
@@ -24,6 +48,7 @@ impl<S: Suite> Chip<S> {
             }
             let request = Request { ticket, ..whole };
             let id = self.requests.insert(request);
+            self.remote.unanswered += 1;
             let counts = &mut self.counts;
             *(if home.is_some() {
                 &mut counts.peer_accesses
@@ -59,6 +84,8 @@ impl<S: Suite> Chip<S> {
         let rest =
             if from == Node::CPU { self.host_latencies()[1] } else { self.config.l2.latency };
         self.deliver(sm, self.engine.now() + rest, ticket);
+        self.remote.unanswered -= 1;
+        self.report_drained();
     }
 
     /// The host memory's latency in two parts. The second is charged on the way back, as L2's is.

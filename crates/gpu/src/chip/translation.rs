@@ -4,7 +4,7 @@ use super::request::{Miss, Request};
 use super::residency::Thrashing;
 use super::{Chip, Outcome, remote};
 use crate::event::Event;
-use crate::placement::{Page, PageNumber, copy_address};
+use crate::placement::{Kind, Page, PageNumber, copy_address};
 use engine::{Planner, Task};
 use rustc_hash::FxHashMap;
 use secure::Suite;
@@ -74,6 +74,10 @@ impl<S: Suite> Chip<S> {
         let own = Node::gpu(gpu);
         let accesses = remote::accesses(ticket.sectors());
         let mut waits = page.arriving;
+        if self.remote.held.is_some() && !waits && self.is_remote(page, start, gpu, ticket.writes())
+        {
+            return self.remote.held.iter_mut().for_each(|held| held.push(id));
+        }
         if !waits && let Some(event) = self.demand(page, (start, sm), ticket.writes(), accesses) {
             self.engine.signal(Task::DONE, event);
             waits = true;
@@ -86,6 +90,13 @@ impl<S: Suite> Chip<S> {
             _ if page.is_at(own) => self.enter_copy(id, copy_address(line, gpu)),
             home => self.access_remotely(id, units::Route { from: own, to: page.owner }, home),
         }
+    }
+
+    /// Whether an access would use a page where it lies, at another processor.
+    fn is_remote(&self, page: &Page, addr: VirtAddr, gpu: usize, writes: bool) -> bool {
+        let is_fixed = matches!(page.kind, Kind::Fixed | Kind::Freed);
+        !page.is_at(Node::gpu(gpu))
+            && (is_fixed || self.fault_destination(addr, page, gpu, writes).is_none())
     }
 
     fn enter_copy(&mut self, id: u32, copy: VirtAddr) {

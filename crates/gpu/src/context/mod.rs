@@ -8,22 +8,28 @@ pub use self::graviton::{Graviton, GravitonParams, GravitonStatistics};
 pub(crate) use api::{Api, ApiParams};
 pub use none::Unprotected;
 
-use crate::{GpuConfig, GpuError, Setup};
+use crate::{GpuError, Scale};
 use audit::Auditor;
 use dyn_clone::DynClone;
 use engine::Stats;
 use engine::config::{Config, ConfigError};
-use secure::Suite;
-use trace::HostEvent;
+use std::sync::Arc;
+use trace::{HostEvent, Trace};
 use units::{Cycles, Frequency};
 
 /// Builds a scheme from its keys.
 pub type Builder<S> = fn(&Config, &Surroundings) -> Result<Box<dyn Context<S>>, ConfigError>;
 
 /// What a context scheme knows of its machine.
+#[derive(Clone)]
 pub struct Surroundings {
     pub clock: Frequency,
     pub gpus: usize,
+    /// On each GPU.
+    pub sms: u64,
+    /// The most that an SM holds.
+    pub sm_warps: u64,
+    pub scale: Scale,
     /// The bytes that a program can allocate on each GPU.
     pub capacity: u64,
     pub seed: u64,
@@ -31,6 +37,8 @@ pub struct Surroundings {
     pub covers_copies: bool,
     /// Whether the oracle wants to see the bytes.
     pub is_watched: bool,
+    /// Gives the time of a trace's kernels on an idle GPU like the machine's, with its memory scheme.
+    pub time_kernels: Arc<dyn Fn(Trace) -> Result<Cycles, GpuError> + Send + Sync>,
 }
 
 /// What a scheme adds to a call.
@@ -70,17 +78,3 @@ pub trait Context<S>: DynClone + Send {
 }
 
 dyn_clone::clone_trait_object!(<S> Context<S>);
-
-impl Surroundings {
-    pub fn of<S: Suite>(setup: &Setup<'_, S>) -> Result<Self, ConfigError> {
-        let config = GpuConfig::read(setup.config)?;
-        Ok(Self {
-            clock: config.sm.clock,
-            gpus: config.gpus(),
-            capacity: config.profile().memory_bytes,
-            seed: setup.seed,
-            covers_copies: !setup.schemes.protect_pcie,
-            is_watched: setup.auditor.is_snooping(),
-        })
-    }
-}

@@ -69,6 +69,11 @@ pub struct FrameBudget {
 }
 
 impl CxlParams {
+    /// As few as give its bandwidth, at the speed of device memory's.
+    pub fn channels_beside(&self, device_channels: u32) -> u32 {
+        (self.bandwidth_ratio.0 * f64::from(device_channels) - 1e-9).ceil().max(1.0) as u32
+    }
+
     pub fn budget(&self, footprint_pages: u64, capacity: Bytes) -> FrameBudget {
         let most = (capacity.0 / units::PAGE).min(table::MAX_FRAMES);
         let wanted = ((footprint_pages as f64 * self.resident_fraction.0 - 1e-9).ceil() as u64)

@@ -2,6 +2,7 @@
 //! GPU's copy engine. A [`Codec`] decides the keys and IVs.
 
 use super::{Load, Overheads, Port, Purpose};
+use crate::Scale;
 use audit::Packet;
 use engine::config::{Config, ConfigError, key};
 use engine::{Resource, Stats, Task, choice, params, statistics};
@@ -24,6 +25,8 @@ params! {
         cipher: Cipher = key("cc.cipher").or("software", "LÆGIS, III"),
         /// Software's time for one 4 KiB page that migrates.
         page_time: Time = key("cc.page_time").within("0ps", "1ms").or("2.98us", "LÆGIS, III"),
+        /// How long the CPU and the GPU take to keep in step over each page that is encrypted as it migrates, beside the cipher's time.
+        sync_time: Time = key("cc.sync_time").within("0ps", "1ms").or("7.3us", "measured on an H100 (Yang, Sonji and Jog, ISPASS 2025): what a page adds under CC beside its AES, as the median of nw, ATAX and GESUMMV"),
         /// Software's rate for explicit copies.
         copy_bandwidth: Bandwidth = key("cc.copy_bandwidth").within("10MB/s", "10TB/s").or("3.03GB/s", "LÆGIS, VIII-A: OpenSSL 3.0"),
         /// The rate of four threads.
@@ -47,6 +50,8 @@ statistics! {
         ENCRYPT_CYCLES: Cycles = "cc.encrypt_cycles",
         /// The CPU's time on pages that migrated from a GPU
         DECRYPT_CYCLES: Cycles = "cc.decrypt_cycles",
+        /// The CPU's time keeping in step with the GPUs over pages that were not ready
+        SYNC_CYCLES: Cycles = "cc.sync_cycles",
         /// The CPU's time on the cryptography of explicit copies
         COPY_CYCLES: Cycles = "cc.copy_cipher_cycles",
         /// The GPUs' time on decryption
@@ -86,10 +91,12 @@ pub struct Bounce {
     pub overheads: Overheads,
     params: CipherParams,
     clock: Frequency,
+    scale: Scale,
     /// With cryptography hidden, there are none.
     gpu_ciphers: Vec<[Resource; 2]>,
     encrypt_cycles: u64,
     decrypt_cycles: u64,
+    sync_cycles: u64,
     copy_cycles: u64,
     gpu_decrypt_cycles: u64,
 }
@@ -100,7 +107,9 @@ impl Bounce {
         port: &mut Port<'_, S>,
         is_ideal: bool,
     ) -> Result<Self, ConfigError> {
-        let (params, machine): (CipherParams, _) = (config.read()?, port.config().clone());
+        let mut params: CipherParams = config.read()?;
+        let machine = port.config().clone();
+        params.gpu_bandwidth = machine.scale.rate(params.gpu_bandwidth);
         let rate = machine.bytes_per_cycle(params.gpu_bandwidth);
         let pair =
             |_| [(); 2].map(|()| port.plan().add_resource("gpu_cipher", rate, params.gpu_latency));
@@ -112,15 +121,18 @@ impl Bounce {
             overheads,
             gpu_ciphers: (0..if is_ideal { 0 } else { machine.gpus() }).map(pair).collect(),
             clock: machine.sm.clock,
+            scale: machine.scale,
             params,
             encrypt_cycles: 0,
             decrypt_cycles: 0,
+            sync_cycles: 0,
             copy_cycles: 0,
             gpu_decrypt_cycles: 0,
         })
     }
 
-    /// Pages go one by one, so encryption overlaps the link. A copy fills its buffer first.
+    /// Pages go one by one, so encryption overlaps the link. Only neighbours that were encrypted
+    /// ahead of time, or for free, share a transfer (LÆGIS, VI). A copy fills its buffer first.
     pub fn carry<S: Suite>(
         &mut self,
         port: &mut Port<'_, S>,
@@ -133,17 +145,21 @@ impl Bounce {
         if purpose == Purpose::Copy && to_gpu {
             self.cipher_buffer(port, "encrypt", loads);
         }
+        let mut last = None;
         for load in loads.iter_mut() {
             let is_prepared = exchange(port, codec, route, purpose, load);
-            let cipher = if purpose == Purpose::Migration && !is_prepared {
-                self.page_time()
-            } else {
-                Cycles(0)
+            let is_in_step = purpose == Purpose::Migration && !is_prepared && !self.is_ideal();
+            let [cipher, sync] = match is_in_step {
+                true => [self.page_time(), self.cycles(self.params.sync_time)],
+                false => [Cycles(0); 2],
             };
+            let before = std::mem::replace(&mut last, (!is_in_step).then_some(*load));
+            let starts = is_in_step || purpose != Purpose::Launch && !load.follows(before, purpose);
+            self.sync_cycles += sync.0;
             if to_gpu {
                 self.encrypt_cycles += cipher.0;
-                load.ready = port.work("encrypt", cipher, load.ready);
-                load.ready = port.cross(route, load.bytes, TRAILER_BYTES, load.ready);
+                load.ready = port.work("encrypt", cipher + sync, load.ready);
+                load.ready = cross(port, route, load, starts);
             }
             load.ready = codec.fetch_iv(port, gpu, load);
             if let Some(engines) = self.gpu_ciphers.get(gpu) {
@@ -155,8 +171,8 @@ impl Bounce {
             }
             if !to_gpu {
                 self.decrypt_cycles += cipher.0;
-                load.ready = port.cross(route, load.bytes, TRAILER_BYTES, load.ready);
-                load.ready = port.work("decrypt", cipher, load.ready);
+                load.ready = cross(port, route, load, starts);
+                load.ready = port.work("decrypt", cipher + sync, load.ready);
             }
         }
         if purpose == Purpose::Copy && !to_gpu {
@@ -172,6 +188,7 @@ impl Bounce {
     pub fn report(&self, stats: &mut Stats) {
         stats.add(CipherStatistics::ENCRYPT_CYCLES, self.encrypt_cycles);
         stats.add(CipherStatistics::DECRYPT_CYCLES, self.decrypt_cycles);
+        stats.add(CipherStatistics::SYNC_CYCLES, self.sync_cycles);
         stats.add(CipherStatistics::COPY_CYCLES, self.copy_cycles);
         stats.add(CipherStatistics::GPU_DECRYPT_CYCLES, self.gpu_decrypt_cycles);
     }
@@ -192,8 +209,8 @@ impl Bounce {
 
     fn cipher_time(&self, bytes: u64, in_software: Time) -> Cycles {
         let params = &self.params;
-        self.clock.cycles(match params.cipher {
-            _ if self.gpu_ciphers.is_empty() => Time(0),
+        self.cycles(match params.cipher {
+            _ if self.is_ideal() => Time(0),
             Cipher::Software => in_software,
             Cipher::Threads => {
                 Time(params.threads_dispatch.0 + params.threads_bandwidth.time(bytes).0)
@@ -203,6 +220,20 @@ impl Bounce {
             ),
         })
     }
+
+    fn is_ideal(&self) -> bool {
+        self.gpu_ciphers.is_empty()
+    }
+
+    fn cycles(&self, work: Time) -> Cycles {
+        self.clock.cycles(self.scale.time(work))
+    }
+}
+
+fn cross<S: Suite>(port: &mut Port<'_, S>, route: Route, load: &Load, starts: bool) -> Task {
+    let set_up = if starts { port.set_up_transfer(route, load.ready) } else { Task::DONE };
+    let crossed = port.cross(route, load.bytes, TRAILER_BYTES, load.ready);
+    port.plan().both(set_up, crossed)
 }
 
 /// Moves a load's bytes, and tells whether they had been encrypted ahead of time.

@@ -35,6 +35,13 @@ pub struct Load {
     pub ready: Task,
 }
 
+impl Load {
+    /// Whether it can go in one transfer with the load before it.
+    pub fn follows(&self, before: Option<Self>, purpose: Purpose) -> bool {
+        before.is_some_and(|it| purpose == Purpose::Copy || it.addr + it.bytes.into() == self.addr)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Purpose {
     /// Pages of one VABlock.

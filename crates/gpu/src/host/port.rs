@@ -92,6 +92,11 @@ impl<S: Suite> Port<'_, S> {
         self.chip.fabric.links.send(&mut self.chip.engine, route, bytes, security_bytes, after)
     }
 
+    /// What PCIe takes to start a transfer, beside the time of its bytes.
+    pub fn set_up_transfer(&mut self, route: Route, after: Task) -> Task {
+        self.chip.fabric.links.set_up_transfer(&mut self.chip.engine, route, after)
+    }
+
     pub fn check(&mut self, passed: bool, check: &str, route: Route) {
         let off_chip = &mut self.chip.backing.off_chip;
         if !passed && off_chip.weakness != Some(Weakness::UncheckedTags) {

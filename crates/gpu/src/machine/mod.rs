@@ -11,6 +11,7 @@ mod lanes;
 mod sampling;
 mod statistics;
 mod streams;
+mod surroundings;
 mod usage;
 mod writes;
 

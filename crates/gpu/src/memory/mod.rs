@@ -114,6 +114,11 @@ pub trait MemoryScheme<S: Suite>: DynClone + Send {
         Granularity::Page
     }
 
+    /// Whether an eviction treats all of a page as dirty.
+    fn writes_back_clean(&self) -> bool {
+        false
+    }
+
     /// Whether a partly written sector must be read before it can be written.
     fn needs_whole_sectors(&self) -> bool {
         true

@@ -19,6 +19,8 @@ params! {
         free_moves: bool = key("pssm.free_moves").or("false", "Salus, III-C"),
         /// What one dirty bit covers in a page that is cached from CXL memory.
         dirty_tracking: Granularity = key("pssm.dirty_tracking").or("page", "Salus, IV-A4"),
+        /// Whether an eviction writes back clean pages too, as where page tables have no dirty bit.
+        writes_clean: bool = key("pssm.write_back_clean").or("false", "our reading of Salus, IV-A4: a dirty bit is typical, though some GPUs have none"),
     }
 }
 
@@ -26,6 +28,7 @@ params! {
 pub struct Pssm<S: Suite> {
     partitions: Partitions<S>,
     dirty_tracking: Granularity,
+    writes_clean: bool,
     /// With free moves, data is protected as if it always lay at its home address in device memory,
     /// and a move takes only the time of its data.
     stationary: Option<Layout>,
@@ -33,11 +36,12 @@ pub struct Pssm<S: Suite> {
 
 impl<S: Suite> Pssm<S> {
     pub fn build(config: &Config, layout: &Layout, bus: &mut Bus<'_, S>) -> Built<S> {
-        let PssmParams { free_moves, dirty_tracking } = config.read()?;
+        let PssmParams { free_moves, dirty_tracking, writes_clean } = config.read()?;
         let partitions = Partitions::new(config, layout, bus)?;
         Ok(Box::new(Self {
             partitions,
             dirty_tracking,
+            writes_clean,
             stationary: free_moves.then(|| layout.clone()),
         }))
     }
@@ -117,6 +121,10 @@ impl<S: Suite> MemoryScheme<S> for Pssm<S> {
 
     fn dirty_tracking(&self) -> Granularity {
         self.dirty_tracking
+    }
+
+    fn writes_back_clean(&self) -> bool {
+        self.writes_clean
     }
 
     fn capacity(&self) -> u64 {

@@ -1,21 +1,25 @@
 //! The keys of a GPU machine, and the rules that tie them together.
 
 mod chip;
+mod scale;
 mod system;
 
 pub(crate) use chip::*;
+pub use scale::Scale;
 pub(crate) use system::*;
 
 use crate::context::ApiParams;
 use crate::cxl::CxlParams;
 use engine::config::{Config, ConfigError, Key, Params};
 use engine::{DramParams, ProtectionEnergyParams};
+use scale::ScaleParams;
 use secure::Repairs;
 use trace::{DeviceProfile, Pipelines, Rates};
 use units::{Bandwidth, Bytes, Cycles, LINE, PAGE, SECTOR, Time};
 
 /// Every key of the machine itself.
 pub const KEYS: &[&[Key]] = &[
+    ScaleParams::KEYS,
     HostParams::KEYS,
     ApiParams::KEYS,
     LinkParams::KEYS,
@@ -37,6 +41,8 @@ pub const KEYS: &[&[Key]] = &[
 
 #[derive(Clone, Debug)]
 pub struct GpuConfig {
+    /// It has been applied to the rest.
+    pub(crate) scale: Scale,
     pub(crate) host: HostParams,
     pub(crate) links: LinkParams,
     pub(crate) spread: SpreadParams,
@@ -57,7 +63,8 @@ pub struct GpuConfig {
 impl GpuConfig {
     pub fn read(config: &Config) -> Result<Self, ConfigError> {
         let cxl: CxlParams = config.read()?;
-        let gpu = Self {
+        let mut gpu = Self {
+            scale: Scale::read(config)?,
             host: config.read()?,
             links: config.read()?,
             spread: config.read()?,
@@ -110,7 +117,42 @@ impl GpuConfig {
         config
             .require(gpu.vm.page_size.0.is_power_of_two(), "vm.page_size must be a power of two")?;
         gpu.report.launch_ranges()?;
+        gpu.shrink();
         Ok(gpu)
+    }
+
+    /// Each channel keeps its L2 and its capacity, so its trees keep their depth.
+    fn shrink(&mut self) {
+        let Self { scale, host, links, uvm, sm, l2, device, cxl, .. } = self;
+        let cxl_channels = |channels: u32| cxl.as_ref().map(|cxl| cxl.channels_beside(channels));
+        let before = cxl_channels(device.channels);
+        sm.count = scale.count(sm.count);
+        device.channels = scale.count(device.channels);
+        let after = cxl_channels(device.channels);
+        for size in [&mut l2.size, &mut device.capacity] {
+            size.0 = scale.amount(size.0);
+        }
+        for rate in
+            [&mut links.pcie_bandwidth, &mut links.peer_bandwidth, &mut host.staging_bandwidth]
+        {
+            *rate = scale.rate(*rate);
+        }
+        for time in [&mut links.pcie_setup, &mut uvm.preparation, &mut uvm.service_time] {
+            *time = scale.time(*time);
+        }
+        links.burst = scale.cycles(links.burst);
+        if let (Some(cxl), Some(before), Some(after)) = (cxl, before, after) {
+            let entries = scale.count(cxl.gpcs * cxl.mapping_cache);
+            cxl.gpcs = scale.count(cxl.gpcs);
+            cxl.mapping_cache = entries.div_ceil(cxl.gpcs);
+            cxl.dirty_buffer = scale.count(cxl.dirty_buffer);
+            cxl.fills = scale.count(cxl.fills);
+            cxl.capacity.0 = (cxl.capacity.0 * u64::from(after)).div_ceil(before.into());
+        }
+    }
+
+    pub fn scale(&self) -> Scale {
+        self.scale
     }
 
     /// What a program's device queries see.

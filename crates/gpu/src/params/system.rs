@@ -8,7 +8,7 @@ use units::{Bandwidth, Cycles, Energy, Ratio, Time};
 const MEASURED: &str = "measured on an H100's host (Yang, Sonji and Jog, ISPASS 2025)";
 const FINE_GRAINED_DRAM: &str =
     "HBM2 in table 3 of O'Connor et al., Fine-Grained DRAM (MICRO 2017), as others quote it";
-const FITTED: &str = "fitted to the two Ideal rows of LÆGIS's figure 12";
+const FITTED: &str = "fitted to nine programs on an H100 NVL (Yang, Sonji and Jog, ISPASS 2025)";
 
 params! {
     pub struct HostParams {
@@ -45,6 +45,8 @@ params! {
         pcie_bandwidth: Bandwidth = key("pcie.bandwidth").within("1MB/s", "10TB/s"),
         /// The time to cross it one way.
         pcie_latency: Time = key("pcie.latency").within("0ps", "1ms"),
+        /// How long each transfer of a copy engine holds the link before its data, which makes small ones slow.
+        pcie_setup: Time = key("pcie.transfer_setup").within("0ps", "1ms").or("0ps", "host.copy_latency covers it for copies"),
         /// Whether all GPUs share one such link.
         pcie_shared: bool = key("pcie.shared").or("false", "assumed: servers give each GPU its own lanes"),
         /// What each GPU's port to the others carries in each direction.
@@ -65,6 +67,13 @@ choice! {
     }
 }
 
+choice! {
+    pub enum MigrationOrder {
+        Parallel = "parallel",
+        Serial = "serial",
+    }
+}
+
 params! {
     pub struct SpreadParams {
         /// Whether a program that uses only device 0 is spread over all the GPUs.
@@ -75,6 +84,8 @@ params! {
         pages: Deal = key("peer.pages").or("interleaved", "MGPUSim 3"),
         /// The remote accesses by one GPU after which a page moves to it, where access counters are used. With 0, none does.
         threshold: u32 = key("peer.migration_threshold").or("256", "NVIDIA's UVM driver"),
+        /// Whether moves that need no fault batch overlap, or go one at a time with all remote accesses stopped, as in MGPUSim.
+        migration: MigrationOrder = key("peer.migration").or("parallel", "NVIDIA's GPUs go on while a page moves"),
         /// What a move that needs no driver costs beside its data: the request and the TLB shootdown.
         migration_latency: Time = key("peer.migration_latency").within("0ps", "1s").or("1us", "assumed: Multi-GPU gives none"),
     }
@@ -109,12 +120,16 @@ params! {
         threshold: u32 = key("uvm.prefetch_threshold").within("1", "100").or("51", "NVIDIA's UVM driver"),
         /// The quick moves between GPUs after which a page is pinned, and the others map it. With 0, none is.
         thrashing_threshold: u32 = key("uvm.thrashing_threshold").or("3", "NVIDIA's UVM driver"),
-        /// The driver's time to fetch and preprocess faults, for each 4 KiB page that it then moves.
-        preparation: Time = key("uvm.preparation").within("0ps", "100us").or("0.4us", FITTED),
+        /// The driver's time to fetch and preprocess one fault-buffer entry.
+        entry_time: Time = key("uvm.entry_time").within("0ps", "100us").or("0ps", "fitted as a part of uvm.batch_delay"),
+        /// The rest of its time to prepare a batch, for each 4 KiB page that it then moves.
+        preparation: Time = key("uvm.preparation").within("0ps", "100us").or("0.48us", FITTED),
+        /// Its time to service each of those pages, beside any cipher's. No pre-encryption overlaps it.
+        service_time: Time = key("uvm.service_time").within("0ps", "100us").or("0ps", "fitted as a part of uvm.preparation"),
         /// The faults that an SM can have raised at once, one for each line that waits. They matter to cc.fault_time.
         sm_faults: u32 = key("uvm.faults_per_sm").within("1", "65536").or("32", "fitted to an H100 under confidential computing (Yang, Sonji and Jog, ISPASS 2025)"),
         /// The time from a replay, or from the first fault after it, to the next batch.
-        batch_delay: Time = key("uvm.batch_delay").within("0ps", "1s").or("188us", FITTED),
+        batch_delay: Time = key("uvm.batch_delay").within("0ps", "1s").or("85us", FITTED),
         /// The program's managed memory over what the GPUs have room for. With 1, only dram.capacity limits it.
         oversubscription: Ratio = key("uvm.oversubscription").within("1", "1000").or("1", "LÆGIS's workloads fit"),
     }

@@ -18,6 +18,7 @@ pub struct Fabric<S: Suite> {
     pub blocks: u64,
     scheme: Box<dyn PeerScheme<S>>,
     nodes: usize,
+    latency: Cycles,
     batch_timeout: Cycles,
     parcels: Slab<Parcel>,
     routes: Vec<RouteState<S>>,
@@ -94,6 +95,7 @@ impl<S: Suite> Fabric<S> {
         Self {
             links: Links::new(config, engine),
             blocks: 0,
+            latency: scheme.latency(),
             scheme,
             nodes,
             batch_timeout: config.links.burst,
@@ -307,6 +309,7 @@ impl<S: Suite> Fabric<S> {
     ) {
         let route = packet.route;
         let crossed = self.links.send(engine, route, plain_bytes, security_bytes, Task::DONE);
+        let crossed = engine.wait(self.latency, crossed);
         engine.signal(crossed, Event::Link(LinkEvent::Arrived(route)));
         let message = Message {
             packet,

@@ -21,6 +21,8 @@ pub struct Links {
     ports: Vec<[Resource; 2]>,
     /// For PCIe and for the ports.
     rates: [f64; 2],
+    /// As many bytes as PCIe could carry while a transfer is set up.
+    setup_bytes: u32,
     traffic: [Traffic; 2],
 }
 
@@ -45,6 +47,7 @@ impl Links {
             pcie: links(["pcie_to_gpu", "pcie_to_host"], buses, rates[0], params.pcie_latency),
             ports: links(["peer_link"; 2], config.gpus(), rates[1], params.peer_latency),
             rates,
+            setup_bytes: (config.cycles(params.pcie_setup).0 as f64 * rates[0]) as u32,
             traffic: Default::default(),
         }
     }
@@ -69,11 +72,23 @@ impl Links {
                 let came = engine.occupy(self.ports[to][0], bytes, after);
                 engine.both(left, came)
             }
-            (from, to) => {
-                let link = self.pcie[from.or(to).unwrap_or(0) % self.pcie.len()];
-                engine.occupy(link[usize::from(route.to == Node::CPU)], bytes, after)
-            }
+            _ => engine.occupy(self.pcie_of(route), bytes, after),
         }
+    }
+
+    /// Holds PCIe for the start of a copy engine's transfer. That is no traffic.
+    #[inline]
+    pub fn set_up_transfer(&self, engine: &mut Engine<Event>, route: Route, after: Task) -> Task {
+        match route.is_pcie() && self.setup_bytes > 0 {
+            true => engine.occupy(self.pcie_of(route), self.setup_bytes, after),
+            false => Task::DONE,
+        }
+    }
+
+    #[inline]
+    fn pcie_of(&self, route: Route) -> Resource {
+        let gpu = route.from.as_gpu().or(route.to.as_gpu()).unwrap_or(0);
+        self.pcie[gpu % self.pcie.len()][usize::from(route.to == Node::CPU)]
     }
 
     /// How long some bytes hold a route.

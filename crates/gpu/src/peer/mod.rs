@@ -66,6 +66,11 @@ pub trait PeerScheme<S: Suite>: DynClone + Send {
         u32::MAX
     }
 
+    /// What sealing and opening add to each message's time on its way, once its pads are ready.
+    fn latency(&self) -> Cycles {
+        Cycles(0)
+    }
+
     /// When the route's next message, which has been ready `since`, can be sealed.
     fn sender_pad(&mut self, _route: Route, _since: Cycles, now: Cycles) -> Cycles {
         now

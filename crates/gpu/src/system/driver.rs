@@ -15,7 +15,7 @@ use engine::{Planner, Stats, Task, Timeline, statistics};
 use rustc_hash::FxHashSet;
 use secure::Suite;
 use std::collections::VecDeque;
-use units::{Cycles, Node, PAGE, VirtAddr};
+use units::{Cycles, Node, PAGE, Time, VirtAddr};
 
 statistics! {
     pub struct DriverStatistics {
@@ -251,7 +251,8 @@ impl<S: Suite> System<S> {
             .enumerate()
             .for_each(|(name, n)| driver.timeline.add(now, name, n));
         let delay = self.host.as_mut().map_or(Cycles(0), |scheme| scheme.batch_began(&pages));
-        let preparation = self.chip.config().cycles(units::Time(params.preparation.0 * count));
+        let time = params.entry_time.0 * batch.len() as u64 + params.preparation.0 * count;
+        let preparation = self.chip.config().cycles(Time(time));
         // This queues behind any background work on the driver's own thread.
         self.work(Thread::Driver, "prepare pages", delay + preparation, Task::DONE)
     }
@@ -270,7 +271,9 @@ impl<S: Suite> System<S> {
         pages.retain(|&page| self.page(page).arriving);
         self.note_peer_moves(&pages, to);
         let added = self.overhead(|added| added.block).unwrap_or_default();
-        let ready = self.work(Thread::Driver, "prepare pages", added, Task::DONE);
+        let config = self.chip.config();
+        let own = config.cycles(Time(config.uvm.service_time.0 * pages.len() as u64));
+        let ready = self.work(Thread::Driver, "prepare pages", added + own, Task::DONE);
         let moved = self.fetch(Thread::Driver, &pages, demand, ready);
         self.driver.counts.blocks += 1;
         self.driver.serviced += 1;

@@ -6,13 +6,14 @@ use crate::chip::Chip;
 use crate::event::Event;
 use crate::host::{Load, Purpose};
 use crate::memory::Cause;
+use crate::params::MigrationOrder;
 use crate::placement::{Kind, Page, VA_BLOCK, pages};
 use crate::threads::Thread;
 use engine::{Cache, Planner, Stats, Task, statistics};
 use rustc_hash::FxHashMap;
 use secure::Suite;
 use std::collections::VecDeque;
-use units::{Node, PAGE, Route, SECTOR, VirtAddr};
+use units::{Cycles, Node, PAGE, Route, SECTOR, VirtAddr};
 
 statistics! {
     pub struct MigrationStatistics {
@@ -105,14 +106,33 @@ impl<S: Suite> System<S> {
             .filter(|&at| placement.get(at).as_ref().is_some_and(is_alike));
         let to = page.destination(gpu);
         let claimed = self.claim(unit.collect(), (to, false));
-        if !claimed.is_empty() {
-            let latency = self.chip.config().cycles(self.chip.config().spread.migration_latency);
-            let start = self.chip.engine.wait(latency, Task::DONE);
-            let moved = self.move_pages(Thread::Driver, &claimed, to, start);
-            self.land_after(moved, claimed);
-        } else if !page.arriving {
-            self.land_after(Task::DONE, vec![addr]);
+        if claimed.is_empty() {
+            if !page.arriving {
+                self.land_after(Task::DONE, vec![addr]);
+            }
+        } else if self.migrates_serially() && !self.chip.engine.is_untimed {
+            self.queue_migration(claimed, to);
+        } else {
+            self.move_claimed(claimed, to, Cycles(0));
         }
+    }
+
+    /// Gives when the pages can be used, which is `notice` after their data has arrived.
+    pub(super) fn move_claimed(&mut self, pages: Vec<VirtAddr>, to: Node, notice: Cycles) -> Task {
+        if self.migrates_serially() {
+            // MGPUSim also sends a page that has never held data.
+            pages.iter().for_each(|&page| self.chip.backing.placement.edit(page).populated = true);
+        }
+        let latency = self.chip.config().cycles(self.chip.config().spread.migration_latency);
+        let start = self.chip.engine.wait(latency, Task::DONE);
+        let moved = self.move_pages(Thread::Driver, &pages, to, start);
+        let mapped = self.chip.engine.wait(notice, moved);
+        self.land_after(mapped, pages);
+        mapped
+    }
+
+    fn migrates_serially(&self) -> bool {
+        self.chip.config().spread.migration == MigrationOrder::Serial
     }
 
     /// The same while nothing is timed.
@@ -120,8 +140,12 @@ impl<S: Suite> System<S> {
         if self.must_wait_for_room(addr, gpu) {
             return Ok(());
         }
+        let earlier = self.migrations.last_landing;
         self.migrate(addr, gpu);
-        self.landed(self.migrations.last_landing)
+        match self.migrations.last_landing {
+            id if id == earlier => Ok(()),
+            id => self.landed(id),
+        }
     }
 
     /// Keeps those of some pages that a processor lacks and that are not on their way, and marks

@@ -6,6 +6,7 @@ mod driver;
 mod duplication;
 mod migration;
 mod outline;
+mod serial_migration;
 mod transfer;
 mod warming;
 
@@ -29,6 +30,7 @@ use engine::{Engine, Planner, Resource, Slab, Stats, Task, statistics};
 use migration::Migrations;
 use rustc_hash::FxHashMap;
 use secure::Suite;
+use serial_migration::MigrationQueue;
 use std::sync::Arc;
 use trace::{AllocKind, Trace};
 use units::{Cycles, Node, PAGE, Route, Time, VirtAddr};
@@ -51,6 +53,7 @@ pub struct System<S: Suite> {
     threads: [Resource; Thread::ALL.len()],
     driver: Driver,
     migrations: Migrations,
+    migration_queue: MigrationQueue,
     allocations: FxHashMap<VirtAddr, (u64, AllocKind)>,
     arrivals: Slab<transfer::Arrival>,
     scratch: warming::Scratch,
@@ -95,6 +98,7 @@ impl<S: Suite> System<S> {
             threads,
             driver,
             migrations,
+            migration_queue: MigrationQueue::new(),
             allocations,
             arrivals: Slab::default(),
             scratch: warming::Scratch::default(),
@@ -116,6 +120,7 @@ impl<S: Suite> System<S> {
             }
             Event::CopyArrived(id) => self.copy_arrived(id),
             Event::Migrate { page, gpu } => self.migrate(page, gpu.into()),
+            Event::Migration(step) => return self.continue_migration(step),
             Event::Landed(id) => return self.landed(id),
             _ => unreachable!("the machine and the chip handle the rest"),
         }
@@ -179,10 +184,16 @@ impl<S: Suite> System<S> {
                 };
                 self.routes
                     .extend(loads.first().filter(|_| sender != Sender::Kernel).map(|_| route));
+                let mut last = None;
                 for load in loads {
+                    let set_up = match load.follows(last.replace(*load), purpose) {
+                        true => Task::DONE,
+                        false => fabric.links.set_up_transfer(engine, route, load.ready),
+                    };
                     let data = (load.addr, load.bytes);
-                    load.ready =
+                    let sent =
                         fabric.post_as(sender, engine, route, data, REQUEST_HEADER, load.ready);
+                    load.ready = engine.both(set_up, sent);
                 }
             }
         }

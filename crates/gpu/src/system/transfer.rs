@@ -316,7 +316,8 @@ impl<S: Suite> System<S> {
         });
         let prefetched = self.prefetched_on_host(&away);
         let served = u64::from(config.has_uvm_driver()) * (away.len() + prefetched.len()) as u64;
-        let cycles = config.cycles(Time(config.uvm.preparation.0 * served));
+        let each = config.uvm.preparation.0 + config.uvm.service_time.0;
+        let cycles = config.cycles(Time(each * served));
         let prepared = self.work(Thread::Application, "prepare pages", cycles, Task::DONE);
         let taken = self.fetch(Thread::Application, &away, (Node::CPU, write), prepared);
         let more = self.fetch(Thread::Application, &prefetched, (Node::CPU, false), prepared);

@@ -2,7 +2,7 @@
 
 #![allow(dead_code)]
 
-pub use gpu::GpuError;
+pub use gpu::{GpuError, Scale};
 
 #[path = "../../../gpu/src/memory"]
 pub mod memory {

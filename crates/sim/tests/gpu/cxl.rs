@@ -28,3 +28,14 @@ fn the_engines_of_cxl_memory_keep_up_with_any_link() {
         assert!(time("cxl.aes_rate=1/2") > 1.2, "{link}");
     }
 }
+
+#[test]
+fn clean_pages_are_written_back_only_on_request() {
+    let written = |settings| {
+        let stats = timed("salus", "pssm", settings, &sweep());
+        (stats.count("cxl.chunks_written_back"), stats.count("cxl.evictions"))
+    };
+    let (none, evictions) = written("");
+    assert!(none == 0 && evictions > 0);
+    assert_eq!(written("pssm.write_back_clean=true"), (16 * evictions, evictions));
+}

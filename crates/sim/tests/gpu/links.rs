@@ -64,6 +64,56 @@ fn a_burst_waits_for_its_pads() {
 }
 
 #[test]
+fn a_message_with_ready_pads_still_waits_for_its_xor_and_its_hash() {
+    let program = remote_reads(1);
+    let added = |scheme, settings| {
+        let cycles = |settings| run(scheme, settings, &program).count("kernel_cycles");
+        cycles(settings) - cycles("")
+    };
+    // The sender encrypts and then hashes, and the receiver does both at once.
+    assert_eq!(added("otp-private", "otp.ghash_latency=105"), 2 * 100);
+    assert_eq!(added("otp-private", "otp.xor_latency=3"), 2);
+    assert_eq!(added("otp-batched", "otp.xor_latency=101"), 2 * 100);
+}
+
+/// Each of so many blocks reads a word from a managed page of its own.
+fn first_touches(pages: u64) -> Sketch {
+    let mut program = Sketch::default();
+    program.allocate(BASE, pages * PAGE, AllocKind::Managed).host_write(BASE, pages * PAGE);
+    program.launch(0, (0..pages).map(|page| vec![Touch::load(BASE + page * PAGE, 4)]).collect());
+    program
+}
+
+#[test]
+fn serial_migration_moves_one_page_at_a_time() {
+    let each_further_page = |order| {
+        let settings = format!("peer.migration={order} pcie.latency=10us");
+        let cycles = |pages| run("none", &settings, &first_touches(pages)).count("kernel_cycles");
+        (cycles(9) - cycles(1)) / 8
+    };
+    // Eleven messages of the protocol, and the page itself.
+    assert_eq!(each_further_page("serial") / 10_000, 12);
+    assert!(each_further_page("parallel") < 1000);
+}
+
+#[test]
+fn serial_migration_stops_remote_accesses() {
+    let cycles = |order| {
+        let (far, mut program) = (BASE + 64 * PAGE, Sketch::default());
+        program.allocate(far, PAGE, AllocKind::Device).event(HostEvent::SetDevice { device: 1 });
+        program.allocate(BASE, PAGE, AllocKind::Managed).host_write(BASE, PAGE);
+        let reads = (0..60).map(|block| Touch { delay: 5000, ..Touch::load(far + 64 * block, 4) });
+        let fault = Touch { delay: 50_000, ..Touch::load(BASE, 4) };
+        program.launch(0, vec![reads.collect(), vec![fault]]);
+        let settings = format!("peer.migration={order} pcie.latency=10us");
+        run("none", &settings, &program).count("kernel_cycles")
+    };
+    // From the drain to the restart, less what was left of the reader's own delay.
+    let stopped = cycles("serial") - cycles("parallel");
+    assert!((90_000..=101_000).contains(&stopped), "{stopped}");
+}
+
+#[test]
 fn an_access_counter_moves_the_page_unless_advice_holds_it() {
     let migrations = |settings, advice: Option<u32>| {
         let mut program = Sketch::default();

@@ -14,6 +14,8 @@ mod links;
 mod parts;
 mod programs;
 mod properties;
+mod scale;
+mod secure_copies;
 mod sharing;
 mod streams;
 mod synchronisation;

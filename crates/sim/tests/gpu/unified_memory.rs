@@ -4,7 +4,8 @@ use units::PAGE;
 
 const LEAF: u64 = 16 * PAGE;
 /// At 1 GHz, a cycle is a nanosecond.
-const SIMPLE: &str = "sm.clock=1GHz uvm.preparation=1us uvm.batch_delay=20us";
+const SIMPLE: &str = "sm.clock=1GHz uvm.entry_time=0ps uvm.preparation=1us uvm.batch_delay=20us \
+    uvm.service_time=0ps cc.sync_time=0ps pcie.transfer_setup=0ps";
 
 fn managed(bytes: u64) -> Sketch {
     let mut program = Sketch::default();
@@ -151,8 +152,38 @@ fn one_fault_costs_what_the_driver_does() {
     near("cc", "cc.cipher=engine", 16 * 141);
     // The second thread starts after 2 us, so 16 us of preparation cover the start of 5 pages.
     near("laegis-f", "", 2000 + 16 * 2980 - 16_000);
+    // Time in service hides nothing.
+    near("laegis-f", "uvm.service_time=3us", 16 * 3000 + 2000 + 16 * 2980 - 16_000);
     // 20 us of delay cover the start of 7. Then the driver switches back.
     near("laegis-in", "", 2000 + 2000 + 16 * 2980 - 20_000);
+}
+
+#[test]
+fn only_pages_that_were_not_encrypted_ahead_keep_in_step_and_go_one_by_one() {
+    let mut program = managed(LEAF);
+    read(&mut program, [0]);
+    let added = |scheme, more| {
+        let cycles = |more| {
+            let settings = format!("{SIMPLE} uvm.batch_delay=200us {more}");
+            timed("laegis", scheme, &settings, &program).count("kernel_cycles")
+        };
+        (cycles(more) + 5000 - cycles("")) / 10_000
+    };
+    assert_eq!(["cc", "laegis"].map(|it| added(it, "cc.sync_time=10us")), [16, 0]);
+    assert_eq!(
+        ["none", "laegis", "cc-ideal"].map(|it| added(it, "pcie.transfer_setup=10us")),
+        [1; 3]
+    );
+    // The set-up hides the encryption of every page but the first.
+    assert_eq!(added("cc", "pcie.transfer_setup=10us"), (16 * 10_000 - 15 * 2980 + 5000) / 10_000);
+}
+
+#[test]
+fn preparation_follows_the_entries_as_well_as_the_pages() {
+    let mut program = managed(8 * LEAF);
+    program.launch(0, (0..8).map(|leaf| vec![Touch::load(BASE + leaf * LEAF, 4)]).collect());
+    let stats = timed("laegis", "none", &format!("{SIMPLE} uvm.entry_time=3us"), &program);
+    assert_eq!(stats.count("uvm.preparation_cycles"), 8 * 3000 + 8 * 16 * 1000);
 }
 
 #[test]

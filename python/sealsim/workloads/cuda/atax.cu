@@ -1,7 +1,7 @@
 // y = A' (A x): one kernel walks the rows of A, and the next its columns.
-// small: 128 96 32 2
+// small: 128 96 32 1
 // default: 256 8192 256 1
-// large: 4352 4352 256 34
+// large: 4352 4352 256 1
 #include "common.h"
 #include "matvec.h"
 

@@ -1,10 +1,12 @@
-// Trains or tests an autoencoder of 28 x 28 images, with the layers of Caffe's MNIST example.
+// Trains or tests an autoencoder of 28 x 28 images, with six layers each way.
 // small: 8 1 8
 // default: 128 1 1
 // large: 1024 2 1
 #include "layers.h"
 
-constexpr int PIXELS = 28 * 28, WIDTHS[] = {1000, 500, 250}, CODE = 30;
+// Caffe's example has four layers each way, and Graviton's paper six. The two that it gives no
+// widths for lie at the geometric mean of their neighbours.
+constexpr int PIXELS = 28 * 28, WIDTHS[] = {1000, 707, 500, 354, 250}, CODE = 30;
 
 // Divides the hidden layers' widths.
 static int narrowing;

@@ -1,4 +1,4 @@
-// Trains or tests a convolutional network on 32 x 32 images, with Caffe's Cifar-10 layers.
+// Trains or tests a convolutional network on 32 x 32 images, with Graviton's 11 layers.
 // small: 2 1 1
 // default: 200 4 1
 // large: 200 200 1
@@ -236,15 +236,12 @@ struct Classifier {
         pixels(Random(2).units(network.input.values.count)),
         classes(Random(3).units(batch)) {
     Random random(1);
-    network.template add<Convolution<GPU>>(IMAGE, 32, random);
-    network.template add<Pooling<GPU>>(IMAGE, true);
-    network.template add<Neuron<GPU, Relu>>();
-    for (int side : {IMAGE / 2, IMAGE / 4}) {
-      network.template add<Normalisation<GPU>>(side);
-      network.template add<Convolution<GPU>>(side, side == IMAGE / 2 ? 32 : 64, random);
+    for (int side : {IMAGE, IMAGE / 2, IMAGE / 4}) {
+      network.template add<Convolution<GPU>>(side, side == IMAGE / 4 ? 64 : 32, random);
+      network.template add<Pooling<GPU>>(side, side == IMAGE);
       network.template add<Neuron<GPU, Relu>>();
-      network.template add<Pooling<GPU>>(side, false);
     }
+    network.template add<Normalisation<GPU>>(IMAGE / 8);
     network.template add<Dense<GPU>>(CLASSES, random);
   }
 

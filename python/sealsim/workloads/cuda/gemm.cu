@@ -31,9 +31,9 @@ __global__ void multiply_tiled(const float *a, const float *b, float *c, int m, 
 
 __global__ void multiply_naive(const float *a, const float *b, float *c, int m, int n, int k) {
   int row = blockIdx.x * blockDim.x + threadIdx.x, column = blockIdx.y * blockDim.y + threadIdx.y;
-  float sum = 0;
-  for (int i = 0; i < k; i++) sum += a[i * m + row] * b[i * n + column];
-  c[column * m + row] = ALPHA * sum + BETA * c[column * m + row];
+  float &sum = c[column * m + row];
+  sum *= BETA;
+  for (int i = 0; i < k; i++) sum += ALPHA * a[i * m + row] * b[i * n + column];
 }
 
 int main(int argc, char **argv) {

@@ -1,7 +1,7 @@
 // y = alpha A x + beta B x, with a thread walking the same row of both matrices.
-// small: 128 96 32 2
+// small: 128 96 32 1
 // default: 128 8192 32 1
-// large: 3072 3072 256 48
+// large: 3072 3072 256 1
 #include "common.h"
 #include "matvec.h"
 
@@ -9,14 +9,11 @@ constexpr float ALPHA = 1.5f, BETA = 0.5f;
 
 __global__ void sum_products(const float *a, const float *b, const float *x, float *y, int rows,
                              int columns) {
-  int row = blockIdx.x * blockDim.x + threadIdx.x, end = slice_start(blockIdx.y + 1, columns);
+  int row = blockIdx.x * blockDim.x + threadIdx.x;
   if (row >= rows) return;
-  float ax = 0, bx = 0;
-  for (int i = slice_start(blockIdx.y, columns); i < end; i++) {
-    ax += a[row * columns + i] * x[i];
-    bx += b[row * columns + i] * x[i];
-  }
-  add_slice(y + row, ALPHA * ax + BETA * bx);
+  add_slice(y + row, columns, [=](int i) {
+    return (ALPHA * a[row * columns + i] + BETA * b[row * columns + i]) * x[i];
+  });
 }
 
 int main(int argc, char **argv) {

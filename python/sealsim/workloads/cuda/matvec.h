@@ -3,8 +3,8 @@
 
 #include "common.h"
 
-// A matrix has too few rows to give many SMs a block each, so each sum may be cut into slices,
-// which lie along the grid's y and are added atomically.
+// With one slice, a thread makes a whole sum in global memory, as in PolyBench/GPU. More slices
+// lie along the grid's y, and are added atomically.
 struct Shape {
   Shape(int argc, char **argv) {
     Arguments arguments(argc, argv);
@@ -25,31 +25,32 @@ __device__ inline int slice_start(unsigned slice, unsigned terms) {
   return slice * (terms / gridDim.y) + min(slice, terms % gridDim.y);
 }
 
-__device__ inline void add_slice(float *total, float sum) {
+// Adds this block's slice of a sum of `terms`.
+template <typename Term>
+__device__ void add_slice(float *total, int terms, Term term) {
   if (gridDim.y == 1) {
-    *total += sum;
-  } else {
-    atomicAdd(total, sum);
+    for (int i = 0; i < terms; i++) *total += term(i);
+    return;
   }
+  float sum = 0;
+  int end = slice_start(blockIdx.y + 1, terms);
+  for (int i = slice_start(blockIdx.y, terms); i < end; i++) sum += term(i);
+  atomicAdd(total, sum);
 }
 
 // y += A x. Neighbouring threads read different rows, so the loads do not coalesce.
 static __global__ void walk_rows(const float *a, const float *x, float *y, int rows, int columns) {
-  int row = blockIdx.x * blockDim.x + threadIdx.x, end = slice_start(blockIdx.y + 1, columns);
+  int row = blockIdx.x * blockDim.x + threadIdx.x;
   if (row >= rows) return;
-  float sum = 0;
-  for (int i = slice_start(blockIdx.y, columns); i < end; i++) sum += a[row * columns + i] * x[i];
-  add_slice(y + row, sum);
+  add_slice(y + row, columns, [=](int i) { return a[row * columns + i] * x[i]; });
 }
 
 // y += A' x.
 static __global__ void walk_columns(const float *a, const float *x, float *y, int rows,
                                     int columns) {
-  int column = blockIdx.x * blockDim.x + threadIdx.x, end = slice_start(blockIdx.y + 1, rows);
+  int column = blockIdx.x * blockDim.x + threadIdx.x;
   if (column >= columns) return;
-  float sum = 0;
-  for (int i = slice_start(blockIdx.y, rows); i < end; i++) sum += a[i * columns + column] * x[i];
-  add_slice(y + column, sum);
+  add_slice(y + column, rows, [=](int i) { return a[i * columns + column] * x[i]; });
 }
 
 inline void add_product(const Shape &shape, const float *a, const float *x, float *y) {

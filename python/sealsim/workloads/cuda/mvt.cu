@@ -1,7 +1,7 @@
 // Two independent products with one matrix, x1 += A y1 and x2 += A' y2.
-// small: 128 96 32 2
+// small: 128 96 32 1
 // default: 256 8192 256 1
-// large: 4352 4352 256 34
+// large: 4352 4352 256 1
 #include "common.h"
 #include "matvec.h"
 

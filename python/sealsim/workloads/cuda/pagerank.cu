@@ -5,7 +5,8 @@
 #include "common.h"
 #include "sparse.h"
 
-constexpr int BLOCK = 128;
+// The threads of a block, with a warp for each page and with a thread for each.
+constexpr int BLOCK = 128, PAGES_IN_BLOCK = 256;
 constexpr int WARP = 32;
 constexpr float DAMPING = 0.85f;
 
@@ -16,7 +17,7 @@ __host__ __device__ inline float damped(float inflow, int pages) {
 // A page's row lists the pages that link to it, each with the share of its rank that it passes on.
 __global__ void rank_by_thread(const int *first, const int *from, const float *share,
                                const float *rank, float *next, int pages) {
-  int page = blockIdx.x * BLOCK + threadIdx.x;
+  int page = blockIdx.x * PAGES_IN_BLOCK + threadIdx.x;
   if (page >= pages) return;
   next[page] = damped(row_product(from, share, rank, first[page], first[page + 1], 1), pages);
 }
@@ -46,9 +47,10 @@ int main(int argc, char **argv) {
   DeviceArray<float> device_share(share), even(rank), odd(pages);
   DeviceArray<float> *in = &even, *out = &odd;
   auto kernel = by_warp ? rank_by_warp : rank_by_thread;
-  int blocks = blocks_for(pages, by_warp ? BLOCK / WARP : BLOCK);
+  int blocks = blocks_for(pages, by_warp ? BLOCK / WARP : PAGES_IN_BLOCK);
+  int threads = by_warp ? BLOCK : PAGES_IN_BLOCK;
   for (int i = 0; i < iterations; i++, std::swap(in, out)) {
-    kernel<<<blocks, BLOCK>>>(first, from, device_share, *in, *out, pages);
+    kernel<<<blocks, threads>>>(first, from, device_share, *in, *out, pages);
   }
 
   for (int i = 0; i < iterations; i++) {

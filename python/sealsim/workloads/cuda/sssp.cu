@@ -5,7 +5,7 @@
 #include "common.h"
 #include "sparse.h"
 
-constexpr int BLOCK = 256;
+constexpr int BLOCK = 64;
 constexpr int UNREACHED = 1 << 30;
 
 // A node's row lists the edges that lead to it.

@@ -14,11 +14,11 @@ __host__ __device__ inline float blend(const float *cell, int pitch) {
   return 0.2f * cell[0] + 0.15f * sides + 0.05f * corners;
 }
 
-// The grid has a fixed border one cell wide.
+// The grid has a fixed border one cell wide. As in SHOC, blocks go down the columns.
 __global__ void smooth(const float *in, float *out, int pitch) {
   constexpr int WIDTH = TILE_COLUMNS + 2;
   __shared__ float tile[(TILE_ROWS + 2) * WIDTH];
-  int t = threadIdx.x, corner = blockIdx.y * TILE_ROWS * pitch + blockIdx.x * TILE_COLUMNS;
+  int t = threadIdx.x, corner = blockIdx.x * TILE_ROWS * pitch + blockIdx.y * TILE_COLUMNS;
   for (int y = 0; y < TILE_ROWS + 2; y++) tile[y * WIDTH + t + 1] = in[corner + y * pitch + t + 1];
   if (t < 2 * (TILE_ROWS + 2)) {
     int y = t / 2, x = t % 2 * (WIDTH - 1);
@@ -41,7 +41,7 @@ int main(int argc, char **argv) {
   DeviceArray<float> even(grid), odd(grid);
   DeviceArray<float> *in = &even, *out = &odd;
   for (int i = 0; i < iterations; i++, std::swap(in, out)) {
-    smooth<<<dim3(columns / TILE_COLUMNS, rows / TILE_ROWS), TILE_COLUMNS>>>(*in, *out, pitch);
+    smooth<<<dim3(rows / TILE_ROWS, columns / TILE_COLUMNS), TILE_COLUMNS>>>(*in, *out, pitch);
   }
 
   std::vector<float> next = grid;

@@ -9,9 +9,9 @@ constexpr float ALPHA = 1.5f, BETA = 0.5f;
 // Neighbouring threads read different rows of A, so those loads do not coalesce.
 __global__ void update(const float *a, float *c, int n, int k) {
   int column = blockIdx.x * blockDim.x + threadIdx.x, row = blockIdx.y * blockDim.y + threadIdx.y;
-  float sum = 0;
-  for (int i = 0; i < k; i++) sum += a[row * k + i] * a[column * k + i];
-  c[row * n + column] = ALPHA * sum + BETA * c[row * n + column];
+  float &sum = c[row * n + column];
+  sum *= BETA;
+  for (int i = 0; i < k; i++) sum += ALPHA * a[row * k + i] * a[column * k + i];
 }
 
 int main(int argc, char **argv) {

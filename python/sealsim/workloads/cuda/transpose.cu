@@ -9,7 +9,8 @@ constexpr int TILE = 32, ROWS_AT_ONCE = 8;
 __global__ void transpose(const float *in, float *out, int rows, int columns) {
   // The extra column spreads each column over all the banks.
   __shared__ float tile[TILE][TILE + 1];
-  int x = threadIdx.x, left = blockIdx.x * TILE, top = blockIdx.y * TILE;
+  // As in the AMD APP SDK, neighbouring blocks take tiles along a diagonal.
+  int x = threadIdx.x, top = blockIdx.x * TILE, left = (blockIdx.x + blockIdx.y) % gridDim.y * TILE;
   for (int i = 0, y = threadIdx.y; i < TILE / ROWS_AT_ONCE; i++, y += ROWS_AT_ONCE) {
     tile[y][x] = in[(top + y) * columns + left + x];
   }
@@ -26,7 +27,7 @@ int main(int argc, char **argv) {
   std::vector<float> matrix = Random(1).units(size);
 
   DeviceArray<float> in(matrix), out(size);
-  transpose<<<dim3(columns / TILE, rows / TILE), dim3(TILE, ROWS_AT_ONCE)>>>(in, out, rows,
+  transpose<<<dim3(rows / TILE, columns / TILE), dim3(TILE, ROWS_AT_ONCE)>>>(in, out, rows,
                                                                              columns);
 
   std::vector<float> got = out.download();

@@ -1,9 +1,11 @@
-//! What the protocol costs. Every figure is an input, from the paper's tables 1 to 3 and section 7.3.
+//! What the protocol costs the CPU and the command processor. Every figure is an input, from the
+//! paper's tables 1 to 3 and section 7.3.
 
+use super::kernels::{aes_rounds, sponge};
 use engine::config::key;
 use engine::{choice, params};
 use graviton::{Api, Call, Cipher, Hash, PageSize, Step};
-use units::Time;
+use units::{Bytes, Time};
 
 choice! {
     pub enum Decryption {
@@ -26,6 +28,10 @@ params! {
         cipher: Cipher = key("graviton.cipher").or("aes-256", "Graviton, 7.2"),
         /// The hash of secure copies.
         hash: Hash = key("graviton.hash").or("marsupilami14", "Graviton, 7.2"),
+        /// The cycles for which a warp's look-up in an AES table holds its SM's load-store unit. Tables in shared memory would take about 4.
+        lookup: u32 = key("graviton.aes_lookup_cycles").within("1", "1024").or("40", "fitted to the AES-GPU row of Graviton's table 2, at 64 MB"),
+        /// The bytes that one thread of the tree hash takes.
+        leaf: Bytes = key("graviton.hash_leaf").within("512B", "64KiB").or("4KiB", "assumed: the SHA3-GPU row of Graviton's table 2 is flat from there"),
         /// What attestation and key generation add to creating a context.
         create: Time = key("graviton.context_create").within("0ps", "10s").or("174.98ms", TABLE_3),
         /// What scrubbing adds to destroying a context.
@@ -60,8 +66,6 @@ const MILLISECOND: f64 = 1e9;
 const COPY_BYTES: [u64; 5] = [4 << 10, 64 << 10, 256 << 10, 4 << 20, 64 << 20];
 const CPU_CIPHER: [f64; 5] = [0.01, 0.05, 0.10, 1.46, 25.45];
 const CPU_HASH: [f64; 5] = [0.02, 0.11, 0.34, 3.19, 51.79];
-const GPU_HASH: [f64; 5] = [0.12, 0.13, 0.12, 0.31, 0.58];
-const GPU_CIPHER: [f64; 5] = [0.31, 0.38, 0.79, 6.54, 87.98];
 
 /// Table 3, secure less normal, in microseconds, for small pages and for big ones.
 const ALLOC: [f64; 2] = [170.0, 400.0];
@@ -70,56 +74,40 @@ const FREE: [f64; 2] = [250.0, 610.0];
 const ENTRIES: u32 = 8;
 
 impl GravitonParams {
-    /// What a call takes over its unprotected form. Tables 2 and 3 include their calls' commands.
-    pub fn price(&self, call: &Call, mut charge: impl FnMut(Part, Time)) {
+    /// What a call takes over its unprotected form, apart from any secure copy. Tables 2 and 3
+    /// include their calls' commands.
+    pub fn price(&self, call: &Call) -> Option<(Part, Time)> {
         let commands = || call.steps.iter().copied().map(command).sum::<f64>();
         let beyond_table_3 = |extra: [f64; 2], size: PageSize| {
             let micros = extra[size as usize] + commands() - command(Step::Pte(size, ENTRIES));
             Time((micros * MICROSECOND).round() as u64)
         };
-        match call.api {
-            Api::CreateContext => charge(Part::Context, self.create),
-            Api::DestroyContext => charge(Part::Context, self.destroy),
-            Api::LoadModule { bytes } => {
-                charge(Part::Context, self.module);
-                self.copy(bytes).into_iter().for_each(|(_, time)| charge(Part::Context, time));
-            }
-            Api::Alloc(size) => charge(Part::Memory, beyond_table_3(ALLOC, size)),
-            Api::Free(size) => charge(Part::Memory, beyond_table_3(FREE, size)),
-            Api::Stream => charge(Part::Context, Time((commands() * MICROSECOND).round() as u64)),
-            Api::Copy { bytes } => self.copy(bytes).into_iter().for_each(|it| charge(it.0, it.1)),
+        Some(match call.api {
+            Api::CreateContext => (Part::Context, self.create),
+            Api::DestroyContext => (Part::Context, self.destroy),
+            Api::LoadModule { .. } => (Part::Context, self.module),
+            Api::Alloc(size) => (Part::Memory, beyond_table_3(ALLOC, size)),
+            Api::Free(size) => (Part::Memory, beyond_table_3(FREE, size)),
+            Api::Stream => (Part::Context, Time((commands() * MICROSECOND).round() as u64)),
+            Api::Copy { .. } => return None,
             Api::Command => {
                 let decrypt = match self.decryption {
                     Decryption::Emulated => self.emulated,
                     Decryption::Hardware => self.hardware,
                 };
-                charge(Part::Command, Time(self.encrypt.0 + decrypt.0));
+                (Part::Command, Time(self.encrypt.0 + decrypt.0))
             }
-        }
+        })
     }
 
-    /// Other suites are scaled by their rounds for each byte. What a GPU kernel takes for the
-    /// smallest copy is its latency, and stays.
-    fn copy(&self, bytes: u64) -> [(Part, Time); 4] {
-        let cipher = match self.cipher {
-            Cipher::Aes128 => 10.0 / 14.0,
-            Cipher::Aes256 => 1.0,
-        };
-        let hash = match self.hash {
-            Hash::Kangaroo12 => (12.0 / 168.0) / (14.0 / 136.0),
-            Hash::Marsupilami14 => 1.0,
-            Hash::ParallelHash256 => 24.0 / 14.0,
-        };
-        let part = |part, row: &[f64; 5], fixed: f64, scale: f64| {
-            let millis = fixed + (interpolate(row, bytes) - fixed) * scale;
-            (part, Time((millis * MILLISECOND).round() as u64))
-        };
-        [
-            part(Part::CpuCipher, &CPU_CIPHER, 0.0, cipher),
-            part(Part::CpuHash, &CPU_HASH, 0.0, hash),
-            part(Part::GpuHash, &GPU_HASH, GPU_HASH[0], hash),
-            part(Part::GpuCipher, &GPU_CIPHER, GPU_CIPHER[0], cipher),
-        ]
+    /// The CPU's part of a secure copy. Other suites are scaled by their rounds for each byte.
+    pub fn on_cpu(&self, bytes: u64) -> [(Part, Time); 2] {
+        let cipher = f64::from(aes_rounds(self.cipher)) / f64::from(aes_rounds(Cipher::Aes256));
+        let per_byte = |(rate, rounds): (u64, u32)| f64::from(rounds) / rate as f64;
+        let hash = per_byte(sponge(self.hash)) / per_byte(sponge(Hash::Marsupilami14));
+        let time =
+            |row, scale: f64| Time((interpolate(row, bytes) * scale * MILLISECOND).round() as u64);
+        [(Part::CpuCipher, time(&CPU_CIPHER, cipher)), (Part::CpuHash, time(&CPU_HASH, hash))]
     }
 }
 
@@ -151,19 +139,20 @@ mod tests {
     use engine::config::Config;
 
     fn micros(settings: &[(&str, &str)], api: Api, steps: &[Step]) -> f64 {
-        let (mut config, mut total) = (Config::default(), 0);
+        let mut config = Config::default();
         settings.iter().for_each(|(key, value)| config.set(key, value, "test"));
         let params: GravitonParams = config.read().unwrap();
-        params.price(&Call { api, steps: steps.into() }, |_, time| total += time.0);
-        total as f64 / MICROSECOND
+        params.price(&Call { api, steps: steps.into() }).unwrap().1.0 as f64 / MICROSECOND
     }
 
     #[test]
-    fn copies_follow_table_2_at_between_and_beyond_its_sizes() {
-        let copy = |bytes| micros(&[], Api::Copy { bytes }, &[]);
-        assert_eq!([1, 4 << 10, 4 << 20, 64 << 20].map(copy), [460.0, 460.0, 11_500.0, 165_800.0]);
-        assert_eq!(copy(34 << 20), (11_500.0 + 165_800.0) / 2.0);
-        assert_eq!(copy(124 << 20), 165_800.0 + (165_800.0 - 11_500.0));
+    fn the_cpu_follows_table_2_at_between_and_beyond_its_sizes() {
+        let params: GravitonParams = Config::default().read().unwrap();
+        let copy =
+            |bytes| params.on_cpu(bytes).map(|(_, time)| time.0).iter().sum::<u64>() / 1_000_000;
+        assert_eq!([1, 4 << 10, 4 << 20, 64 << 20].map(copy), [30, 30, 4_650, 77_240]);
+        assert_eq!(copy(34 << 20), (4_650 + 77_240) / 2);
+        assert_eq!(copy(124 << 20), 77_240 + (77_240 - 4_650));
     }
 
     #[test]

@@ -1,16 +1,18 @@
 //! Graviton. The `graviton` crate takes each call through the protocol, and this prices what it did.
 
 mod costs;
+mod kernels;
 
 pub use costs::GravitonParams;
 
 use super::{Context, Cost, Surroundings};
-use crate::GpuError;
+use crate::{GpuError, Scale};
 use audit::Auditor;
 use costs::{PARTS, Part};
 use engine::config::{Config, ConfigError};
 use engine::{StatisticName, Stats, statistics};
-use graviton::{Api, CopySuite, Options, Protection, Session, Step};
+use graviton::{Api, Call, CopySuite, Options, Protection, Session, Step};
+use kernels::{Kernel, Kernels};
 use secure::{Repairs, StorageStatistics};
 use trace::HostEvent;
 use units::{Cycles, Frequency};
@@ -49,7 +51,9 @@ pub struct Graviton {
     session: Session,
     options: Options,
     params: GravitonParams,
+    kernels: Kernels,
     clock: Frequency,
+    scale: Scale,
     gpus: u64,
     cycles: [u64; PARTS.len()],
     counts: [u64; COUNTS.len()],
@@ -72,10 +76,13 @@ impl Graviton {
         surroundings: &Surroundings,
     ) -> Result<Box<dyn Context<S>>, ConfigError> {
         let options = Self::options(config, surroundings)?;
+        let params = config.read()?;
         Ok(Box::new(Self {
             session: Session::new(options, surroundings.is_watched),
             options,
-            params: config.read()?,
+            kernels: Kernels::new(&params, surroundings),
+            params,
+            scale: surroundings.scale,
             clock: surroundings.clock,
             gpus: surroundings.gpus as u64,
             cycles: Default::default(),
@@ -93,6 +100,21 @@ impl Graviton {
             copies: surroundings.covers_copies,
             seed: surroundings.seed,
         })
+    }
+
+    fn price(&mut self, call: &Call) -> Result<Vec<(Part, Cycles)>, GpuError> {
+        let fixed = self.params.price(call).map(|(part, time)| (part, self.clock.cycles(time)));
+        let mut parts = Vec::from_iter(fixed);
+        let (Api::Copy { bytes } | Api::LoadModule { bytes }) = call.api else { return Ok(parts) };
+        for (part, time) in self.params.on_cpu(bytes) {
+            parts.push((part, self.clock.cycles(self.scale.time(time))));
+        }
+        parts.push((Part::GpuHash, self.kernels.time(Kernel::Hash, bytes)?));
+        parts.push((Part::GpuCipher, self.kernels.time(Kernel::Cipher, bytes)?));
+        if matches!(call.api, Api::LoadModule { .. }) {
+            parts.iter_mut().for_each(|(part, _)| *part = Part::Context);
+        }
+        Ok(parts)
     }
 
     fn count(&mut self, name: &str, amount: u64) {
@@ -115,12 +137,11 @@ impl<S> Context<S> for Graviton {
     fn call(&mut self, event: &HostEvent, auditor: &mut Auditor) -> Result<Cost, GpuError> {
         let mut cost = Cost::default();
         for call in self.session.call(event)? {
-            self.params.price(&call, |part, time| {
-                let cycles = self.clock.cycles(time);
+            for (part, cycles) in self.price(&call)? {
                 self.cycles[part as usize] += cycles.0;
                 *(if matches!(part, Part::Command) { &mut cost.queued } else { &mut cost.host }) +=
                     cycles;
-            });
+            }
             for step in call.steps {
                 let name = match step {
                     Step::Create => "ch_create",

@@ -1,6 +1,7 @@
 //! Shares pad buffers by recent traffic: equations 1 to 4.
 
 use super::OtpStatistics;
+use crate::Scale;
 use engine::config::{Config, ConfigError, key};
 use engine::{Stats, params};
 use secure::Repairs;
@@ -14,13 +15,14 @@ params! {
         beta: Ratio = key("otp.beta").within("0", "1").or("0.5", "Multi-GPU, table III"),
         /// The interval T.
         interval: Cycles = key("otp.interval").within("1", "1000000000").or("1000", "Multi-GPU, table III, read as cycles"),
+        /// With repairs=false, still keeps a weight through an idle interval, where equations 1 and 3 have no value.
+        keeps_weights: bool = key("otp.keep_idle_weights").or("false", "Multi-GPU, IV-B"),
     }
 }
 
 #[derive(Clone, Debug)]
 pub struct Allocator {
     params: DynamicParams,
-    repairs: bool,
     /// The number of the interval that is being monitored, once there has been a request.
     interval: Option<u64>,
     /// For sending to each peer, and then for receiving from each.
@@ -33,32 +35,41 @@ pub struct Allocator {
 
 impl Allocator {
     pub fn new(config: &Config, peers: usize) -> Result<Self, ConfigError> {
-        Ok(Self {
-            params: config.read()?,
-            repairs: config.read::<Repairs>()?.enabled,
+        let mut params: DynamicParams = config.read()?;
+        params.interval = Scale::read(config)?.cycles(params.interval);
+        params.keeps_weights |= config.read::<Repairs>()?.enabled;
+        Ok(Self::with(params, peers))
+    }
+
+    fn with(params: DynamicParams, peers: usize) -> Self {
+        Self {
+            params,
             interval: None,
             requests: vec![0; 2 * peers],
             weights: vec![1.0 / peers as f64; 2 * peers],
             send_weight: 0.5,
             adjustments: 0,
             undefined: 0,
-        })
+        }
     }
 
-    /// Counts a request. If an interval has ended since the last one, gives each queue's new size.
+    /// Counts a request. If an interval has ended since the last one, gives when, and each
+    /// queue's size from then on.
     #[inline]
     pub fn observe(
         &mut self,
         queue: usize,
         now: Cycles,
         entries: impl FnOnce() -> usize,
-    ) -> Option<Vec<usize>> {
+    ) -> Option<(Cycles, Vec<usize>)> {
         let interval = now.0 / self.params.interval.0;
         let ended = interval - self.interval.replace(interval).unwrap_or(interval);
         // Any intervals after the first were idle, and one idle interval has the effect of many.
         (0..ended.min(2)).for_each(|_| self.weigh());
         self.requests[queue] += 1;
-        (ended > 0).then(|| self.sizes(entries()))
+        (ended > 0).then(|| {
+            (Cycles((interval - ended + 1) * self.params.interval.0), self.sizes(entries()))
+        })
     }
 
     pub fn monitor_bits(&self) -> u64 {
@@ -72,9 +83,9 @@ impl Allocator {
 
     /// Equations 1 and 3. With no requests they divide 0 by 0, and the repair keeps the old weight.
     fn weigh(&mut self) {
-        let (repairs, peers) = (self.repairs, self.requests.len() / 2);
+        let (keeps_weights, peers) = (self.params.keeps_weights, self.requests.len() / 2);
         let update = |weight: &mut f64, rate: Ratio, part: u64, whole: u64| {
-            if whole > 0 || !repairs {
+            if whole > 0 || !keeps_weights {
                 *weight = (1.0 - rate.0) * *weight + rate.0 * (part as f64 / whole as f64);
             }
         };
@@ -118,13 +129,16 @@ mod tests {
 
     #[test]
     fn an_interval_follows_the_four_equations() {
-        let mut allocator = Allocator::new(&Config::default(), 4).unwrap();
+        let mut allocator = Allocator::with(
+            DynamicParams { keeps_weights: true, ..Config::default().read().unwrap() },
+            4,
+        );
         for queue in [0, 0, 0, 0, 0, 0, 1, 1, 7, 7] {
             assert_eq!(allocator.observe(queue, Cycles(10), || 32), None);
         }
         // S = 0.05 + 0.9 x 0.8 = 0.77, so 25 entries send and 7 receive. The send weights become
         // 0.5, 0.25, 0.125 and 0.125, and the receive weights 0.125, 0.125, 0.125 and 0.625.
-        let sizes = Some(vec![13, 6, 3, 3, 1, 1, 1, 4]);
+        let sizes = Some((Cycles(1000), vec![13, 6, 3, 3, 1, 1, 1, 4]));
         assert_eq!(allocator.clone().observe(0, Cycles(1000), || 32), sizes);
         assert_eq!(
             allocator.observe(0, Cycles(9000), || 32),

@@ -12,6 +12,7 @@ pub use dynamic::DynamicParams;
 pub use statistics::OtpStatistics;
 
 use super::{BLOCK, Occasion, PeerScheme, Receipt, Sealed};
+use crate::Scale;
 use audit::{Packet, PacketKind};
 use engine::config::{Config, ConfigError, key};
 use engine::{EnergyStatistics, Stats, choice, params};
@@ -37,7 +38,11 @@ params! {
         pads: u32 = key("otp.pads").within("1", "1024").or("4", "Multi-GPU, III-A"),
         /// The time through the pipelined AES-GCM engine.
         latency: Cycles = key("otp.aes_latency").within("1", "100000").or("40", "Multi-GPU, table III"),
-        /// How many of those times a used entry needs to hold its next pad. A study that slows the links raises it alike.
+        /// What is left to do with a pad that is ready: the XOR with the data.
+        xor: Cycles = key("otp.xor_latency").within("0", "100000").or("1", "Multi-GPU, II-C"),
+        /// Likewise, the hash of a message for its MAC. A batch's data does not wait for it.
+        ghash: Cycles = key("otp.ghash_latency").within("0", "100000").or("5", "assumed: a product in each cycle, for four blocks and their length"),
+        /// How many times otp.aes_latency an entry needs to get its next pad.
         refill: u64 = key("otp.refill_factor").within("1", "1024").or("1", "Multi-GPU, II-C"),
         /// What a message does when no pad is ready for it.
         miss: Miss = key("otp.miss").or("wait", "our reading of Multi-GPU, figure 8: with one entry, programs take twice as long"),
@@ -60,6 +65,7 @@ pub struct Otp<S: Suite> {
     tables: Vec<PadTable>,
     /// For each route, the counter of the pad that its next message has been given.
     counters: Vec<u64>,
+    latency: Cycles,
 }
 
 type Built<S> = Result<Box<dyn PeerScheme<S>>, ConfigError>;
@@ -88,12 +94,17 @@ impl<S: Suite> Otp<S> {
     fn build(config: &Config, gpus: usize, suite: &S, policy: Policy, batching: bool) -> Built<S> {
         let mut params: OtpParams = config.read()?;
         params.batching |= batching;
+        let Cycles(xor) = params.xor;
+        let ghash = if params.batching { 0 } else { params.ghash.0 };
+        let refill = Scale::read(config)?.cycles(Cycles(params.latency.0 * params.refill));
         let (nodes, repairs) = (gpus + 1, config.read::<Repairs>()?.enabled);
         let names_receiver = !matches!(policy, Policy::Shared);
         Ok(Box::new(Self {
             protocol: Protocol::new(suite, &params, nodes, names_receiver, repairs),
-            tables: vec![PadTable::new(&params, gpus, policy); nodes],
+            tables: vec![PadTable::new(&params, refill, gpus, policy); nodes],
             counters: vec![0; nodes * nodes],
+            // The sender hashes what it has encrypted. The receiver does both at once (II-C).
+            latency: Cycles(xor + ghash + xor.max(ghash)),
         }))
     }
 }
@@ -115,6 +126,10 @@ impl<S: Suite> PeerScheme<S> for Otp<S> {
 
     fn message_bytes(&self) -> u32 {
         BLOCK as u32
+    }
+
+    fn latency(&self) -> Cycles {
+        self.latency
     }
 
     fn sender_pad(&mut self, route: Route, since: Cycles, now: Cycles) -> Cycles {

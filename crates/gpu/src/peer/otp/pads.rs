@@ -1,6 +1,6 @@
 //! One processor's pad buffers, and the ways to share them among its peers (figures 7 and 18).
 //!
-//! An entry starts on its next pad as soon as it is used. Counters live apart from the entries, so
+//! An entry starts on its next pad as soon as it is used or moved. Counters live apart from the entries, so
 //! moving an entry throws a pad away but never repeats a counter.
 
 use super::OtpStatistics;
@@ -10,6 +10,9 @@ use engine::Stats;
 use engine::config::{Config, ConfigError};
 use std::collections::VecDeque;
 use units::Cycles;
+
+/// Its place among a side's counts.
+const MISS: usize = 2;
 
 #[derive(Clone, Debug)]
 pub enum Policy {
@@ -46,8 +49,6 @@ struct Queue {
     /// The pads for `counter` and those after it.
     entries: VecDeque<Entry>,
     counter: u64,
-    /// With no entries, pads are made on demand, one at a time.
-    on_demand: Entry,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -70,7 +71,7 @@ impl Side {
 
 impl PadTable {
     /// Every policy has as many entries as Private.
-    pub fn new(params: &OtpParams, peers: usize, policy: Policy) -> Self {
+    pub fn new(params: &OtpParams, refill: Cycles, peers: usize, policy: Policy) -> Self {
         let each = params.pads as usize;
         let mut sizes = vec![each; 2 * peers];
         if matches!(policy, Policy::Shared) {
@@ -86,7 +87,7 @@ impl PadTable {
         Self {
             policy,
             latency: params.latency,
-            refill: Cycles(params.latency.0 * params.refill),
+            refill,
             miss: params.miss,
             queues: sizes.into_iter().map(queue).collect(),
             spare: Vec::new(),
@@ -148,52 +149,40 @@ impl PadTable {
         since: Cycles,
         now: Cycles,
     ) -> Cycles {
-        let fresh = now + self.latency;
-        let is_prepared = self.queues[index].skip_to(counter, fresh);
-        let is_prepared = self.share_out(index, since, now) && is_prepared;
-        let is_prepared = is_prepared && !self.queues[index].entries.is_empty();
+        let is_prepared = self.queues[index].skip_to(counter, now + self.refill);
+        let is_prepared = self.share_out(index, now) && is_prepared;
         let queue = &mut self.queues[index];
-        let buffered = queue.entries.pop_front();
-        let entry =
-            buffered.unwrap_or(Entry { ready: queue.on_demand.ready.max(fresh), used: now });
-        let used = entry.ready.max(now);
-        let next = Entry { ready: used + self.refill, used };
-        if buffered.is_some() {
-            queue.entries.push_back(next)
-        } else {
-            queue.on_demand = next
-        }
         queue.counter = counter + 1;
-        let ready =
-            if self.miss == Miss::Bypass { self.bypass(index, used, since, now) } else { used };
+        // The engine is pipelined, so a pad that needs no entry starts when its message comes.
+        let on_demand = (since + self.latency).max(now);
+        let Some(entry) = queue.entries.pop_front() else {
+            self.counts[side as usize][MISS] += 1;
+            return on_demand;
+        };
+        let (ready, longest) = match self.miss {
+            Miss::Wait => (entry.ready.max(now), self.refill),
+            Miss::Bypass => (entry.ready.clamp(now, on_demand), self.latency),
+        };
+        queue.entries.push_back(Entry { ready: ready + self.refill, used: ready });
         let waited = Cycles(ready.0.saturating_sub(since.0));
-        let longest = if self.miss == Miss::Bypass { self.latency } else { self.refill };
-        let class = if !is_prepared || waited >= longest { 2 } else { usize::from(waited.0 > 0) };
-        self.counts[side as usize][class] += 1;
-        ready
-    }
-
-    /// The pipeline started on a message's pad when the message came, so none waits for longer
-    /// than its latency. The entry that it would have waited for starts again from then.
-    fn bypass(&mut self, index: usize, used: Cycles, since: Cycles, now: Cycles) -> Cycles {
-        let ready = used.min(since + self.latency).max(now);
-        let queue = &mut self.queues[index];
-        *queue.entries.back_mut().unwrap_or(&mut queue.on_demand) =
-            Entry { ready: ready + self.refill, used: ready };
+        let is_miss = !is_prepared || waited >= longest;
+        self.counts[side as usize][if is_miss { MISS } else { usize::from(waited.0 > 0) }] += 1;
         ready
     }
 
     /// Lets the policy move entries, as a queue is about to use one. Gives false if the message
     /// gets an entry that had not been preparing its pad.
     #[inline]
-    fn share_out(&mut self, index: usize, since: Cycles, now: Cycles) -> bool {
+    fn share_out(&mut self, index: usize, now: Cycles) -> bool {
         match &mut self.policy {
             Policy::Private | Policy::Shared => {}
-            Policy::Cached => return !self.take_oldest(index, since + self.latency, now),
+            Policy::Cached => return !self.take_oldest(index, now + self.refill, now),
             Policy::Dynamic(allocator) => {
                 let entries = self.queues.iter().map(|queue| queue.entries.len());
                 let total = || entries.sum::<usize>() + self.spare.len();
-                let Some(sizes) = allocator.observe(index, now, total) else { return true };
+                let Some((moved, sizes)) = allocator.observe(index, now, total) else {
+                    return true;
+                };
                 for (queue, &size) in self.queues.iter_mut().zip(&sizes) {
                     self.spare.extend(queue.entries.drain(size.min(queue.entries.len())..));
                 }
@@ -201,15 +190,15 @@ impl PadTable {
                     let kept = self.spare.len() - (size - queue.entries.len());
                     self.spare
                         .drain(kept..)
-                        .for_each(|entry| queue.adopt(entry, now + self.latency));
+                        .for_each(|entry| queue.adopt(entry, moved + self.refill));
                 }
             }
         }
         true
     }
 
-    /// Under Cached, a message whose pad is not ready takes the least recently used entry, and
-    /// starts its pad there as it comes. Tells whether it is then served from that entry.
+    /// Under Cached, a message whose pad is not ready takes the least recently used entry.
+    /// Tells whether it is then served from that entry.
     fn take_oldest(&mut self, index: usize, fresh: Cycles, now: Cycles) -> bool {
         let own = self.queues[index].entries.front().copied();
         if own.is_some_and(|entry| entry.ready <= now) {
@@ -217,7 +206,9 @@ impl PadTable {
         }
         let oldest = |(index, queue): (usize, &Queue)| Some((queue.entries.front()?.used, index));
         let victim = self.queues.iter().enumerate().filter_map(oldest).min();
-        let victim = victim.filter(|&(used, _)| own.is_none_or(|own| used < own.used));
+        // A route with entries gains nothing by one whose pad is under way too.
+        let is_idle = |from: usize| self.queues[from].entries[0].ready <= now;
+        let victim = victim.filter(|&(_, from)| own.is_none() || is_idle(from));
         let Some(mut entry) = victim.and_then(|(_, from)| self.queues[from].entries.pop_front())
         else {
             return false;

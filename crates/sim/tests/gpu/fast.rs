@@ -131,6 +131,20 @@ fn launches_that_each_fault_on_a_few_pages_take_their_own_batches() {
 }
 
 #[test]
+fn salus_fetches_no_metadata_again_for_chunks_that_were_read_untimed() {
+    const SLICE: u64 = 16 * PAGE;
+    let mut program = Sketch::default();
+    program.allocate(BASE, 101 * SLICE, AllocKind::Device);
+    // Each launch reads a new slice, and the one that the last launch was first to read.
+    for start in (0..100).map(|slice| BASE + slice * SLICE) {
+        let block = |line| vec![Touch::load(start + line * LINE, LINE)];
+        repeat(&mut program, 0, (0..2 * SLICE / LINE).map(block).collect());
+    }
+    let pair = Pair::new("salus", "salus", "dram.channels=2 l2.size=4KiB l2.sets=4", &program);
+    pair.assert_near("salus.metadata_fetches", 0.03);
+}
+
+#[test]
 fn a_large_launch_and_a_large_copy_are_sampled_in_stretches() {
     let mut launch = iterations(AllocKind::Device, 32 * MIB, 1);
     let mut copy = Sketch::default();

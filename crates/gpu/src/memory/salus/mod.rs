@@ -181,8 +181,9 @@ impl<S: Suite> MemoryScheme<S> for Salus<S> {
         }
     }
 
+    /// A chunk's first read brings its metadata, for as long as the page stays.
     fn remembers(&self) -> Remembered {
-        Remembered::Writes
+        if self.params.fetch_on_access { Remembered::Accesses } else { Remembered::Writes }
     }
 
     fn partitions(&mut self) -> Option<&mut Partitions<S>> {

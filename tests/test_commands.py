@@ -111,7 +111,12 @@ def test_a_failed_bundled_run_is_neither_a_success_later_nor_kept(here, tmp_path
     assert statuses == []
 
 
-def test_an_attacks_memory_follows_what_the_program_touches(tmp_path):
+def test_an_attacks_memory_follows_what_the_program_touches(tmp_path, monkeypatch):
+    # Each thread has a heap of its own, which huge pages round up, and work goes to any thread.
+    monkeypatch.setenv("RAYON_NUM_THREADS", "1")
+    monkeypatch.setenv("MIMALLOC_ALLOW_THP", "0")
+    monkeypatch.setenv("MIMALLOC_PURGE_DELAY", "0")
+
     def peak_kib(gibibytes):
         script = f"""
 import re, sealsim
@@ -123,8 +128,7 @@ print(re.search(r"VmHWM:(.*)kB", open("/proc/self/status").read())[1])
         return int(subprocess.check_output([sys.executable, "-c", script]))
 
     sealsim("cc", PROGRAMS / "sparse.cu", "-o", tmp_path / "sparse")
-    # The allocator sometimes keeps some 20 MiB more, at either size.
-    assert min(peak_kib(2) for _ in range(3)) < 1.5 * peak_kib(0)
+    assert peak_kib(2) < 1.5 * peak_kib(0)
 
 
 def test_attacks_succeed_only_without_protection(here, trace):

@@ -3,14 +3,15 @@
 #![no_main]
 #![allow(dead_code)]
 
-// The runtime is a C library, so its readers come in as source.
-#[path = "../../crates/cudart/src/cubin.rs"]
+// The device keeps these readers private, so they come in as source.
+#[path = "../../crates/device/src/cubin.rs"]
 mod cubin;
-#[path = "../../crates/cudart/src/fatbin.rs"]
+#[path = "../../crates/device/src/fatbin.rs"]
 mod fatbin;
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     fatbin::length(data);
+    cubin::ptx(data);
     for image in fatbin::images(data).unwrap_or_default() {
         image.contents().and_then(|code| cubin::read(&code));
     }

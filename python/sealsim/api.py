@@ -14,6 +14,7 @@ from typing import IO, Literal
 
 from sealsim import baselines, catalogue, experiments, inputs, results
 from sealsim._core import InputError
+from sealsim.cuda.scripts import ScriptOptions
 from sealsim.experiments import Observer, Progress, Setup
 from sealsim.inputs import Workload
 from sealsim.overwrites import Files, check_compiler_arguments, named_in
@@ -44,6 +45,9 @@ def run(
     diagnose: bool | None = False,
     timeline: StrPath | None = None,
     max_instructions: int | None = None,
+    python: StrPath | None = None,
+    skip_values: bool = False,
+    timeout: float | None = None,
     output: IO[str] | None = None,
     progress: Progress | None = None,
 ) -> Result:
@@ -51,7 +55,8 @@ def run(
 
     `diagnose` finds each scheme's bottleneck by more replays. With `None`, only a short run does.
     """
-    program = _workload(workload, args, size, max_instructions)
+    script = _script(python, skip_values, timeout)
+    program = _workload(workload, args, size, max_instructions, script)
     setup = replace(_setup(machine, schemes, settings, baseline), fast=bool(fast))
     file = None if timeline is None else Path(timeline)
     files = _files(program, setup, file)
@@ -70,11 +75,15 @@ def compare(
     schemes: Names = (),
     settings: Settings | None = None,
     max_instructions: int | None = None,
+    python: StrPath | None = None,
+    skip_values: bool = False,
+    timeout: float | None = None,
     output: IO[str] | None = None,
     progress: Progress | None = None,
 ) -> Result:
     """Runs a program under every baseline and `schemes`, and measures what each gives up."""
-    program = _workload(workload, args, size, max_instructions)
+    script = _script(python, skip_values, timeout)
+    program = _workload(workload, args, size, max_instructions, script)
     setup = _setup(machine, schemes, settings)
     files = _files(program, setup)
     return _finished(baselines.compare(program, setup, Observer(output, progress)), files)
@@ -91,12 +100,16 @@ def attack(
     trials: int = 200,
     seed: int = 0,
     max_instructions: int | None = None,
+    python: StrPath | None = None,
+    skip_values: bool = False,
+    timeout: float | None = None,
     output: IO[str] | None = None,
     progress: Progress | None = None,
 ) -> Result:
     """Runs a program with real cryptography while a simulated adversary tampers with it."""
     trials = _whole("trials", trials, 1, MOST_TRIALS)
-    program = _workload(workload, args, size, max_instructions, usual_size="small")
+    script = _script(python, skip_values, timeout)
+    program = _workload(workload, args, size, max_instructions, script, usual_size="small")
     setup = _setup(machine, schemes, settings, seed=seed)
     files = _files(program, setup)
     return _finished(experiments.attack(program, setup, trials, Observer(output, progress)), files)
@@ -132,10 +145,14 @@ def trace(
     machine: StrPath | None = None,
     settings: Settings | None = None,
     max_instructions: int | None = None,
+    python: StrPath | None = None,
+    skip_values: bool = False,
+    timeout: float | None = None,
     output: IO[str] | None = None,
 ) -> Result:
     """Runs a program, and keeps its trace in `path` for later runs."""
-    program = _workload(workload, args, size, max_instructions)
+    script = _script(python, skip_values, timeout)
+    program = _workload(workload, args, size, max_instructions, script)
     setup = _setup(machine, "none", settings)
     files = _files(program, setup, Path(path))
     return _finished(experiments.trace(program, setup, Path(path), Observer(output)), files)
@@ -313,6 +330,7 @@ def _workload(
     args: Words,
     size: str | None,
     max_instructions: int | None,
+    script: ScriptOptions | None = None,
     usual_size: str | None = None,
 ) -> Workload:
     max_instructions = (
@@ -325,7 +343,14 @@ def _workload(
         # A Path drops the ./ that tells a file from the bundled workload.
         text = f"./{text}"
     is_sized = text in bundled() and not words
-    return Workload(text, words, size or (usual_size if is_sized else None), max_instructions)
+    size = size or (usual_size if is_sized else None)
+    return Workload(text, words, size, max_instructions, script=script or ScriptOptions())
+
+
+def _script(python: StrPath | None, skip_values: bool, timeout: float | None) -> ScriptOptions:
+    if timeout is not None and not 0 < timeout <= LONGEST_TIMEOUT:
+        raise InputError(f"the timeout must be above 0 and at most {LONGEST_TIMEOUT:,} seconds")
+    return ScriptOptions(None if python is None else os.fspath(python), bool(skip_values), timeout)
 
 
 def _setup(

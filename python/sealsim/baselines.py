@@ -5,7 +5,7 @@ from dataclasses import replace
 from sealsim import experiments, protection
 from sealsim._core import InputError
 from sealsim.experiments import Observer, Setup
-from sealsim.inputs import Workload, pmem_machine
+from sealsim.inputs import Workload, natural_machine
 from sealsim.quantities import energy_text, size_text
 from sealsim.results import Document
 
@@ -41,7 +41,7 @@ NOTE = (
 
 def compare(workload: Workload, setup: Setup, observer: Observer) -> Document:
     """The set-up's schemes follow the baselines."""
-    if pmem_machine(workload):
+    if natural_machine(workload) and not workload.is_script:
         raise InputError(
             f"the baselines protect a GPU, and {workload.name} is a persistent-memory program; "
             "'sealsim run' compares the schemes for that"

@@ -14,7 +14,7 @@ from sealsim import _core, reliefs, timeline, unused_keys
 from sealsim._core import InputError
 from sealsim.early_replay import EarlyReplay
 from sealsim.failures import failed_checks
-from sealsim.inputs import PMEM_CORES, Workload, pmem_machine
+from sealsim.inputs import PMEM_CORES, Workload, natural_machine
 from sealsim.recording import Recording, record
 from sealsim.results import Document, add_slowdowns, provenance
 from sealsim.simulator import Progress as Progress
@@ -72,7 +72,7 @@ class Setup:
     def fitted_to(self, workload: Workload) -> "Setup":
         """Takes the workload's natural machine if neither a machine nor a scheme chooses one."""
         named = {*self.schemes, self.baseline} - {"none", None}
-        return self if self.machine or named else replace(self, machine=pmem_machine(workload))
+        return self if self.machine or named else replace(self, machine=natural_machine(workload))
 
     def files(self) -> list[Path]:
         """The files of the machine and the schemes, and those that they extend."""

@@ -1,15 +1,16 @@
-"""Says what a workload is: a bundled name, a `.cu` or `.c` file, an executable or a trace."""
+"""Says what a workload is: a bundled name, a source file, a script, an executable or a trace."""
 
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
 from sealsim import _core
 from sealsim._core import InputError
 from sealsim.cuda import accelsim
+from sealsim.cuda.scripts import ScriptOptions
 from sealsim.names import suggest
 from sealsim.overwrites import named_in
 from sealsim.pmem import execution as pmem
@@ -19,7 +20,7 @@ from sealsim.workloads import DIRTY_CACHES, SIZES, bundled, embedded
 PMEM_CORES = "pmem_cores"
 _TRACE_MAGIC = b"SEALTRC\n"
 _PROGRAM_MAGICS = (b"\x7fELF", b"#!")
-_Kind = Literal["bundled", "trace", "accel-sim", "program"]
+_Kind = Literal["bundled", "trace", "accel-sim", "script", "program"]
 
 
 @dataclass(frozen=True)
@@ -31,14 +32,21 @@ class Workload:
     max_instructions: int | None = None
     #: Where the program is found and run. By default, here.
     folder: Path | None = None
+    script: ScriptOptions = field(default_factory=ScriptOptions)
 
     @property
     def path(self) -> Path:
         return Path(self.folder or "", self.name)
 
+    @property
+    def is_script(self) -> bool:
+        return self.path.suffix.lower() == ".py"
 
-def pmem_machine(workload: Workload) -> str | None:
-    """The natural machine of a workload that is plainly a persistent-memory one."""
+
+def natural_machine(workload: Workload) -> str | None:
+    """That of a script, or of a workload that is plainly a persistent-memory one."""
+    if workload.is_script:
+        return "h100"
     if program := bundled().get(workload.name):
         return program.pmem_machine
     path = workload.path
@@ -57,6 +65,8 @@ def check(workload: Workload, device: Mapping[str, int]) -> _Kind:
         raise InputError(f"unknown size '{workload.size}'; choose from {', '.join(SIZES)}")
     if any("\0" in word for word in (workload.name, *workload.args)):
         raise InputError("a workload's name and arguments cannot hold a NUL character")
+    if workload.script != ScriptOptions() and not workload.is_script:
+        raise InputError("--python, --skip-values and --timeout are for a .py file")
     if program := bundled().get(workload.name):
         if is_pmem != bool(program.pmem_machine):
             kind = "a persistent-memory" if program.pmem_machine else "a GPU"
@@ -73,10 +83,10 @@ def check(workload: Workload, device: Mapping[str, int]) -> _Kind:
     if workload.size:
         raise InputError(f"--size is for bundled workloads; give {path} its arguments after --")
     is_trace = bool(start) and _TRACE_MAGIC.startswith(start)
-    imported = not is_trace and accelsim.is_accel_sim(path)
+    imported = not (is_trace or workload.is_script) and accelsim.is_accel_sim(path)
     if (is_trace or imported) and workload.args:
         raise InputError(f"{path} is a trace, so it takes no program arguments")
-    if imported and is_pmem:
+    if (imported or workload.is_script) and is_pmem:
         raise InputError(f"{path} needs a GPU machine, such as -m v100")
     if is_trace and not is_pmem and _core.is_pmem_trace(path):
         raise InputError(
@@ -84,9 +94,11 @@ def check(workload: Workload, device: Mapping[str, int]) -> _Kind:
         )
     if is_trace or imported:
         return "trace" if is_trace else "accel-sim"
+    if workload.is_script:
+        return "script"
     if not (is_pmem or path.suffix == ".cu" or start.startswith(_PROGRAM_MAGICS)):
         what = "is not" if start else "is empty, so it is not"
-        raise InputError(f"{path} {what} a .cu file, an executable or a trace")
+        raise InputError(f"{path} {what} a .cu or .py file, an executable or a trace")
     return "program"
 
 

@@ -16,6 +16,7 @@ from sealsim._core import InputError
 from sealsim.cache import cache_folder, cached, digest
 from sealsim.cuda import accelsim, nvcc, targets, toolchain
 from sealsim.cuda.execution import Execution, execute
+from sealsim.cuda.scripts import execute_script
 from sealsim.ending import Ending
 from sealsim.inputs import PMEM_CORES, Workload, arguments, check
 from sealsim.pmem import execution as pmem
@@ -64,6 +65,9 @@ def record(
             trace = Path(folder, "trace")
             if kind == "accel-sim":
                 ending = Ending(warnings=accelsim.import_trace(workload.path, device, trace))
+            elif kind == "script":
+                with _as_file(output) as file:
+                    ending = execute_script(workload.path, workload.script, how, trace, file)
             else:
                 with _as_file(output) as file:
                     ending = _run_program(workload.path, how, trace, file)
@@ -125,7 +129,7 @@ def _recording(name: str, program: str, how: Execution, ending: Ending) -> Recor
     """`program` is what a failure calls it."""
     status = ending.status
     exit_code = 128 - status if status < 0 else status
-    failures = [*([f"{program} {describe_status(status)}"] if status else []), *ending.failures]
+    failures = ending.failures or ([f"{program} {describe_status(status)}"] if status else [])
     return Recording(name, how.args, exit_code, failures, ending.warnings, None, {})
 
 

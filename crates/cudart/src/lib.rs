@@ -1,35 +1,14 @@
-//! A stand-in for `libcudart.so.13` that executes kernels on the CPU and records a trace.
+//! The C interfaces of the device: CUDA's runtime and driver, a part of cuBLAS, NVTX, and what
+//! sealsim's adapter for Python calls. One library stands in for all of NVIDIA's.
 //!
-//! All work is done at once, in the order of the calls. `settings` lists the environment variables
-//! through which `sealsim run` configures it.
+//! Callers promise valid pointers, as they do to those.
 
-#[allow(unsafe_code)] // The C boundary.
-mod api;
-#[allow(unsafe_code)] // Maps device memory at a fixed address.
-mod arena;
-mod arrays;
-#[allow(unsafe_code)] // Prints and exits through the program's own C library.
-mod console;
-mod context;
-mod cubin;
-mod device_heap;
-mod error;
-mod failures;
-mod fatbin;
-mod heap;
-mod kernels;
-mod launch;
-mod limits;
-mod machine_code;
-#[allow(unsafe_code)] // Lends the program's own memory to kernels.
-mod pinning;
-mod pool;
-mod queues;
-mod report;
-mod runtime;
-mod settings;
-mod spills;
-mod timeline;
-mod transfers;
-#[allow(unsafe_code)] // Protects pages, and handles their faults.
-mod watch;
+#![allow(unsafe_code)] // All of it is the C boundary.
+#![allow(non_snake_case, clippy::too_many_arguments)]
+
+#[macro_use]
+mod boundary;
+mod cublas;
+mod cuda;
+mod nvtx;
+mod scripts;

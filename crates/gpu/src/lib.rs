@@ -35,7 +35,7 @@ mod threads;
 pub use chip::{Role, Transcript, TranscriptReader};
 pub use estimate::Survey;
 pub use journal::History;
-pub use machine::{Estimate, KernelReport, Machine, Report};
+pub use machine::{CallReport, Estimate, KernelReport, Machine, Report};
 pub use params::{GpuConfig, KEYS, Scale};
 pub use script::Script;
 pub use setup::{Schemes, Setup};

@@ -154,8 +154,13 @@ pub(crate) trait Port {
         size: u64,
         value: u64,
     ) -> Outcome;
+    /// For reading or for writing. Shared memory serves eight of these at a time.
+    fn row(&mut self, lane: usize, space: StateSpace, addr: u64) -> Outcome<&mut Row>;
     fn texture(&self, lane: usize, object: u64) -> Outcome<Texture>;
 }
+
+/// The widest access that a lane can make.
+pub(crate) type Row = [u8; 16];
 
 /// What one thread did wrong.
 pub(crate) struct LaneFault {

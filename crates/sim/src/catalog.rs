@@ -54,6 +54,7 @@ pub struct TraceSummary {
     launches: usize,
     /// Whether it holds times and not instructions, as those of format 1 do.
     is_timed: bool,
+    uses_gpu: bool,
     warp_instructions: u64,
 }
 
@@ -195,11 +196,14 @@ pub fn sources(request: &Request) -> Result<Sources, Error> {
 pub fn summarise_trace(path: &Path) -> Result<TraceSummary, Error> {
     let trace = Trace::open(path)?;
     trace.check_blocks()?;
-    let is_timed = trace.launches().any(|launch| launch.code.is_none());
+    let is_timed = trace.launches().any(|launch| launch.code.is_none() && launch.model.is_none());
+    let uses_gpu =
+        trace.events.iter().any(|it| matches!(it, trace::HostEvent::CreateContext { .. }));
     Ok(TraceSummary {
         hash: format!("{:032x}", trace.hash),
         launches: trace.launches().count(),
         is_timed,
+        uses_gpu,
         warp_instructions: trace
             .launches()
             .map(|launch| launch.warp_instructions)

@@ -26,6 +26,9 @@ pub struct Run {
     pub config: BTreeMap<&'static str, Json>,
     pub stats: Stats,
     pub kernels: Vec<KernelReport>,
+    /// Where a GPU program's host spent its time.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub calls: Vec<gpu::CallReport>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub estimate: Option<Estimate>,
     /// What the oracle found, if it was watching.
@@ -80,7 +83,7 @@ impl<'a> Replay<'a> {
             }
         }
         self.show(REPLAY);
-        let gpu::Report { stats, kernels, estimate } = machine.report();
+        let gpu::Report { stats, kernels, calls, estimate } = machine.report();
         let auditor = machine.auditor();
         Ok(Run {
             machine: plan.machine.clone(),
@@ -89,6 +92,7 @@ impl<'a> Replay<'a> {
             config: plan.values(scheme)?,
             stats,
             kernels,
+            calls,
             estimate,
             findings: auditor.is_snooping().then(|| auditor.findings().to_vec()),
             timeline: machine.history(),

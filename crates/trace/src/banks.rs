@@ -29,7 +29,23 @@ pub fn word_passes(words: &mut [u32]) -> u32 {
     most
 }
 
-/// The same, given the lanes' addresses.
+/// Lanes that each ask for 16 bytes are served eight at a time. `rows` count in those units.
+pub fn row_passes(rows: &[Option<u32>; WARP_SIZE]) -> u32 {
+    const TOGETHER: usize = BANKS / 4;
+    let passes = |rows: &[Option<u32>; TOGETHER]| {
+        let mut asked = [0; TOGETHER];
+        for (lane, row) in rows.iter().enumerate() {
+            if let Some(number) = *row {
+                let asked = &mut asked[number as usize % TOGETHER];
+                *asked += u32::from(*asked == 0 || !rows[..lane].contains(row));
+            }
+        }
+        asked.into_iter().fold(0, u32::max)
+    };
+    rows.as_chunks().0.iter().map(passes).sum()
+}
+
+/// The same as [`word_passes`], given the lanes' addresses.
 pub(crate) fn bank_passes(addrs: &[u64; WARP_SIZE], lanes: u32) -> u32 {
     let lowest = set_bits(lanes).map(|lane| addrs[lane] / 4).min().unwrap_or(0);
     let mut words = [0; WARP_SIZE];
@@ -49,6 +65,16 @@ mod tests {
     use super::*;
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
+
+    #[test]
+    fn rows_conflict_only_within_eight_lanes() {
+        let passes =
+            |row: fn(u32) -> u32| row_passes(&std::array::from_fn(|it| Some(row(it as u32))));
+        assert_eq!(passes(|lane| lane), 4);
+        assert_eq!(passes(|lane| 8 * lane), 32);
+        assert_eq!(passes(|lane| 8 * lane + lane % 8), 4);
+        assert_eq!(passes(|lane| lane / 4 * 8), 8);
+    }
 
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]

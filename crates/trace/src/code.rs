@@ -72,6 +72,7 @@ classes! {
     F64MinMax,
     F64Div,
     F64Root,
+    /// 4,096 multiply-adds of half precision.
     Tensor,
     /// It always hits the constant cache.
     Constant,
@@ -84,6 +85,9 @@ classes! {
     Store,
     /// An asynchronous copy from global to shared memory.
     Copy,
+    /// Half and a quarter of [`Self::Tensor`].
+    TensorHalf,
+    TensorQuarter,
 }
 
 const MAX_REGISTERS: u64 = 1 << 22;

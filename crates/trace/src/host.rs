@@ -1,6 +1,7 @@
 //! The host's timeline. These types are stored as JSON, so a later field needs a default.
 
 use crate::DeviceProfile;
+use crate::model::Model;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use units::VirtAddr;
@@ -99,6 +100,24 @@ pub enum HostEvent {
     },
     BeginRegion,
     EndRegion,
+    /// An NVTX range.
+    BeginRange {
+        name: String,
+    },
+    EndRange {
+        name: String,
+    },
+    /// The calls up to [`Self::EndGraph`] are the nodes of a graph, which the host launches as one.
+    BeginGraph {
+        stream: u64,
+    },
+    EndGraph,
+    /// Python runs one of a framework's operators, or launches a kernel of its own.
+    Operator,
+    /// The line of a script that makes the following calls.
+    CallSite {
+        place: String,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -128,6 +147,9 @@ pub struct Launch {
     /// Which of the trace's codes its warps run. With none, they are steps that are already timed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub code: Option<u32>,
+    /// With this, the trace holds no blocks for it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub model: Option<Box<Model>>,
     /// For each thread.
     pub registers: u32,
     /// For each block, static and dynamic together.

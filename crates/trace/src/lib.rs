@@ -17,6 +17,7 @@ mod ending;
 mod feed;
 mod frame;
 mod host;
+pub mod model;
 mod pipeline;
 pub mod pmem;
 mod reader;
@@ -29,7 +30,7 @@ mod timer;
 mod varint;
 mod writer;
 
-pub use banks::word_passes;
+pub use banks::{row_passes, word_passes};
 pub use barriers::Barriers;
 pub use coalescer::Coalescer;
 pub use code::{Code, Instruction, OpClass, Operands};

@@ -68,6 +68,8 @@ fn gpgpu_sim(class: OpClass) -> Timing {
         F64Div => (SFU, 330, 130),
         Special | F32Root | F64Root => (SFU, 100, 8),
         Tensor => (SFU, 64, 64),
+        TensorHalf => (SFU, 64, 32),
+        TensorQuarter => (SFU, 64, 16),
         Parameter | Constant => (LSU, 1, 1),
         Shared => (LSU, 20, 1),
         Load | ReadOnlyLoad | Store | Copy => (LSU, 20, 0),
@@ -77,7 +79,8 @@ fn gpgpu_sim(class: OpClass) -> Timing {
 
 /// A scheduler has `lanes` FP32 lanes, half as many for FP64, 16 for integers and 4 for special
 /// functions (NVIDIA's white papers). The latencies of single instructions are those of Accel-Sim's
-/// H100, MT4G's for shared memory, and gpu-benches' for L1. Those of a branch and a barrier are assumed.
+/// H100, MT4G's for shared memory, and gpu-benches' for L1. Those of a branch, a barrier and
+/// the tensor cores are assumed.
 fn hardware(class: OpClass, lanes: u32) -> Timing {
     use OpClass::*;
     const ALU: u32 = 4;
@@ -109,8 +112,10 @@ fn hardware(class: OpClass, lanes: u32) -> Timing {
         F32Div | F32Root => sequence(9, SFU, MUFU + 7 * ALU, 8),
         F64MinMax => sequence(3, F64, DOUBLE + ALU, f64_interval),
         F64Div | F64Root => sequence(14, F64, MUFU + 8 * DOUBLE + 3 * ALU, 8 * f64_interval),
-        // 4,096 multiply-adds of half precision, at 16 a cycle for each FP32 lane.
+        // 16 multiply-adds of half precision a cycle for each FP32 lane.
         Tensor => sequence(2, SFU, 32, 256 / lanes),
+        TensorHalf => single(SFU, 24, 128 / lanes),
+        TensorQuarter => single(SFU, 16, 64 / lanes),
         Constant => single(LSU, ALU, 0),
         Shuffle | Shared => single(LSU, 30, 1),
         Load | ReadOnlyLoad | Store | Copy => single(LSU, 32, 0),

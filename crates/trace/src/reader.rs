@@ -1,12 +1,14 @@
 use crate::container::{FrameFile, Placed};
 use crate::cursor::visit_lines;
 use crate::frame::Kind;
+use crate::model::{Model, WARPS, WarpWriter};
 use crate::runs::{Run, RunEnding};
 use crate::timer::Timer;
 use crate::{
-    Access, Code, DeviceProfile, Header, HostEvent, Launch, Op, Touched, TraceError, WarpCursor,
-    varint,
+    Access, Code, DeviceProfile, Header, HostEvent, Launch, Op, Pipelines, Touched, TraceError,
+    WarpCursor, varint,
 };
+use std::collections::BTreeMap;
 use std::hash::Hash;
 use std::ops::Range;
 use std::path::Path;
@@ -24,8 +26,8 @@ pub struct Trace {
     pub is_whole: bool,
     file: FrameFile,
     last_frame: Option<Placed>,
-    /// For each launch, its frames in the order of their blocks.
-    launches: Vec<Vec<BlockFrame>>,
+    /// For each launch that was executed, its frames in the order of their blocks.
+    launches: BTreeMap<usize, Vec<BlockFrame>>,
     codes: Vec<Arc<Code>>,
 }
 
@@ -34,6 +36,7 @@ pub struct Trace {
 pub struct BlockReader {
     launch: usize,
     timer: Option<Box<Timer>>,
+    modelled: Option<Box<Modelled>>,
     /// Of the launch's code, if it has one.
     instructions: Option<usize>,
     bytes_read: u64,
@@ -42,6 +45,13 @@ pub struct BlockReader {
     /// Where each warp lies in `plain`, and which warps are each block's.
     warps: Vec<Range<usize>>,
     blocks: Vec<Range<usize>>,
+}
+
+#[derive(Clone, Debug)]
+struct Modelled {
+    model: Model,
+    block_bytes: u64,
+    warps: [WarpWriter; WARPS],
 }
 
 #[derive(Clone, Debug)]
@@ -100,7 +110,7 @@ impl Trace {
     /// Checks every thread block's checksum now, and not as replay reaches it.
     pub fn check_blocks(&self) -> Result<(), TraceError> {
         self.launches
-            .iter()
+            .values()
             .flatten()
             .try_for_each(|found| self.file.stored(&found.placed).map(drop))
     }
@@ -113,15 +123,20 @@ impl Trace {
     }
 
     /// What the blocks of the launch with this number take, uncompressed.
-    pub fn launch_bytes(&self, number: usize) -> u64 {
-        self.launches[number].iter().map(|it| u64::from(it.placed.frame.plain_bytes)).sum()
+    pub fn launch_bytes(&self, number: usize, launch: &Launch) -> u64 {
+        match &launch.model {
+            Some(model) => model.block_bytes(launch.blocks()) * launch.blocks(),
+            None => {
+                self.frames(number).iter().map(|it| u64::from(it.placed.frame.plain_bytes)).sum()
+            }
+        }
     }
 
     /// Launches with the same signature do just the same. It reads all of this one's blocks.
     pub fn signature(&self, number: usize, launch: &Launch) -> Result<u64, TraceError> {
         let mut digest = Xxh3::new();
         Launch { stream: 0, ..launch.clone() }.hash(&mut digest);
-        for frame in &self.launches[number] {
+        for frame in self.frames(number) {
             digest.update(&self.file.stored(&frame.placed)?);
         }
         Ok(digest.digest())
@@ -130,6 +145,10 @@ impl Trace {
     /// The error for contents that pass their checksum but make no sense.
     pub fn malformed(&self, what: impl std::fmt::Display) -> TraceError {
         self.file.malformed(what)
+    }
+
+    fn frames(&self, launch: usize) -> &[BlockFrame] {
+        self.launches.get(&launch).map_or(&[], Vec::as_slice)
     }
 
     fn take(&mut self, placed: Placed) -> Result<(), TraceError> {
@@ -170,12 +189,11 @@ impl Trace {
         let frame = placed.frame;
         if frame.blocks > MAX_BLOCKS_PER_FRAME {
             return Err(self.malformed("a frame holds more than 262,144 thread blocks"));
-        } else if frame.launch as usize == self.launches.len() {
-            self.launches.push(Vec::new());
-        } else if frame.launch as usize + 1 != self.launches.len() {
+        } else if self.launches.last_key_value().is_some_and(|last| *last.0 > frame.launch as usize)
+        {
             return Err(self.file.damaged(placed.offset));
         }
-        let frames = &mut self.launches[frame.launch as usize];
+        let frames = self.launches.entry(frame.launch as usize).or_default();
         let first = frames.last().map_or(0, |last| last.blocks.end);
         frames.push(BlockFrame { placed, blocks: first..first + u64::from(frame.blocks) });
         Ok(())
@@ -183,9 +201,13 @@ impl Trace {
 
     fn check_events(&self) -> Result<(), TraceError> {
         for (index, launch) in self.launches().enumerate() {
-            let last = self.launches.get(index).and_then(|frames| frames.last());
-            let shaped = (1..=MAX_WARPS_PER_BLOCK).contains(&launch.warps_per_block());
-            if !shaped || last.map(|frame| frame.blocks.end) != Some(launch.blocks()) {
+            let warps = launch.warps_per_block();
+            let blocks = match &launch.model {
+                Some(_) if warps != WARPS as u64 || launch.code.is_some() => None,
+                Some(model) => model.checked_blocks().map(u64::from),
+                None => self.frames(index).last().map(|frame| frame.blocks.end),
+            };
+            if !(1..=MAX_WARPS_PER_BLOCK).contains(&warps) || blocks != Some(launch.blocks()) {
                 return Err(self.malformed(format!("launch {index} does not match its blocks")));
             }
             if launch.code.is_some_and(|code| code as usize >= self.codes.len()) {
@@ -202,13 +224,15 @@ impl BlockReader {
     /// For the launch with this number, counting from 0.
     pub fn new(trace: &Trace, number: usize, launch: &Launch, device: &DeviceProfile) -> Self {
         let timer = launch.code.map(|code| Timer::new(&trace.codes[code as usize], device).into());
-        Self { timer, ..Self::untimed(trace, number, launch) }
+        let modelled = Modelled::of(launch, device.pipelines);
+        Self { timer, modelled, ..Self::untimed(trace, number, launch) }
     }
 
     /// One that gives only [`Self::accesses`].
     pub fn untimed(trace: &Trace, number: usize, launch: &Launch) -> Self {
         let instructions = launch.code.map(|code| trace.codes[code as usize].instructions.len());
-        Self { launch: number, instructions, ..Self::default() }
+        let modelled = Modelled::of(launch, Pipelines::default());
+        Self { launch: number, instructions, modelled, ..Self::default() }
     }
 
     /// What the blocks that it has given take in the trace, uncompressed.
@@ -218,7 +242,11 @@ impl BlockReader {
 
     /// Only counts a block's bytes.
     pub fn skip(&mut self, trace: &Trace, block: u64) -> Result<(), TraceError> {
-        self.find(trace, block).map(drop)
+        match &self.modelled {
+            Some(modelled) => self.bytes_read += modelled.block_bytes,
+            None => _ = self.find(trace, block)?,
+        }
+        Ok(())
     }
 
     /// Visits each line that a block touches, warp by warp. With it come the warp's number, and the
@@ -266,10 +294,22 @@ impl BlockReader {
 
     /// Loads a block's frame, and gives its warps.
     fn find(&mut self, trace: &Trace, block: u64) -> Result<Range<usize>, TraceError> {
+        if let Some(Modelled { model, block_bytes, warps }) = self.modelled.as_deref_mut() {
+            model.write_block(block, warps);
+            let mut plain = Vec::new();
+            self.warps.clear();
+            for warp in warps {
+                self.warps.push(plain.len()..plain.len() + warp.bytes().len());
+                plain.extend_from_slice(warp.bytes());
+            }
+            self.plain = plain.into();
+            self.bytes_read += *block_bytes;
+            return Ok(0..WARPS);
+        }
         let launch = self.launch;
         if !(self.first_block..self.first_block + self.blocks.len() as u64).contains(&block) {
             let missing = || trace.malformed(format!("launch {launch} lacks block {block}"));
-            let frames = trace.launches.get(launch).ok_or_else(missing)?;
+            let frames = trace.frames(launch);
             let index = frames.partition_point(|frame| frame.blocks.end <= block);
             let found = frames.get(index).ok_or_else(missing)?;
             self.plain = trace.file.load(&found.placed)?.into();
@@ -296,6 +336,15 @@ impl BlockReader {
             self.blocks.push(self.warps.len() - warps as usize..self.warps.len());
         }
         Some(())
+    }
+}
+
+impl Modelled {
+    fn of(launch: &Launch, pipelines: Pipelines) -> Option<Box<Self>> {
+        let model = launch.model.as_deref()?.clone();
+        let block_bytes = model.block_bytes(launch.blocks());
+        let warps = std::array::from_fn(|_| WarpWriter::new(pipelines));
+        Some(Self { model, block_bytes, warps }.into())
     }
 }
 

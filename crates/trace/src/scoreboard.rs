@@ -11,7 +11,7 @@ pub(crate) struct Scoreboard {
     pub steps: Encoder,
     pub pipelines: Pipelines,
     /// For each class.
-    timings: [Timing; OpClass::ALL.len()],
+    timings: Vec<Timing>,
     work: Work,
     /// When the next instruction could issue, were every load an L1 hit and the core idle.
     clock: u64,
@@ -66,7 +66,7 @@ const LONGEST_WAIT: u64 = 1 << 16;
 
 impl Scoreboard {
     pub fn new(pipelines: Pipelines) -> Self {
-        let timings = std::array::from_fn(|class| pipelines.timing(OpClass::ALL[class]));
+        let timings = OpClass::ALL.iter().map(|&class| pipelines.timing(class)).collect();
         Self { pipelines, timings, ..Self::default() }
     }
 

@@ -10,7 +10,7 @@ from sealsim.api import MAX_U64, MOST_JOBS, Size
 WorkloadName = Annotated[
     str,
     typer.Argument(
-        metavar="WORKLOAD", help="A bundled name, a .cu or .c file, an executable or a trace."
+        metavar="WORKLOAD", help="A bundled name, a .cu, .py or .c file, an executable or a trace."
     ),
 ]
 ProgramArgs = Annotated[
@@ -43,6 +43,20 @@ MaxInstructions = Annotated[
         max=MAX_U64,
         help="Give up a kernel after N warp instructions with no block finishing (250 million).",
     ),
+]
+Python = Annotated[
+    str | None,
+    typer.Option("--python", metavar="PATH", help="The interpreter for a script (sealsim's own)."),
+]
+SkipValues = Annotated[
+    bool,
+    typer.Option(
+        "--skip-values", help="Leave a script's large tensors uncomputed, for large models."
+    ),
+]
+Timeout = Annotated[
+    float | None,
+    typer.Option(metavar="SECONDS", help="Give up a script after so long (300 with no CUDA call)."),
 ]
 Seed = Annotated[
     int, typer.Option(metavar="K", min=0, max=MAX_U64, help="The seed of the first trial.")

@@ -1,9 +1,11 @@
 """What `run` and `compare` print."""
 
+import functools
 from collections.abc import Callable
 
-from sealsim import baselines, diagnosis, estimates
+from sealsim import advice, baselines, diagnosis, estimates
 from sealsim.cli.output import Output
+from sealsim.cuda.scripts import CAPABILITY
 from sealsim.diagnosis import Stats
 from sealsim.glossary import declared
 from sealsim.quantities import size_text, time_text
@@ -18,12 +20,16 @@ def show(output: Output, document: Document) -> None:
     about, column = (_about_pmem, _pmem_column) if is_pmem else (_about_gpu, _gpu_column)
     output.line(f"\n{document['workload']['name']} on {first['machine']}: {about(stats[0])}\n")
     kinds = list(dict.fromkeys(kind for own in stats for kind in diagnosis.traffic_parts(own)))
+    (baseline,) = (run for run in runs if run["scheme"] == document["baseline"])
+    if advice.is_script(first):
+        column = functools.partial(_script_column, baseline=baseline["stats"])
     columns = [column(run) | _causes(run["stats"], kinds) for run in runs]
     rows = [[name, *(own[name] for own in columns)] for name in columns[0]]
     output.table(["", *(run["scheme"] for run in runs)], rows)
-    (baseline,) = (run for run in runs if run["scheme"] == document["baseline"])
-    for reason in filter(None, (diagnosis.explain(run, baseline) for run in runs)):
-        output.paragraph(f"\n{reason}")
+    for run in filter(diagnosis.is_slowed, runs):
+        output.paragraph(f"\n{diagnosis.explain(run, baseline)}")
+        if advice.is_script(run):
+            _print_advice(output, run, baseline)
     if any(diagnosis.is_slowed(run) and "reliefs" not in run for run in runs):
         output.line("--diagnose finds the bottleneck, by replaying with more of each resource.")
     if estimates.any_in(runs):
@@ -45,12 +51,34 @@ def show_baselines(output: Output, document: Document) -> None:
 def _print_cautions(output: Output, run: Document) -> None:
     if notes := diagnosis.size_notes(run):
         output.paragraph(f"\n{' '.join(notes)}")
-    if run["config"].get("host.computation") == "0ps":
+    if advice.is_script(run):
+        share = run["stats"].get(declared("modelled_share"), 0)
+        output.paragraph(
+            f"\nOf the kernels' time, {share:.0%} is modelled from operands and {1 - share:.0%} is "
+            f"executed. Each operator takes the host {run['config']['host.operator_time']} "
+            f"(host.operator_time). The script was shown compute capability {CAPABILITY / 10}."
+        )
+    elif run["config"].get("host.computation") == "0ps":
         output.line(
             "\nThe host's own computation is left out. --set host.computation=TIME adds it."
         )
     if (fraction := run["stats"].get(declared("sample.fraction"), 1)) < 1:
         output.line(f"Only {fraction:.1%} of the warp instructions were counted.")
+
+
+def _print_advice(output: Output, run: Document, baseline: Document) -> None:
+    def figures(part: advice.Part) -> list[str]:
+        sign = "-" * (part.seconds < 0)
+        return [f"{part.calls:,}" if part.calls else "", sign + time_text(abs(part.seconds))]
+
+    output.line()
+    causes = [[part.cause, *figures(part)] for part in advice.by_cause(run, baseline)]
+    output.table(["cause", "calls", "added"], causes)
+    output.line()
+    lines = [[part.place, part.cause, *figures(part)] for part in advice.by_line(run, baseline)]
+    output.table(["line", "cause", "calls", "added"], lines, text_columns=2)
+    if remedies := advice.remedies(run, baseline):
+        output.paragraph(f"\n{' '.join(remedies)}")
 
 
 def _causes(stats: Stats, kinds: list[str]) -> dict[str, str]:
@@ -63,10 +91,27 @@ def _causes(stats: Stats, kinds: list[str]) -> dict[str, str]:
 
 
 def _about_gpu(stats: Stats) -> str:
+    work = "operators" if declared("operators") in stats else "warp_instructions"
     return (
-        f"{stats['launches']:,} launches, {stats['warp_instructions']:,} warp instructions, "
+        f"{stats['launches']:,} launches, {stats[work]:,} {work.replace('_', ' ')}, "
         f"{size_text(stats['footprint_bytes'])} allocated"
     )
+
+
+def _script_column(run: Document, baseline: Stats) -> dict[str, str]:
+    """Python's own speed decides much of a ratio, so the added time comes first."""
+    stats, usual = run["stats"], _gpu_column(run)
+    added = stats["seconds"] - baseline["seconds"]
+    column = {
+        "time, with copies": "",
+        "added": "-" * (added < 0) + time_text(abs(added)),
+        "slowdown": "",
+    }
+    own, plain = (each["seconds"] - each["loading_seconds"] for each in (stats, baseline))
+    if stats["loading_seconds"] and plain > 0:
+        column["time after loading"] = time_text(own)
+        column["slowdown after loading"] = f"{own / plain:.2f}x"
+    return column | usual
 
 
 def _gpu_column(run: Document) -> dict[str, str]:

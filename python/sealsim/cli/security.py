@@ -23,6 +23,9 @@ def attack(
     seed: options.Seed = 0,
     size: options.SizeOption = None,
     max_instructions: options.MaxInstructions = None,
+    python: options.Python = None,
+    skip_values: options.SkipValues = False,
+    timeout: options.Timeout = None,
     json_file: options.JsonFile = None,
 ) -> None:
     """Run a program with real cryptography while a simulated adversary tampers with its memory."""
@@ -38,6 +41,9 @@ def attack(
             trials=trials,
             seed=seed,
             max_instructions=max_instructions,
+            python=python,
+            skip_values=skip_values,
+            timeout=timeout,
             output=output.stream,
             progress=progress,
         )

@@ -36,6 +36,9 @@ def run(
         Path | None, typer.Option(metavar="FILE", help="Write what happened when, for Perfetto.")
     ] = None,
     max_instructions: options.MaxInstructions = None,
+    python: options.Python = None,
+    skip_values: options.SkipValues = False,
+    timeout: options.Timeout = None,
     json_file: options.JsonFile = None,
 ) -> None:
     """Run a program, and compare what the schemes cost."""
@@ -54,6 +57,9 @@ def run(
             diagnose=bool(diagnose) if json_file else diagnose,
             timeline=timeline,
             max_instructions=max_instructions,
+            python=python,
+            skip_values=skip_values,
+            timeout=timeout,
             output=output.stream,
             progress=progress,
         )
@@ -83,6 +89,9 @@ def compare(
     settings: options.Settings = None,
     size: options.SizeOption = None,
     max_instructions: options.MaxInstructions = None,
+    python: options.Python = None,
+    skip_values: options.SkipValues = False,
+    timeout: options.Timeout = None,
     json_file: options.JsonFile = None,
 ) -> None:
     """Compare all the baselines' costs, and what each does not protect against."""
@@ -96,6 +105,9 @@ def compare(
             schemes=schemes or [],
             settings=options.parse_settings(settings),
             max_instructions=max_instructions,
+            python=python,
+            skip_values=skip_values,
+            timeout=timeout,
             output=output.stream,
             progress=progress,
         )
@@ -114,6 +126,9 @@ def trace(
     settings: options.Settings = None,
     size: options.SizeOption = None,
     max_instructions: options.MaxInstructions = None,
+    python: options.Python = None,
+    skip_values: options.SkipValues = False,
+    timeout: options.Timeout = None,
 ) -> None:
     """Run a program, and keep its trace for later runs."""
     result = api.trace(
@@ -124,6 +139,9 @@ def trace(
         machine=machine,
         settings=options.parse_settings(settings),
         max_instructions=max_instructions,
+        python=python,
+        skip_values=skip_values,
+        timeout=timeout,
     )
     output = Output()
     if counts := result.document["counts"]:

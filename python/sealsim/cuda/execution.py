@@ -38,6 +38,9 @@ class Execution:
     folder: Path | None = None
     #: Told where the trace will be, as the program starts.
     began: Callable[[Path], object] | None = None
+    #: The names of more libraries in the runtime's folder.
+    preloaded: Sequence[str] = ()
+    environment: Mapping[str, str] = field(default_factory=dict)
 
 
 def execute(program: Path, how: Execution, trace: Path, output: IO[Any] | None) -> Ending:
@@ -83,10 +86,12 @@ def _environment(how: Execution, runtime: str) -> dict[str, str]:
     }
     libraries = [runtime, os.environ.get("LD_LIBRARY_PATH", "")]
     # By its bare name, since this variable cannot hold a path with a space.
-    preloaded = [os.environ.get("LD_PRELOAD", ""), preloaded_library().name]
+    preloaded = [os.environ.get("LD_PRELOAD", ""), preloaded_library().name, *how.preloaded]
     # Huge pages spare a program with large arrays most of its page faults. A later value wins.
     tunables = ["glibc.malloc.hugetlb=1", os.environ.get("GLIBC_TUNABLES", "")]
     environment = os.environ | {
+        **how.environment,
+        "NVTX_INJECTION64_PATH": f"{runtime}/libcudart.so.13",
         "GLIBC_TUNABLES": ":".join(filter(None, tunables)),
         "LD_LIBRARY_PATH": os.pathsep.join(filter(None, libraries)),
         "LD_PRELOAD": os.pathsep.join(filter(None, preloaded)),
@@ -106,6 +111,8 @@ def _check_linkage(program: Path) -> None:
         for name, (stems, _) in CLOSED_LIBRARIES.items():
             if any(contents.find(f"\0lib{stem}.so".encode()) >= 0 for stem in stems):
                 raise InputError(f"{program} needs {name}, which {CLOSED_ADVICE}")
+        if contents.find(b"\0libcublas.so.") >= 0 or contents.find(b"\0libcublasLt.so.") >= 0:
+            raise InputError(f"{program} links to NVIDIA's cuBLAS; rebuild it with 'sealsim cc'")
         has_device_code = contents.find(b"\0.nv_fatbin\0") >= 0
         if has_device_code and contents.find(b"\0libcudart.so.13\0") < 0:
             raise InputError(f"{program} has a static or an older CUDA runtime; {_REBUILD}")

@@ -48,8 +48,10 @@ _RULES_ONLY = {"-M", "-MM"}
 _RULES_TOO = {"-MD", "-MMD"}
 _DROPPED = {
     *("-arch", "-code", "-gencode", "-cudart", "-dlto", "--dlink-time-opt"),
+    # The runtime holds these.
+    *("-lcudart", "-lcudart_static", "-lcuda", "-lcublas", "-lcublasLt"),
     # Makefiles often name libraries that their programs never call.
-    *("-lcudart", "-lcudart_static", "-lcuda", "-lcurand", "-lnvToolsExt"),
+    *("-lcurand", "-lnvToolsExt"),
     *(f"-l{stem}" for stems, _ in toolchain.CLOSED_LIBRARIES.values() for stem in stems),
 }
 
@@ -129,6 +131,8 @@ def _command(arguments: Sequence[_Argument], stage: Staging) -> list[str]:
     # These come first, so that no older CUDA that a Makefile names is used in their place.
     includes = [toolchain.INCLUDE, toolchain.closed_headers(), home / "include"]
     own = [*(f"-I{stage.existing(folder)}" for folder in includes), f"-L{stage.existing(runtime)}"]
+    # PyTorch needs an older runtime wheel than the compiler's, whose headers do as well.
+    own.append("-DCCCL_DISABLE_CTK_COMPATIBILITY_CHECK")
     lines = [] if {"-G", "--device-debug"} & set(given) else ["-lineinfo"]
     kept = [word for argument in arguments for word in _rewrite(*argument, stage)]
     kept += [f"-Xcompiler=-iquote{folder}" for folder in stage.header_folders]

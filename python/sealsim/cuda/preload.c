@@ -19,7 +19,7 @@
 #undef fread_unlocked
 #undef fwrite_unlocked
 
-// As in crates/cudart/src/arena.rs.
+// As in crates/device/src/arena.rs.
 #define MANAGED_START 0x202000000000
 #define MANAGED_BYTES (128ull << 30)
 #define PIECE_BYTES (1 << 20)

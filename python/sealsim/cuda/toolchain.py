@@ -16,13 +16,14 @@ INCLUDE = Path(__file__).with_name("include")
 
 # NVIDIA's libraries that hold no PTX or need its driver: their files' stems, and their headers.
 CLOSED_LIBRARIES = {
-    "cuBLAS": (["cublas", "cublasLt"], ["cublas.h", "cublas_v2.h", "cublasLt.h"]),
     "cuDNN": (["cudnn"], ["cudnn.h"]),
     "cuFFT": (["cufft"], ["cufft.h"]),
     "cuSOLVER": (["cusolver"], ["cusolverDn.h", "cusolverSp.h"]),
     "cuSPARSE": (["cusparse"], ["cusparse.h", "cusparse_v2.h"]),
     "NCCL": (["nccl"], ["nccl.h"]),
 }
+_RUNTIME_NAMES = ["libcudart.so", "libcudart.so.13", "libcuda.so", "libcuda.so.1"]
+_RUNTIME_NAMES += ["libcublas.so", "libcublasLt.so"]
 CLOSED_ADVICE = (
     "sealsim cannot run; replace its calls with kernels in CUDA C++, "
     "or record the program with Accel-Sim on a GPU and give sealsim that trace"
@@ -63,8 +64,12 @@ def runtime_folder() -> Path:
     """A folder in which the runtime has the names that the linker and the loader look for."""
     library = runtime_library()
     folder = cache_folder(f"runtime/{digest(str(library))}")
-    for name in ("libcudart.so", "libcudart.so.13"):
+    for name in _RUNTIME_NAMES:
         _link(folder / name, library)
+    # NVIDIA's own compiler for programs that make their kernels as they run.
+    for nvrtc in cuda_home().glob("lib/libnvrtc*.so.*"):
+        _link(folder / nvrtc.name, nvrtc)
+    _link(folder / "libnvrtc.so", cuda_home() / "lib/libnvrtc.so.13")
     return folder
 
 
@@ -102,5 +107,9 @@ def preloaded_library() -> Path:
     """The library that lets the runtime see a recorded program's system calls and its exit."""
     source = Path(__file__).with_name("preload.c")
     library = runtime_folder() / f"libsealsim-io-{digest(source)}.so"
-    flags = ["-O2", "-shared", "-fPIC", "-U_FORTIFY_SOURCE", str(source), "-ldl", "-o"]
-    return cached(library, lambda path: run_tool([require("gcc", "g++"), *flags, path], source))
+    return cached(library, lambda path: compile_library(source, path))
+
+
+def compile_library(source: Path, library: Path, *flags: str) -> None:
+    usual = ["-O2", "-shared", "-fPIC", "-U_FORTIFY_SOURCE"]
+    run_tool([require("gcc", "g++"), *usual, *flags, source, "-ldl", "-o", library], source)

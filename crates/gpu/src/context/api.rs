@@ -7,6 +7,8 @@ use trace::{AllocKind, HostEvent};
 use units::{Time, VirtAddr};
 
 const UNTIMED: &str = "left out, unless the preset has a figure for it";
+const OPERATOR: &str =
+    "fitted to Llama-3-8B at batch 4 with no protection (Yang, Sonji and Jog, ISPASS 2025)";
 /// An object that fills a big page gets big pages.
 const BIG_PAGE: u64 = 128 << 10;
 
@@ -22,6 +24,8 @@ params! {
         alloc_small: Time = key("api.alloc_small").within("0ps", "10s").or("0ps", UNTIMED),
         /// The time to allocate more.
         alloc_big: Time = key("api.alloc_big").within("0ps", "10s").or("0ps", UNTIMED),
+        /// Python's and its framework's own time for an operator, or for a launch from Triton or Numba.
+        operator: Time = key("host.operator_time").within("0ps", "1s").or("30.7us", OPERATOR),
         /// The time to record an event.
         event_record: Time = key("api.event_record").within("0ps", "10s").or("0ps", UNTIMED),
         /// The time to free less than 128KiB of device memory.
@@ -49,6 +53,7 @@ impl Api {
             HostEvent::CreateContext { .. } => params.create,
             HostEvent::DestroyContext { .. } => params.destroy,
             HostEvent::RecordEvent { .. } => params.event_record,
+            HostEvent::Operator => params.operator,
             HostEvent::LoadModule { .. } => params.module,
             HostEvent::Alloc { addr, bytes, kind: AllocKind::Device } if bytes < BIG_PAGE => {
                 small.insert(addr);

@@ -28,6 +28,8 @@ pub struct Surveyed {
     pub signature: u64,
     /// Whether a later launch has its signature.
     pub recurs: bool,
+    /// Whether it is modelled, and so alike throughout, and asks for more than L2 holds.
+    pub is_steady: bool,
 }
 
 #[derive(Debug, Default)]
@@ -94,7 +96,7 @@ impl Survey {
                 }
                 HostEvent::HostAccess { bytes, write, .. } => transfer(bytes, [None; 2], write),
                 HostEvent::Launch(ref launch) => {
-                    let bytes = trace.launch_bytes(launches);
+                    let bytes = trace.launch_bytes(launches, launch);
                     call.work = LEAST_WORK + bytes as f64;
                     call.signature = trace.signature(launches, launch)? ^ u64::from(device);
                     let memories = match used_by.entry(call.signature) {
@@ -103,11 +105,14 @@ impl Survey {
                             *new.insert(memories.used_by(trace, launches, launch)?)
                         }
                     };
+                    let requested = launch.model.as_ref().map_or(0, |model| model.bytes()[0]);
+                    call.is_steady = requested > trace.header.device.l2_bytes;
+                    let before = std::mem::replace(&mut previous, &launch.kernel);
                     launches += 1;
                     previous_launch = place;
                     Some(Likeness::Launch {
                         kernel: &launch.kernel,
-                        previous: std::mem::replace(&mut previous, &launch.kernel),
+                        previous: if call.is_steady { "" } else { before },
                         device,
                         resources: (launch.block, launch.registers, launch.shared_bytes),
                         sizes: [launch.blocks(), launch.warp_instructions, bytes].map(step),

@@ -1,6 +1,6 @@
 //! Keeps the statistics of a replay.
 
-use super::{Estimate, KernelStatistics, RunStatistics, energy};
+use super::{CallReport, Estimate, KernelStatistics, RunStatistics, energy};
 use crate::estimate::Quantity;
 use crate::system::System;
 use engine::{Statistic, StatisticName, Stats};
@@ -15,12 +15,16 @@ pub struct Report {
     pub stats: Stats,
     /// One for each kernel, with its launches summed.
     pub kernels: Vec<KernelReport>,
+    pub calls: Vec<CallReport>,
     pub estimate: Option<Estimate>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct KernelReport {
     pub name: String,
+    /// Whether its traffic comes from its operands, and not from its code.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub modelled: bool,
     pub stats: Stats,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub estimate: Option<Estimate>,
@@ -103,7 +107,13 @@ impl StatsCollector {
         let known = self.kernels.iter().position(|kernel| kernel.name == launch.kernel);
         let index = known.unwrap_or_else(|| {
             let name = launch.kernel.clone();
-            self.kernels.push(KernelReport { name, stats: Stats::default(), estimate: None });
+            let modelled = launch.model.is_some();
+            self.kernels.push(KernelReport {
+                name,
+                modelled,
+                stats: Stats::default(),
+                estimate: None,
+            });
             self.kernels.len() - 1
         });
         let counts =
@@ -204,9 +214,15 @@ impl StatsCollector {
             config.sm.clock.seconds(self.cycles + config.cycles(config.host.computation)),
         );
         stats.add(RunStatistics::FOOTPRINT_BYTES, system.outline.footprint);
+        if kernels.iter().any(|kernel| kernel.modelled) {
+            let duration = |stats: &Stats| stats.count(KernelStatistics::DURATION_CYCLES);
+            let modelled = kernels.iter().filter(|it| it.modelled).map(|it| duration(&it.stats));
+            let all = kernels.iter().map(|it| duration(&it.stats));
+            stats.set_ratio(RunStatistics::MODELLED_SHARE, modelled.sum(), all.sum());
+        }
         system.report_timelines(&mut stats);
         stats.add_hit_rates();
-        Report { stats, kernels, estimate: None }
+        Report { stats, kernels, calls: Vec::new(), estimate: None }
     }
 
     /// Gives the running kernels the traffic since the list last changed. Several share it by the

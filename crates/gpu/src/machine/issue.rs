@@ -14,7 +14,7 @@ use crate::system::{Job, Transfer};
 use engine::{Planner, Task};
 use secure::Suite;
 use trace::{AllocKind, CopyEnd, HostEvent, Launch};
-use units::{Cycles, Node, VirtAddr};
+use units::{Cycles, Node, Time, VirtAddr};
 
 /// An asynchronous copy of up to so much pageable memory to a GPU does not wait for its stream.
 const SMALL_COPY: u64 = 64 << 10;
@@ -24,9 +24,13 @@ impl<S: Suite> Machine<S> {
     pub(super) fn issue(&mut self) -> Result<Task, GpuError> {
         let (trace, device) = (self.trace.clone(), self.device);
         let event = &trace.events[self.next];
+        if self.collector.is_counting() {
+            self.profile.begin(&trace, self.next, self.is_in_graph, self.system.chip.engine.now());
+        }
         self.next += 1;
         let ready = self.pass_context(event)?;
-        let ready = self.hold(self.system.overhead(|added| added.before(event)), ready);
+        let overhead = self.system.overhead(|added| added.before(event));
+        let ready = self.hold(overhead.filter(|_| !self.is_in_graph), ready);
         let engine = &mut self.system.chip.engine;
         let wait = match *event {
             HostEvent::Launch(ref launch) => self.issue_launch(launch, ready),
@@ -97,6 +101,23 @@ impl<S: Suite> Machine<S> {
             }
             HostEvent::Synchronize { stream: None } => self.streams.on_device(device),
             HostEvent::DestroyContext { device } => self.streams.on_device(device as usize),
+            HostEvent::BeginGraph { stream } => {
+                let [arrived, returned] = self.call_launch(ready);
+                let engine = &mut self.system.chip.engine;
+                let tail = self.streams.tail(engine, device, stream);
+                let tail = engine.both(tail, arrived);
+                self.streams.push(engine, device, stream, tail);
+                self.is_in_graph = true;
+                returned
+            }
+            HostEvent::EndGraph => {
+                self.is_in_graph = false;
+                ready
+            }
+            HostEvent::CallSite { .. } => {
+                self.profile.site = Some(self.next - 1);
+                ready
+            }
             _ => ready,
         };
         let wait = self.system.chip.engine.both(wait, ready);
@@ -120,7 +141,8 @@ impl<S: Suite> Machine<S> {
         let device = self.device;
         let chip = &mut self.system.chip;
         let cost = self.context.call(event, &mut chip.backing.off_chip.auditor)?;
-        let api = chip.config().cycles(self.api.time(event));
+        let api = if self.is_in_graph { Time(0) } else { self.api.time(event) };
+        let api = chip.config().cycles(api);
         self.contexts += u64::from(matches!(event, HostEvent::CreateContext { .. }));
         self.api_cycles += api;
         let host = api + cost.host;
@@ -163,16 +185,22 @@ impl<S: Suite> Machine<S> {
     }
 
     fn issue_launch(&mut self, launch: &Launch, ready: Task) -> Task {
+        let [arrived, returned] =
+            if self.is_in_graph { [ready; 2] } else { self.call_launch(ready) };
+        let unit = Some((self.device, Unit::Kernels));
+        self.enqueue_in(launch.stream, &[self.device], Work::Launch(self.launches), arrived, unit);
+        self.launches += 1;
+        returned
+    }
+
+    /// Gives when a kernel or a graph reaches the GPU, and when the call returns.
+    fn call_launch(&mut self, ready: Task) -> [Task; 2] {
         let config = self.system.chip.config();
         let call = config.cycles(config.host.launch_call);
         let delay = self.system.overhead(|added| added.launch_delay).unwrap_or_default();
         let way = config.host.launch_latency - config.queued_launch_latency() + delay;
         let ready = self.hold(self.system.overhead(|added| added.launch), ready);
-        let arrived = self.system.chip.engine.wait(way, ready);
-        let unit = Some((self.device, Unit::Kernels));
-        self.enqueue_in(launch.stream, &[self.device], Work::Launch(self.launches), arrived, unit);
-        self.launches += 1;
-        self.system.chip.engine.wait(call, ready)
+        [way, call].map(|cycles| self.system.chip.engine.wait(cycles, ready))
     }
 
     fn issue_transfer(
@@ -192,6 +220,10 @@ impl<S: Suite> Machine<S> {
             (Some(true), _) => (self.device, Unit::ToGpu),
             (None, _) => (self.device, Unit::WithinGpus),
         };
+        if self.is_in_graph {
+            self.enqueue_in(stream, &[self.device], Work::Transfer(transfer), ready, Some(unit));
+            return ready;
+        }
         // The calling thread does the cipher's work itself, so it cannot go on.
         let overhead = to_gpu.and(self.system.overhead(|added| added.copy));
         let held = self.hold(overhead, ready);

@@ -8,6 +8,7 @@ mod energy;
 mod fast;
 mod issue;
 mod lanes;
+mod profile;
 mod sampling;
 mod statistics;
 mod streams;
@@ -18,6 +19,7 @@ mod writes;
 pub use collector::{KernelReport, Report};
 pub use energy::MemoryEnergyStatistics;
 pub use fast::Estimate;
+pub use profile::CallReport;
 pub use statistics::{KernelStatistics, RunStatistics};
 pub use usage::{BusyStatistics, TimeStatistics};
 
@@ -34,6 +36,7 @@ use collector::StatsCollector;
 use engine::{LatencyStatistics, Planner, Stats, Task};
 use fast::Estimator;
 use lanes::Units;
+use profile::Profile;
 use rustc_hash::FxHashMap;
 use sampling::Sample;
 use secure::{Suite, Timing};
@@ -63,6 +66,9 @@ pub struct Machine<S: Suite> {
     launches: usize,
     /// Whether that event has not been written yet.
     is_starved: bool,
+    /// Whether it is a graph's node, which takes none of the host's time.
+    is_in_graph: bool,
+    profile: Profile,
     streams: Streams,
     units: Units,
     writes: Writes,
@@ -131,6 +137,8 @@ impl<S: Suite> Machine<S> {
             writes: Writes::default(),
             allocations: BTreeMap::new(),
             staging: None,
+            profile: Profile::new(&trace),
+            is_in_graph: false,
             system,
             trace,
             next: 0,
@@ -233,6 +241,7 @@ impl<S: Suite> Machine<S> {
         let added = self.system.overhead(|added| added.context).unwrap_or_default();
         let context = config.sm.clock.seconds(config.cycles(config.host.context_time) + added);
         report.stats.set(RunStatistics::CONTEXT_SECONDS, self.contexts as f64 * context);
+        report.calls = self.profile.report(&self.trace, config.sm.clock, &mut report.stats);
         report.stats.set(RunStatistics::SAMPLE_FRACTION, self.sample.fraction);
         report
     }
@@ -293,6 +302,7 @@ impl<S: Suite> Machine<S> {
                 if engine.is_done(drained) {
                     self.account();
                     self.estimating(Self::thaw);
+                    self.profile.end(now);
                     if self.window + usize::from(is_counting) >= self.sample.windows.len() {
                         self.end = Some(now);
                         let chip = &mut self.system.chip;

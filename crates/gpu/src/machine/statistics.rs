@@ -61,12 +61,18 @@ statistics! {
         /// Set-up, copies, launches and kernels. The host's computation is left out, unless
         /// `host.computation` adds it.
         SECONDS: Seconds = "seconds",
-        /// The time of the calls to which a preset's `api.` keys give a cost
+        /// The time of the calls to which a preset's `api.` keys give a cost, and of a script's operators
         API_CYCLES: Cycles = "host.api_cycles",
         /// `host.api_cycles`, in seconds
         API_SECONDS: Seconds = "host.api_seconds",
         /// The time to make the program's contexts, which is not part of `seconds`
         CONTEXT_SECONDS: Seconds = "context_seconds",
+        /// The part of `seconds` before a script's first matrix product or executed kernel
+        LOADING_SECONDS: Seconds = "loading_seconds",
+        /// A script's operators, with its launches from Triton or Numba
+        OPERATORS: Count = "operators",
+        /// The part of `kernel_duration_seconds` that is modelled from operands, and not executed
+        MODELLED_SHARE: Share = "modelled_share",
         /// The most device and managed memory held at once
         FOOTPRINT_BYTES: Bytes = "footprint_bytes",
         /// The warp instructions that were counted, when the `sample.` keys choose some

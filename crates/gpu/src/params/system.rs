@@ -167,6 +167,8 @@ params! {
         launches: String = key("sample.launches").or("", "all of them"),
         /// Counts only what lies between cudaProfilerStart and cudaProfilerStop, if the program calls them.
         region: bool = key("sample.region").or("true", "CUDA's profilers"),
+        /// Counts only what lies in the NVTX ranges of this name.
+        range: String = key("sample.range").or("", "all of the program"),
         /// The equal parts into which the timeline statistics split the run.
         timeline: u32 = key("timeline.parts").within("0", "32").or("0", "none"),
     }

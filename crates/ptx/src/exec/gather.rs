@@ -3,16 +3,20 @@
 use super::Launch;
 use super::memory::{Spaces, read, write};
 use crate::Texture;
-use crate::program::{Gather, LaneFault, Outcome, Pc, Port};
+use crate::program::{Gather, LaneFault, Outcome, Pc, Port, Row};
 use crate::registers::{Mask, Registers};
 use crate::types::StateSpace;
-use trace::{OpClass, RunEnding, RunRecorder, Space, word_passes};
+use trace::{OpClass, RunEnding, RunRecorder, Space, WARP_SIZE, row_passes, word_passes};
 use units::VirtAddr;
 
 struct Recorded<'a, 's, 'l, 'm> {
     spaces: &'a mut Spaces<'s, 'l, 'm>,
     shared_words: Vec<u32>,
+    /// The numbers of the rows in shared memory, by lane.
+    shared_rows: [Option<u32>; WARP_SIZE],
 }
+
+const ROW: u64 = size_of::<Row>() as u64;
 
 #[inline(never)]
 pub(super) fn run(
@@ -22,7 +26,7 @@ pub(super) fn run(
     recorder: &mut RunRecorder,
     spaces: &mut Spaces<'_, '_, '_>,
 ) -> Outcome {
-    let mut port = Recorded { spaces, shared_words: Vec::new() };
+    let mut port = Recorded { spaces, shared_words: Vec::new(), shared_rows: [None; WARP_SIZE] };
     (gather.run)(registers, lanes, &mut port)?;
     let Launch { coalescer, .. } = port.spaces.launch;
     if !coalescer.fits() {
@@ -30,7 +34,8 @@ pub(super) fn run(
         return Err(LaneFault { lane: lanes.trailing_zeros() as usize, problem });
     }
     if coalescer.is_empty() {
-        recorder.on_chip(pc, OpClass::Shared, word_passes(&mut port.shared_words));
+        let passes = word_passes(&mut port.shared_words).max(row_passes(&port.shared_rows));
+        recorder.on_chip(pc, OpClass::Shared, passes);
     } else {
         recorder.access(pc, (gather.kind, Space::Global), (coalescer.finish(), 0));
     }
@@ -42,6 +47,7 @@ pub(super) fn run(
 }
 
 impl Recorded<'_, '_, '_, '_> {
+    #[inline(always)]
     fn touch(
         &mut self,
         lane: usize,
@@ -52,6 +58,7 @@ impl Recorded<'_, '_, '_, '_> {
         let (space, addr) = space.resolve(addr);
         self.spaces.check(space, lane, addr, size)?;
         match space {
+            StateSpace::Shared if size == ROW => self.shared_rows[lane] = Some((addr / ROW) as u32),
             StateSpace::Shared => self.shared_words.push(addr as u32 / 4),
             StateSpace::Global => {
                 let Launch { coalescer, global, counts, .. } = self.spaces.launch;
@@ -78,6 +85,10 @@ impl Port for Recorded<'_, '_, '_, '_> {
         value: u64,
     ) -> Outcome {
         self.touch(lane, space, addr, size).map(|bytes| write(bytes, 0, size as usize, value))
+    }
+
+    fn row(&mut self, lane: usize, space: StateSpace, addr: u64) -> Outcome<&mut Row> {
+        self.touch(lane, space, addr, ROW).map(|bytes| bytes.try_into().expect("it is as long"))
     }
 
     fn texture(&self, lane: usize, object: u64) -> Outcome<Texture> {

@@ -145,6 +145,7 @@ impl Spaces<'_, '_, '_> {
     }
 
     /// The bytes of an access that has passed [`Self::check`].
+    #[inline]
     pub fn checked(&mut self, space: StateSpace, lane: usize, addr: u64, size: u64) -> &mut [u8] {
         let (bytes, base, stride) = self.storage(space, addr);
         &mut bytes[(addr - base) as usize + lane * stride..][..size as usize]

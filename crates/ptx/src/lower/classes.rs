@@ -21,7 +21,7 @@ pub fn refine(class: OpClass, text: &Instruction, action: &Action) -> OpClass {
     match (action, words().next().unwrap_or_default()) {
         (Action::Memory(op), _) if op.space == StateSpace::Param => OpClass::Parameter,
         (Action::Memory(op), _) => op.space.on_chip().unwrap_or(access(op.kind)),
-        (Action::Gather(gather), _) if class != OpClass::Copy => access(gather.kind),
+        (Action::Gather(gather), _) if class == OpClass::Simple => access(gather.kind),
         (Action::Barrier(_), _) => OpClass::Barrier,
         (Action::Compute(_), "mov" | "cvta") if !is_special => OpClass::Move,
         (_, "and" | "or" | "xor" | "not") if has("pred") => OpClass::Move,

@@ -4,7 +4,7 @@
 
 use super::decoder::{Decoder, Symbol};
 use super::mbarrier;
-use crate::program::{Action, Gather, Outcome, Port};
+use crate::program::{Action, Gather, Outcome, Port, Row};
 use crate::syntax::Operand;
 use crate::types::{StateSpace, Type};
 use trace::{AccessKind, OpClass};
@@ -95,6 +95,11 @@ fn bulk<'a>(
 
 /// Writes `size` bytes, of which the first `taken` come from the source.
 fn copy(port: &mut dyn Port, lane: usize, to: End, from: End, size: u64, taken: u64) -> Outcome {
+    if size == size_of::<Row>() as u64 && (taken == 0 || taken == size) {
+        let row = if taken == 0 { Row::default() } else { *port.row(lane, from.0, from.1)? };
+        *port.row(lane, to.0, to.1)? = row;
+        return Ok(());
+    }
     let piece = if taken.is_multiple_of(4) { 4 } else { 1 };
     (0..size).step_by(piece as usize).try_for_each(|offset| {
         let value = match offset < taken {

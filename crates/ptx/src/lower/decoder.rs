@@ -2,7 +2,7 @@
 
 use super::scope::{Name, Scope, append};
 use super::{Linker, bits, classes, collective, compare, control, convert, copies, float, half};
-use super::{images, integer, matrix, mbarrier, memory, moves, packed};
+use super::{fragments, images, integer, mbarrier, memory, mma, moves, packed, wmma};
 use crate::program::{Action, Inst, Special};
 use crate::registers::{Reg, Registers};
 use crate::syntax::{Instruction, Operand, Variable};
@@ -96,7 +96,9 @@ impl<'d, 'a> Decoder<'d, 'a> {
             "cp" => return copies::decode(self),
             "mbarrier" => return mbarrier::decode(self),
             "createpolicy" => memory::policy(self),
-            "wmma" => return matrix::decode(self),
+            "wmma" => return wmma::decode(self),
+            "mma" => return mma::decode(self),
+            "ldmatrix" | "stmatrix" | "movmatrix" => return fragments::decode(self),
             "bar" | "barrier" | "shfl" | "vote" | "match" | "redux" | "activemask" | "elect" => {
                 return collective::decode(self);
             }
@@ -159,6 +161,18 @@ impl<'d, 'a> Decoder<'d, 'a> {
         let (reg, number) = self.register(operand.name()?, true)?;
         self.writes.push(number);
         Some(reg)
+    }
+
+    /// The low and the high half of a 128-bit register.
+    pub fn halves(&mut self, operand: &'a Operand, is_written: bool) -> Option<[Reg; 2]> {
+        let name = operand.name()?;
+        let Name::Register(brace, None) = self.scope.find(name)? else { return None };
+        let (halves, number) = *self.scope.pairs.entry((brace, name)).or_insert_with(|| {
+            let halves = [(); 2].map(|()| self.linker.register(true));
+            (halves, self.linker.numbered(halves[0]).1)
+        });
+        if is_written { &mut self.writes } else { &mut self.reads }.push(number);
+        Some(halves)
     }
 
     /// `a` or `a|b`.

@@ -12,19 +12,19 @@ const NAN_16: u64 = 0x7fff;
 pub fn widen(ty: Type, bits: u64, ftz: bool) -> f64 {
     match (ty.kind, ty.bits) {
         (Kind::BFloat, _) => f32::from_bits((bits as u32) << 16).into(),
-        (_, 16) => {
-            let (exponent, fraction) = ((bits >> 10 & 31) as i32, (bits & 1023) as f64);
-            let magnitude = match exponent {
-                0 => fraction * power_of_two(-24),
-                31 if fraction == 0.0 => f64::INFINITY,
-                31 => f64::NAN,
-                _ => (1024.0 + fraction) * power_of_two(exponent - 25),
-            };
-            if bits & 0x8000 == 0 { magnitude } else { -magnitude }
-        }
+        (_, 16) => half_to_single(bits as u32).into(),
         (_, 32) => flush(f32::from_bits(bits as u32), ftz).into(),
         _ => f64::from_bits(bits),
     }
+}
+
+/// The low half of `bits`, without branches, so that it can be vectorised.
+#[inline(always)]
+pub fn half_to_single(bits: u32) -> f32 {
+    const REBIAS: f32 = f32::from_bits((127 + 112) << 23);
+    let finite = (f32::from_bits((bits & 0x7fff) << 13) * REBIAS).to_bits();
+    let special = if bits & 0x7c00 == 0x7c00 { 0x7f80_0000 } else { 0 };
+    f32::from_bits(finite | special | (bits & 0x8000) << 16)
 }
 
 pub fn narrow(ty: Type, value: f64, round: Round) -> u64 {

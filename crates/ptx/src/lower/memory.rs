@@ -13,7 +13,8 @@ use trace::AccessKind;
 type Update = Box<dyn Fn(u64, u64, u64) -> u64 + Send + Sync>;
 
 pub fn decode<'a>(d: &mut Decoder<'_, 'a>) -> Option<Action> {
-    let ty = d.ty()?;
+    let is_128 = matches!(d.name, "ld" | "ldu" | "st") && d.flag("b128");
+    let ty = if is_128 { Type::U64 } else { d.ty()? };
     let stated = d.take(StateSpace::parse);
     let order = d.one_of(&["volatile", "relaxed", "acquire", "release", "acq_rel"]);
     // L1 is not coherent, so a load that must see other SMs' stores skips it.
@@ -48,9 +49,15 @@ pub fn decode<'a>(d: &mut Decoder<'_, 'a>) -> Option<Action> {
         (None, StateSpace::Frame) => StateSpace::Local,
         _ => stated.unwrap_or(symbol.space),
     };
-    let register =
-        |value| if kind == AccessKind::Store { d.source(value, ty) } else { d.destination(value) };
-    let values = values.iter().map(register).collect::<Option<Vec<_>>>()?;
+    let is_store = kind == AccessKind::Store;
+    let values = match values {
+        [whole] if is_128 => d.halves(whole, !is_store)?.into(),
+        _ => {
+            let register =
+                |value| if is_store { d.source(value, ty) } else { d.destination(value) };
+            values.iter().map(register).collect::<Option<Vec<_>>>()?
+        }
+    };
     let atomic = match kind {
         AccessKind::Atomic => {
             // A cache policy may follow them.

@@ -12,6 +12,7 @@ use units::set_bits;
 pub fn decode(d: &mut Decoder<'_, '_>) -> Option<Action> {
     let [to, from] = d.operands else { return None };
     let compute = match (d.name, to, from) {
+        ("mov", ..) if d.flag("b128") => move_128(d, to, from)?,
         ("isspacep", ..) => {
             let space = d.take(StateSpace::parse)?;
             let (to, [from]) = d.registers(Type::U64)?;
@@ -41,6 +42,29 @@ pub fn decode(d: &mut Decoder<'_, '_>) -> Option<Action> {
         },
     };
     Some(Action::Compute(compute))
+}
+
+/// Each side is one register, two of 64 bits or four of 32.
+fn move_128<'a>(d: &mut Decoder<'_, 'a>, to: &'a Operand, from: &'a Operand) -> Option<Compute> {
+    let mut parts = |operand: &'a Operand, is_written| match operand {
+        Operand::Vector(parts) if matches!(parts.len(), 2 | 4) => {
+            let ty = if parts.len() == 2 { Type::U64 } else { Type::U32 };
+            let part = |name| if is_written { d.destination(name) } else { d.source(name, ty) };
+            parts.iter().map(part).collect()
+        }
+        whole => d.halves(whole, is_written).map(Vec::from),
+    };
+    let (from, to) = (parts(from, false)?, parts(to, true)?);
+    Some(Box::new(move |registers, lanes| {
+        for lane in set_bits(lanes) {
+            let append =
+                |all: u128, &reg| all << (128 / from.len()) | u128::from(registers.lane(reg, lane));
+            let value = from.iter().rfold(0, append);
+            for (index, &reg) in to.iter().enumerate() {
+                registers.set_lane(reg, lane, (value >> (index * 128 / to.len())) as u64);
+            }
+        }
+    }))
 }
 
 fn timer(operand: &Operand) -> Option<Timer> {

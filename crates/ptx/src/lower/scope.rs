@@ -13,6 +13,8 @@ pub struct Scope<'a> {
     pub exit: Pc,
     /// The registers met so far and their numbers, by the brace that declares them and their name.
     pub registers: FxHashMap<(usize, &'a str), (Reg, u32)>,
+    /// Likewise for those of 128 bits, which are two of 64.
+    pub pairs: FxHashMap<(usize, &'a str), ([Reg; 2], u32)>,
     pub temporaries: Temporaries<'a>,
     /// The carry flag, once an instruction needs it.
     pub carry: Option<(Reg, u32)>,
@@ -71,6 +73,7 @@ impl<'a> Scope<'a> {
             frame,
             exit,
             registers,
+            pairs: FxHashMap::default(),
             temporaries: Temporaries::new(function),
             carry: None,
             allocated: None,

@@ -19,7 +19,7 @@ pub struct Temporaries<'a> {
 }
 
 /// These read other lanes, even idle ones.
-const COLLECTIVES: [&str; 5] = ["shfl", "vote", "match", "redux", "wmma"];
+const COLLECTIVES: [&str; 7] = ["shfl", "vote", "match", "redux", "wmma", "mma", "movmatrix"];
 
 impl<'a> Temporaries<'a> {
     pub fn new(function: &'a Function) -> Self {

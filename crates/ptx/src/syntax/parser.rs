@@ -182,7 +182,8 @@ impl<'a> Parser<'a> {
         let own = attributes.split(|word| *word == "ptr").next().unwrap_or_default();
         let vector = own.iter().find_map(|word| word.strip_prefix('v')?.parse::<u8>().ok());
         let ty = own.iter().find_map(|word| Type::parse(word));
-        let element = u64::from(ty.map_or(8, Type::bytes)) * u64::from(vector.unwrap_or(1));
+        let untyped = if own.contains(&"b128") { 16 } else { 8 };
+        let element = u64::from(ty.map_or(untyped, Type::bytes)) * u64::from(vector.unwrap_or(1));
         let stated = own.windows(2).find(|pair| pair[0] == "align");
         let align = stated.and_then(|pair| pair[1].parse().ok()).unwrap_or(element);
         let numbered = self.eat(Mark('<'));

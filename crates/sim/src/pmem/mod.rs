@@ -145,6 +145,7 @@ impl Experiment<'_> {
             config: self.plan.values(scheme)?,
             stats: machine.report(),
             kernels: Vec::new(),
+            calls: Vec::new(),
             findings: None,
             timeline: None,
             estimate: None,

@@ -16,6 +16,8 @@ const LONGEST_COMPANY: u32 = 256;
 /// The work before a sample that is timed too, over the sample's own.
 const LEAD_UP: f64 = 1.5;
 const MANY_WAVES: u64 = 32;
+/// Assumed: the deviation of a steady launch's only sample, as a share.
+const STEADY_ERROR: f64 = 0.025;
 
 impl Estimator {
     pub(super) fn sample(&self, work: f64, mut grown: Reading) -> Sample {
@@ -111,6 +113,8 @@ impl<S: Suite> Machine<S> {
         let mut sample = estimator.sample(estimator.survey.call(id).work, measured.grown);
         sample.growth.set_time(duration * (sample.growth.elapsed() / whole).min(1.0), duration);
         sample.error = measured.variance.sqrt() / duration;
+        let is_steady = self.is_steady(estimator, id);
+        sample.error = sample.error.max(if is_steady { STEADY_ERROR } else { 0.0 });
         let unstaged = measured.staged.map_or(0, |staged| (now - staged).0);
         sample.timing = Timing {
             queued: call.queued.0 as f64 / duration,
@@ -129,6 +133,15 @@ impl<S: Suite> Machine<S> {
         let (intervals, stride) = estimator.class(id).series.measure(sample, whole_run);
         intervals.iter().for_each(|it| estimator.ledger.add(self.kernel_name(id), it));
         estimator.postpone(id, stride);
+        if is_steady {
+            let due = std::mem::replace(&mut estimator.class(id).due, u32::MAX);
+            estimator.due.remove(&due);
+        }
+    }
+
+    /// Whether one sample will do. Nothing that came before can change such a launch by much.
+    pub(super) fn is_steady(&self, estimator: &Estimator, id: u32) -> bool {
+        estimator.survey.call(id).is_steady && self.system.has_only_caches()
     }
 
     /// A pageable copy's call returns.
@@ -174,6 +187,7 @@ impl<S: Suite> Machine<S> {
             let follows =
                 id >= previous_launch && survey.call(previous_launch).work <= LEAD_UP * work;
             (follows || work_before - survey.call(id).work_before <= LEAD_UP * work)
+                && !self.is_steady(estimator, due)
                 && launch.blocks() < MANY_WAVES * self.block_slots(launch)
         })
     }

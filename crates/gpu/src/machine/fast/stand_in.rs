@@ -133,7 +133,9 @@ impl<S: Suite> Machine<S> {
         let call = estimator.survey.call(id);
         let between =
             |later| estimator.survey.call(later).work_before - call.work_before - call.work;
-        later.is_none_or(|later| between(later) >= self.warming_work())
+        later.is_none_or(|later| {
+            self.is_steady(estimator, later) || between(later) >= self.warming_work()
+        })
     }
 
     fn warm_launch(&mut self, estimator: &mut Estimator, id: u32, ceiling: Ceiling) -> Warmed {
@@ -174,7 +176,12 @@ impl<S: Suite> Machine<S> {
         };
         let shares = self.shares(launch, call.device);
         let mut readers = vec![BlockReader::untimed(&trace, number, launch); shares.len()];
-        for index in 0..shares.iter().map(|share| share.blocks).max().unwrap_or(0) {
+        let blocks = shares.iter().map(|share| share.blocks).max().unwrap_or(0);
+        // A model's blocks share little, so the last that fill L2 leave it as all of them would.
+        let l2 = self.system.chip.config().l2.size.0 as f64;
+        let model = launch.model.as_ref().filter(|_| self.system.has_only_caches());
+        let remembered = model.map_or(1.0, |model| l2 / model.bytes()[0] as f64);
+        for index in blocks.saturating_sub((blocks as f64 * remembered).ceil() as u64)..blocks {
             for (share, reader) in shares.iter().zip(&mut readers).filter(|it| index < it.0.blocks)
             {
                 let block = Unread::new(self.system.chip.config(), launch, share, index, reader);

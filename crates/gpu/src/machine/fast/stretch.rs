@@ -57,7 +57,8 @@ impl<S: Suite> Machine<S> {
             }
             None => 1,
         };
-        if all / unit >= FEWEST_SAMPLES * (settling + RESERVE) && estimator.stretch.is_none() {
+        let fewest = if self.is_steady(estimator, id) { 2 } else { FEWEST_SAMPLES };
+        if all / unit >= fewest * (settling + RESERVE) && estimator.stretch.is_none() {
             let series = Series::new(all / unit);
             estimator.stretch = Some(Stretch {
                 call: id,
@@ -99,8 +100,11 @@ impl<S: Suite> Machine<S> {
                     .collect();
                 let room =
                     now.iter().zip(&paces).filter_map(|(now, &pace)| now.left.checked_div(pace));
-                let units =
-                    room.min().unwrap_or(0).saturating_sub(stretch.settling + RESERVE).min(stride);
+                let room = room.min().unwrap_or(0);
+                let units = match self.is_steady(estimator, id) {
+                    true => room.saturating_sub(1),
+                    false => room.saturating_sub(stretch.settling + RESERVE).min(stride),
+                };
                 has_passed = units > 0;
                 if has_passed {
                     self.pass_units(estimator, &mut stretch, &paces, units, work)?;
@@ -130,7 +134,8 @@ impl<S: Suite> Machine<S> {
         self.freeze(estimator);
         let first = self.system.changes();
         for left in (0..units).rev() {
-            let is_far = left as f64 * unit_work >= self.warming_work();
+            let is_far = left as f64 * unit_work >= self.warming_work()
+                || self.is_steady(estimator, stretch.call);
             let before = self.system.changes();
             let (work, is_whole) = self.pass_unit(stretch, paces, unit_work, is_far)?;
             estimator.untimed_work += work;

@@ -1,0 +1,144 @@
+"""Each case runs on the GPU and on the CPU, and compares them. It prints the names that pass."""
+
+import copy
+import io
+import sys
+
+import torch
+import transformers
+from torch import nn
+from torch.nn import functional
+from torch.testing import assert_close
+from torch.utils.checkpoint import checkpoint
+
+
+def same_step(model, *inputs, pick=lambda output: output):
+    outcomes = []
+    for each, device in (copy.deepcopy(model).cuda(), "cuda"), (model, "cpu"):
+        torch.manual_seed(1)
+        output = pick(each(*(tensor.to(device) for tensor in inputs)))
+        assert output.device.type == device
+        output.square().mean().backward()
+        outcomes.append([output, *(it.grad for it in each.parameters()), *each.buffers()])
+    assert_close(*outcomes, check_device=False, atol=1e-3, rtol=1e-3)
+
+
+def language_model():
+    sizes = {"hidden_size": 64, "intermediate_size": 128, "num_hidden_layers": 2}
+    heads = {"num_attention_heads": 4, "num_key_value_heads": 2}
+    model = transformers.LlamaForCausalLM(
+        transformers.LlamaConfig(vocab_size=500, **sizes, **heads)
+    )
+    prompt = torch.randint(500, (2, 6))
+    for samples in False, True:
+        tokens = []
+        for device in "cpu", "cuda":
+            torch.manual_seed(2)
+            how = {"max_new_tokens": 5, "do_sample": samples, "pad_token_id": 0}
+            tokens.append(model.to(device).generate(prompt.to(device), **how).tolist())
+        assert tokens[0] == tokens[1]
+
+
+def resnet():
+    config = transformers.ResNetConfig(
+        layer_type="basic", depths=[1, 1], hidden_sizes=[8, 16], embedding_size=8
+    )
+    model = transformers.ResNetForImageClassification(config)
+    same_step(model, torch.randn(4, 3, 32, 32), pick=lambda output: output.logits)
+
+
+def recurrent_layers():
+    for layer in nn.LSTM, nn.GRU:
+        same_step(layer(8, 16, 2), torch.randn(5, 3, 8), pick=lambda output: output[0])
+
+
+def attention():
+    for dtype, error in (torch.float16, 0.02), (torch.float32, 1e-4):
+        for queries, keys, causal, dropout in (
+            (16, 16, True, 0),
+            (1, 300, False, 0),
+            (5, 9, False, 0.3),
+        ):
+            shapes = (4, queries), (2, keys), (2, keys)
+            given = [
+                torch.randn(2, *shape, 32).to(dtype).float().requires_grad_() for shape in shapes
+            ]
+            outcomes = []
+            for tensors in given, [each.to("cuda", dtype) for each in given]:
+                torch.manual_seed(3)
+                how = {"is_causal": causal, "dropout_p": dropout, "enable_gqa": True}
+                output = functional.scaled_dot_product_attention(*tensors, **how).float().cpu()
+                outcomes.append([output, *torch.autograd.grad(output.square().sum(), given)])
+            assert_close(*outcomes, atol=error, rtol=error)
+
+
+def results_that_host_code_reads():
+    values = torch.tensor([3.0, 1, 3, 0])
+    checks = [torch.unique, torch.nonzero, torch.fft.fft, lambda x: x[x > 1], lambda x: 2**x]
+    checks += [lambda x: torch.equal(x, x + 1), lambda x: torch.linalg.inv(x.view(2, 2))]
+    for check in checks:
+        assert_close(check(values.cuda()), check(values), check_device=False)
+
+
+def mixed_precision():
+    torch.backends.cudnn.enabled = True
+    model = nn.Sequential(
+        nn.Conv2d(3, 8, 3), nn.BatchNorm2d(8), nn.Flatten(), nn.Linear(288, 8)
+    ).cuda()
+    optimiser = torch.optim.AdamW(model.parameters(), 0.01)
+    scaler = torch.amp.GradScaler(init_scale=16)
+    images, labels = torch.randn(8, 3, 8, 8, device="cuda"), torch.arange(8, device="cuda")
+    losses = []
+    for _ in range(3):
+        optimiser.zero_grad()
+        with torch.autocast("cuda"):
+            loss = functional.cross_entropy(model(images), labels)
+        scaler.scale(loss).backward()
+        scaler.step(optimiser)
+        scaler.update()
+        losses.append(loss.item())
+    assert losses[2] < losses[0] / 2
+
+
+def graph():
+    model = nn.Sequential(nn.Linear(8, 8), nn.ReLU()).cuda()
+    given = torch.zeros(4, 8, device="cuda")
+    model(given)
+    captured = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(captured):
+        output, noise = model(given), torch.rand(2, device="cuda")
+    for _ in range(2):
+        before = noise.clone()
+        given.copy_(torch.randn(4, 8))
+        captured.replay()
+        assert_close(output, model(given))
+        assert not torch.equal(noise, before)
+
+
+def checkpointed_dropout():
+    ones = torch.ones(100, device="cuda", requires_grad=True)
+    output = checkpoint(lambda x: functional.dropout(x * x), ones, use_reentrant=False)
+    output.sum().backward()
+    assert torch.equal(ones.grad, 2 * output)
+
+
+def saving():
+    tensor, file = torch.randn(3, 5, device="cuda").t(), io.BytesIO()
+    torch.save(tensor, file)
+    file.seek(0)
+    assert_close(torch.load(file), tensor)
+
+
+def refusal():
+    try:
+        torch.batch_norm_stats(torch.ones(2, 2, device="cuda"), 0.1)
+    except NotImplementedError as error:
+        assert "aten::batch_norm_stats" in str(error)
+    else:
+        raise AssertionError
+
+
+torch.manual_seed(0)
+for name in sys.argv[1:]:
+    globals()[name]()
+    print(name)

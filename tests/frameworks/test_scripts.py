@@ -63,6 +63,7 @@ def test_a_scripts_own_kernels_are_executed(script, kernels):
     assert not result.failures
     found = result.document["runs"][0]["kernels"]
     assert not any(it.get("modelled") for it in found)
+    assert result.stats("none")["launches"] < 10
     assert all(name in it["name"] for name, it in zip(kernels, found, strict=True))
 
 
@@ -166,9 +167,7 @@ def test_a_script_runs_as_python_would_run_it_under_any_interpreter(tmp_path):
     venv.create(tmp_path / "plain")
     python = tmp_path / "plain/bin/python"
     written(tmp_path, "WORD = 'né'", "beside.py")
-    text = (
-        f"\ufeff{PREAMBLE}import beside\nprint(__name__, beside.WORD, sys.argv[1:], sys.prefix)\n"
-    )
+    text = f"\ufeff{PREAMBLE}import beside, os\nos.fork() or sys.exit()\nos.wait()\nprint(__name__, beside.WORD, sys.argv[1:], sys.prefix)\n"
     script = written(tmp_path, text.replace("\n", "\r\n"), "my $script.PY")
     printed = run(script, args=["-x", "a b"], python=python)[1]
     assert printed == f"__main__ né ['-x', 'a b'] {tmp_path / 'plain'}\n"

@@ -58,6 +58,11 @@ if __name__ == "__main__":
         a, b = torch.randn(100, 144).to(dtype) / 12, torch.randn(144, 80).to(dtype)
         product = multiply(a.cuda(), b.cuda()).cpu().float()
         torch.testing.assert_close(product, a.float() @ b.float(), atol=error, rtol=error)
+    choices = [triton.Config({"ROWS": rows}) for rows in (16, 32)]
+    tuned = triton.autotune(choices, ["m"])(matmul)
+    c = torch.empty(16, 80, device="cuda")
+    tuned[1, 3](a.cuda(), b.cuda(), c, 16, 80, 144, COLUMNS=32, STEP=16)
+    torch.testing.assert_close(c.cpu(), a[:16] @ b, atol=4e-3, rtol=4e-3)
     q, k, v = torch.randn(3, 2, 128, 64).half()
     expected = torch.nn.functional.scaled_dot_product_attention(q.float(), k.float(), v.float())
     actual = attend(q.cuda(), k.cuda(), v.cuda()).cpu().float()

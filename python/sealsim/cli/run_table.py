@@ -49,16 +49,21 @@ def show_baselines(output: Output, document: Document) -> None:
 
 
 def _print_cautions(output: Output, run: Document) -> None:
-    if notes := diagnosis.size_notes(run):
+    is_script, config = advice.is_script(run), run["config"]
+    # A script's small kernels mislead only where memory is what is protected.
+    if (not is_script or config["threat.memory"]) and (notes := diagnosis.size_notes(run)):
         output.paragraph(f"\n{' '.join(notes)}")
-    if advice.is_script(run):
-        share = run["stats"].get(declared("modelled_share"), 0)
+    if share := run["stats"].get(declared("modelled_share")):
         output.paragraph(
             f"\nOf the kernels' time, {share:.0%} is modelled from operands and {1 - share:.0%} is "
-            f"executed. Each operator takes the host {run['config']['host.operator_time']} "
-            f"(host.operator_time). The script was shown compute capability {CAPABILITY / 10}."
+            "executed."
         )
-    elif run["config"].get("host.computation") == "0ps":
+    if is_script:
+        output.paragraph(
+            f"\nEach operator takes the host {config['host.operator_time']} (host.operator_time). "
+            f"The script was shown compute capability {CAPABILITY / 10}, so it used no wgmma."
+        )
+    elif config.get("host.computation") == "0ps":
         output.line(
             "\nThe host's own computation is left out. --set host.computation=TIME adds it."
         )

@@ -2,6 +2,7 @@
 
 import enum
 import functools
+import os
 import sys
 import sysconfig
 from collections.abc import Iterable, Iterator
@@ -58,7 +59,7 @@ def _classify(file: str) -> tuple[_Owner, str]:
         if part in _INSTALLED and depth < len(path.parts):
             owner = _Owner.FRAMEWORK if path.parts[depth] in _FRAMEWORKS else _Owner.LIBRARY
             return owner, f"{path.parts[depth]}/{path.name}"
-    is_generated = not path.is_file() or "inductor" in path.parts
-    folders = (Path(__file__).parent, sysconfig.get_path("stdlib"))
-    is_hidden = is_generated or any(path.is_relative_to(folder) for folder in folders)
+    compiled = os.environ["TORCHINDUCTOR_CACHE_DIR"]
+    folders = (Path(__file__).parent, sysconfig.get_path("stdlib"), compiled)
+    is_hidden = not path.is_file() or any(path.is_relative_to(folder) for folder in folders)
     return _Owner.FRAMEWORK if is_hidden else _Owner.USER, path.name

@@ -3,16 +3,18 @@
 import faulthandler
 import functools
 import json
+import os
 import runpy
+import signal
 import sys
 import threading
 import time
 import traceback
 from pathlib import Path
 from types import ModuleType
-from typing import IO, Any
+from typing import IO
 
-from . import native, places
+from . import compilers, native, places
 from .imports import AfterImport
 
 #: These hold NVIDIA's own runtime, which needs the driver's private interface.
@@ -28,12 +30,20 @@ def main() -> None:
     sys.modules.update(dict.fromkeys(_CLOSED))  # type: ignore[arg-type]
     native.begin_script(places.note)
     adapt_torch = functools.partial(_adapt_torch, skips_values=options["skip_values"])
-    hooks = {"torch": adapt_torch, "torchvision": adapt_torch}
-    AfterImport({**hooks, "numba.cuda.cudadrv.driver": _adapt_numba}).install()
+    hooks = {
+        "torch": adapt_torch,
+        "torchvision": adapt_torch,
+        "triton.testing": compilers.adapt_triton,
+        "numba.cuda.cudadrv.driver": compilers.adapt_numba,
+    }
+    AfterImport(hooks).install()
     # It stays open until the process ends, which may be where it hangs.
     _watch(Path(options["hang"]).open("w"), options["timeout"], options["idle"])  # noqa: SIM115
     try:
         runpy.run_path(sys.argv[0], run_name="__main__")
+    except KeyboardInterrupt:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        signal.raise_signal(signal.SIGINT)
     except Exception as error:
         Path(options["failure"]).write_text(explain(error), "utf-8", "replace")
         sys.stdout.flush()
@@ -58,27 +68,29 @@ def explain(error: BaseException) -> str:
 
 def _watch(report: IO[str], timeout: float | None, idle: float) -> None:
     """faulthandler's timer ends even a process whose interpreter is stuck."""
+    deadline = time.monotonic() + (timeout or idle)
 
-    def restart_while_active() -> None:
-        last = None
+    def start() -> None:
+        left = max(deadline - time.monotonic(), 0.001)
+        faulthandler.dump_traceback_later(left, file=report, exit=True)
+
+    def postpone_while_active() -> None:
+        nonlocal deadline
+        last = native.activity()
         while True:
-            if (now := native.activity()) != last:
-                last = now
-                faulthandler.dump_traceback_later(idle, file=report, exit=True)
             time.sleep(min(1, idle / 4))
+            if (now := native.activity()) != last:
+                last, deadline = now, time.monotonic() + idle
+                start()
 
-    if timeout:
-        faulthandler.dump_traceback_later(timeout, file=report, exit=True)
-    else:
-        threading.Thread(target=restart_while_active, daemon=True).start()
+    start()
+    # A forked child would lack the timer's thread, and wait for it at exit.
+    os.register_at_fork(before=faulthandler.cancel_dump_traceback_later, after_in_parent=start)
+    if not timeout:
+        threading.Thread(target=postpone_while_active, daemon=True).start()
 
 
 def _adapt_torch(module: ModuleType, skips_values: bool) -> None:
     from . import pytorch
 
     pytorch.adapt(module.__name__, skips_values)
-
-
-def _adapt_numba(driver: Any) -> None:
-    """Its machine code then holds its PTX."""
-    driver._Linker.__init__ = functools.partialmethod(driver._Linker.__init__, lineinfo=True)

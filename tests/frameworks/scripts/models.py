@@ -80,6 +80,11 @@ def results_that_host_code_reads():
         assert_close(check(values.cuda()), check(values), check_device=False)
 
 
+def counting_integers():
+    experts = torch.tensor([0, 3, 3, 1], dtype=torch.int32, device="cuda")
+    assert_close(experts.histc(4, 0, 3).cpu(), torch.tensor([1, 1, 0, 2], dtype=torch.int32))
+
+
 def mixed_precision():
     torch.backends.cudnn.enabled = True
     model = nn.Sequential(

@@ -25,7 +25,7 @@ params! {
         /// The time to allocate more.
         alloc_big: Time = key("api.alloc_big").within("0ps", "10s").or("0ps", UNTIMED),
         /// Python's and its framework's own time for an operator, or for a launch from Triton or Numba.
-        operator: Time = key("host.operator_time").within("0ps", "1s").or("30.7us", OPERATOR),
+        operator: Time = key("host.operator_time").within("0ps", "1s").or("31us", OPERATOR),
         /// The time to record an event.
         event_record: Time = key("api.event_record").within("0ps", "10s").or("0ps", UNTIMED),
         /// The time to free less than 128KiB of device memory.

@@ -101,7 +101,7 @@ def _submit(
     name: str, read: list[Tensor], written: Tensor, product: Mapping[str, object] | None
 ) -> None:
     operands = [*(traffic.operand(each, False) for each in read), traffic.operand(written, True)]
-    traffic.launch(name, {"operands": operands, "product": product})
+    traffic.launch(name, {"operands": operands, "product": product}, written.device)
 
 
 def _pixels(tensor: Tensor) -> int:

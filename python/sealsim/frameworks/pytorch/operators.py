@@ -136,6 +136,6 @@ class _Operator:
             "so one pass over its operands stands for its later launches, and may take less time"
         )
         result = values.compute_alone(signature, arguments, draw)
-        if any(each.is_cuda for each in tensors_in([*arguments.values(), result])):
-            traffic.launch(signature.name, traffic.of(signature, arguments, result))
+        if used := [each for each in tensors_in([*arguments.values(), result]) if each.is_cuda]:
+            traffic.launch(signature.name, traffic.of(signature, arguments, result), used[0].device)
         return result

@@ -51,10 +51,11 @@ def of(signature: Signature, arguments: Arguments, result: Any) -> Traffic:
     return {"operands": operands}
 
 
-def launch(name: str, traffic: Traffic) -> None:
+def launch(name: str, traffic: Traffic, device: torch.device) -> None:
     """Adds a launch that no host code makes."""
-    native.begin_operator(False)
-    native.end_operator(traffic | {"launch": (name, torch.cuda.current_stream().cuda_stream)})
+    with torch.cuda.device(device):
+        native.begin_operator(False)
+        native.end_operator(traffic | {"launch": (name, torch.cuda.current_stream().cuda_stream)})
 
 
 def operand(tensor: Tensor, is_written: bool) -> Sequence[object]:

@@ -68,7 +68,13 @@ def compute_alone(signature: Signature, arguments: Arguments, draw: Draw | None)
     """For an operator whose host code gave no results to fill."""
     aliases = _aliased(signature, arguments)
     with draw.as_default() if draw else contextlib.nullcontext():
-        computed, outs = _on_cpu(signature, aliases)
+        computed, outs = _as_they_are(signature, aliases)
+    for each in tensors_in(computed):
+        if each.is_nested or each.layout != torch.strided:
+            kind = "nested (see enable_nested_tensor=False)" if each.is_nested else "sparse"
+            raise NotImplementedError(
+                f"sealsim cannot run {signature.full_name}: its result is {kind}"
+            )
     places = [each.device for each in tensors_in(list(arguments.values())) if each.is_cuda]
     device = places[0] if places else arguments.get("device") or "cuda"
     known = {}
@@ -114,20 +120,26 @@ def _aliased(signature: Signature, arguments: Arguments) -> Arguments:
     return aliases | {name: value for name, value in changed.items() if name in aliases}
 
 
-def _on_cpu(signature: Signature, arguments: Arguments) -> tuple[Any, Arguments]:
+def _as_they_are(signature: Signature, arguments: Arguments) -> tuple[Any, Arguments]:
     """Gives the result, and new tensors in place of the `out` arguments."""
-    kernel = _cpu_kernel(signature)
+    outs = {name: map_tensors(_fresh, arguments[name]) for name in signature.outs}
+    return signature.call(_cpu_kernel(signature), arguments | outs), outs
+
+
+def _on_cpu(signature: Signature, arguments: Arguments) -> tuple[Any, Arguments]:
+    """Likewise, in wider types if need be. The caller stores the results in CUDA's own."""
+    if signature.name == "histc" and not arguments["self"].is_floating_point():
+        # Only CUDA's counts integers, which routers of experts rely on.
+        arguments = {name: map_tensors(Tensor.double, it) for name, it in arguments.items()}
     if signature.name not in _WIDENED:
-        outs = {name: map_tensors(_fresh, arguments[name]) for name in signature.outs}
         try:
-            return signature.call(kernel, arguments | outs), outs
+            return _as_they_are(signature, arguments)
         except NotImplementedError:
             if not any(each.dtype in _HALVES for each in tensors_in(list(arguments.values()))):
                 raise
     wide = {name: map_tensors(_widen, value) for name, value in arguments.items()}
-    outs = {name: map_tensors(_fresh, wide[name]) for name in signature.outs}
     wide |= {"input_dtype": torch.float32} if wide.get("input_dtype") in _HALVES else {}
-    computed = signature.call(kernel, wide | outs)
+    computed, outs = _as_they_are(signature, wide)
     narrow: dict[int, Tensor] = {}
     for name in signature.updated:
         _store_all(arguments[name], wide[name])
@@ -160,8 +172,6 @@ def _store_all(target: Any, value: Any) -> Any:
 
 
 def _to_device(value: Tensor, device: torch.device | str) -> Tensor:
-    if value.layout != torch.strided:
-        raise NotImplementedError("sealsim cannot hold sparse tensors on the GPU")
     tensor = torch.empty_like(value, device=device)
     alias(tensor).copy_(value)
     return tensor

@@ -53,7 +53,10 @@ impl<S: Suite> Machine<S> {
         let unit = wave * (LEAST_UNIT_WORK / wave_work).ceil().max(1.0) as u64;
         let settling = match self.kernel_name(id) {
             Some(_) => {
-                (self.warming_work() / 2.0 / (wave_work * (unit / wave) as f64)).ceil() as u64
+                // A model's accesses seldom repeat, so fewer of them fill L2.
+                let work =
+                    self.warming_work() / if self.is_steady(estimator, id) { 4.0 } else { 2.0 };
+                (work / (wave_work * (unit / wave) as f64)).ceil() as u64
             }
             None => 1,
         };
@@ -98,11 +101,13 @@ impl<S: Suite> Machine<S> {
                     .zip(&earlier)
                     .map(|(now, then)| now.started - then.started)
                     .collect();
-                let room =
-                    now.iter().zip(&paces).filter_map(|(now, &pace)| now.left.checked_div(pace));
+                let is_steady = self.is_steady(estimator, id);
+                let room = now.iter().zip(&paces).filter_map(|(now, &pace)| {
+                    now.left.saturating_sub(is_steady.into()).checked_div(pace)
+                });
                 let room = room.min().unwrap_or(0);
-                let units = match self.is_steady(estimator, id) {
-                    true => room.saturating_sub(1),
+                let units = match is_steady {
+                    true => room,
                     false => room.saturating_sub(stretch.settling + RESERVE).min(stride),
                 };
                 has_passed = units > 0;

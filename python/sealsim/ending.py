@@ -13,3 +13,5 @@ class Ending:
     warnings: Sequence[str] = ()
     #: The fields of its device that a CUDA program asked about, if that is known.
     asked: Sequence[str] | None = None
+    #: What a script raised, as a sentence. It is reported in place of the status.
+    exception: str | None = None

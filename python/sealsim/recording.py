@@ -129,7 +129,8 @@ def _recording(name: str, program: str, how: Execution, ending: Ending) -> Recor
     """`program` is what a failure calls it."""
     status = ending.status
     exit_code = 128 - status if status < 0 else status
-    failures = ending.failures or ([f"{program} {describe_status(status)}"] if status else [])
+    ended = ending.exception or (f"{program} {describe_status(status)}" if status else None)
+    failures = [*([ended] if ended else []), *ending.failures]
     return Recording(name, how.args, exit_code, failures, ending.warnings, None, {})
 
 

@@ -48,6 +48,8 @@ def test_a_graph_pays_for_one_launch_and_its_branches_overlap(capfd):
     assert host_microseconds(chain, "launches") == 0
     assert host_microseconds(chain, "graphs") == pytest.approx(4.8 + 6.6, rel=0.01)
     assert branches["stats"]["seconds"] == pytest.approx(chain["stats"]["seconds"] / 2, rel=0.05)
+    plain, protected = (each["stats"]["seconds"] for each in runs("copies"))
+    assert protected - plain == pytest.approx(50 * 19.8e-6, rel=0.1)
     for each in eager, chain, branches:
         assert each["stats"]["launches"] == 20
         total = sum(call["seconds"] for call in each["calls"])

@@ -119,8 +119,8 @@ def test_every_symbol_of_nvidias_runtime_loads():
 
 
 def test_an_unsupported_call_fails_by_name(tmp_path):
-    with pytest.raises(InputError, match="called cudaGraphCreate, which is not supported"):
-        run(build("runtime"), "graph", tmp_path)
+    with pytest.raises(InputError, match="called cudaDeviceGraphMemTrim, which is not supported"):
+        run(build("runtime"), "unsupported", tmp_path)
 
 
 @pytest.mark.parametrize("way", ["_exit", "_Exit", "quick_exit"])

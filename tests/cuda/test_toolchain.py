@@ -116,7 +116,7 @@ def test_a_binary_that_needs_a_closed_library_is_told_what_to_do(tmp_path):
 
 @pytest.mark.parametrize(
     ("source", "phrase"),
-    [("\nint main() { return missing; }", "bad.cu(2)"), ("#include <cublas_v2.h>", "is cuBLAS")],
+    [("\nint main() { return missing; }", "bad.cu(2)"), ("#include <cudnn.h>", "is cuDNN")],
 )
 def test_a_compile_error_is_one_message(source, phrase, tmp_path):
     (tmp_path / "bad.cu").write_text(source)

@@ -40,7 +40,7 @@ def calls(tmp_path_factory):
 
 def test_models_give_the_values_of_the_cpu():
     names = re.findall(r"^def (\w+)\(\):", (SCRIPTS / "models.py").read_text(), re.MULTILINE)
-    result, printed = run(SCRIPTS / "models.py", args=names, settings={"scale": "1/8"})
+    result, printed = run(SCRIPTS / "models.py", args=names, settings={"scale": "1/8", "gpus": 2})
     assert (result.failures, printed.split()) == ([], names)
     assert any("aten::nonzero needs its own results" in it for it in result.document["warnings"])
     plain, protected = result.document["runs"]
@@ -117,6 +117,21 @@ assert int(re.search("RssAnon:(.*)kB", open("/proc/self/status").read())[1]) < 1
     assert (result.failures, result.document["warnings"]) == ([], [scripts.SKIPPED_VALUES])
 
 
+def test_indexing_touches_the_rows_that_it_selects_and_a_result_ends_loading(tmp_path):
+    script = """
+import torch
+table, rows = torch.empty(4096, 1024, device="cuda"), torch.arange(256, device="cuda")
+rows.sum().item()
+table[rows] = torch.zeros((), device="cuda")
+table[:4] @ table[:1024]
+"""
+    plain = run(written(tmp_path, script), schemes="none")[0].document["runs"][0]
+    (put,) = (it["stats"] for it in plain["kernels"] if "index_put" in it["name"])
+    assert put["blocks"] == 256 * 4096 // (16 << 10)
+    loading = {it.get("place") for it in plain["calls"] if it["cause"] == "loading"}
+    assert "script.py:4" in loading and not loading & {"script.py:5", "script.py:6"}
+
+
 def test_one_sample_prices_large_modelled_launches(tmp_path):
     script = """
 import torch
@@ -167,7 +182,8 @@ def test_a_script_runs_as_python_would_run_it_under_any_interpreter(tmp_path):
     venv.create(tmp_path / "plain")
     python = tmp_path / "plain/bin/python"
     written(tmp_path, "WORD = 'né'", "beside.py")
-    text = f"\ufeff{PREAMBLE}import beside, os\nos.fork() or sys.exit()\nos.wait()\nprint(__name__, beside.WORD, sys.argv[1:], sys.prefix)\n"
+    text = f"\ufeff{PREAMBLE}import beside, os\nos.fork() or sys.exit()\nos.wait()\n"
+    text += "print(__name__, beside.WORD, sys.argv[1:], sys.prefix)\n"
     script = written(tmp_path, text.replace("\n", "\r\n"), "my $script.PY")
     printed = run(script, args=["-x", "a b"], python=python)[1]
     assert printed == f"__main__ né ['-x', 'a b'] {tmp_path / 'plain'}\n"

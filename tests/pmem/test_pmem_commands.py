@@ -1,4 +1,5 @@
 import io
+from pathlib import Path
 
 import pytest
 from conftest import sealsim
@@ -79,7 +80,8 @@ def test_dirty_caches_measures_the_drain():
         ("hashmap", Setup("thoth", settings={"wpq.entries": 8}), "must leave some"),
         ("hashmap", Setup("thoth", settings={"pub.size": "1KiB"}), "a crash may add"),
         ("hashmap", Setup("thoth", settings={"nvm.size": "1TiB"}), "32-bit addresses"),
-        (__file__, Setup("dolos"), "is not a .c file, an x86-64 executable"),
+        (__file__, Setup("dolos"), "needs a GPU machine"),
+        (Path(__file__).parents[2] / "Makefile", Setup("dolos"), "is not a .c file, an x86-64"),
     ],
 )
 def test_bad_input_is_refused(workload, setup, message):

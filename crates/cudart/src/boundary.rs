@@ -67,9 +67,7 @@ impl Call {
         // Others may come with an allocator's lock held, for which Python's own would then wait.
         let is_work =
             || ["Launch", "Memcpy", "Memset", "Synchronize"].iter().any(|it| name.contains(it));
-        if let Some(observe) =
-            OBSERVER.get().filter(|_| !device::operators::is_active() && is_work())
-        {
+        if OBSERVER.get().is_some() && !device::operators::is_active() && is_work() {
             observe();
         }
         Self(name)
@@ -94,6 +92,11 @@ impl Call {
             crate::cuda::driver_code(error)
         }
     }
+}
+
+/// Has a script say which of its lines is running.
+pub fn observe() {
+    OBSERVER.get().inspect(|observe| observe());
 }
 
 pub fn locked<T>(call: impl FnOnce(&mut Runtime) -> T) -> T {

@@ -46,9 +46,8 @@ class Replay:
             verify=self.verify,
             trace_hash=self.trace_hash,
         )
-        return {
-            name: run[name] for name in ("stats", "kernels", "findings", "estimate") if name in run
-        }
+        kept = "stats", "kernels", "calls", "findings", "estimate"
+        return {name: run[name] for name in kept if name in run}
 
 
 def attempt(task: Task, trace: Path | None, watch: Progress) -> Document | str:

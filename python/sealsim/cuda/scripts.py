@@ -35,7 +35,7 @@ print(sys.version_info >= (3, 11), spec and spec.origin or "")
 """
 #: In what `nm` prints. The real libraries can say their own versions and errors.
 _CLOSED_CALL = re.compile(
-    r" U (?!\w*(?:Version|Property|ErrorString))(\w+)@lib(?:cublas|cufft|cusolver|cusparse)\w*\."
+    r" U (?!\w*(?:Version|Property|Error))((?:cublas|cufft|cusolver|cusparse(?!Lt)|nccl)\w+)"
 )
 
 
@@ -72,7 +72,7 @@ def execute_script(
             raise InputError(_describe_hang(name, hang.read_text(errors="replace"), options))
         if failure.exists():
             trace.unlink(missing_ok=True)
-            return Ending(ending.status, failures=[failure.read_text("utf-8")])
+            return Ending(ending.status, exception=failure.read_text("utf-8"))
     if not ending.status and not _uses_gpu(trace):
         raise InputError(f"{script} never used the GPU; does it move its model with .to('cuda')?")
     warnings = [*ending.warnings, *[SKIPPED_VALUES] * options.skip_values]

@@ -77,7 +77,11 @@ def simulate(points: Sequence[Point], batch: Batch) -> list[Document]:
     return [
         outcome.origin
         | {"config": job.setup.configs[job.scheme]}
-        | {name: part for name, part in needed(at, outcome).items() if name != "kernels"}
+        | {
+            name: part
+            for name, part in needed(at, outcome).items()
+            if name not in ("kernels", "calls")
+        }
         for at, job, outcome in zip(points, jobs, batch.replay(jobs), strict=True)
     ]
 

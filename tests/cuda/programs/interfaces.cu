@@ -182,6 +182,18 @@ CASE(eager) { pauses(0); }
 CASE(chain) { pauses(1); }
 CASE(branches) { pauses(2); }
 
+CASE(copies) {
+  char *on_host, *on_device;
+  OK(cudaMallocHost(&on_host, 64));
+  OK(cudaMalloc(&on_device, 64));
+  cudaStream_t stream = new_stream();
+  OK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+  for (int i = 0; i < 50; i++)
+    OK(cudaMemcpyAsync(on_device, on_host, 64, cudaMemcpyDefault, stream));
+  OK(cudaGraphLaunch(end_capture(stream), stream));
+  finish();
+}
+
 CASE(ranges) {
   int *values = zeros<int>(1);
   nvtxRangeId_t whole = nvtxRangeStartA("whole");

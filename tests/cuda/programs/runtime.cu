@@ -159,10 +159,7 @@ CASE(queries) {
   OK(cudaThreadSynchronize());
 }
 
-CASE(graph) {
-  cudaGraph_t graph;
-  cudaGraphCreate(&graph, 0);
-}
+CASE(unsupported) { cudaDeviceGraphMemTrim(0); }
 
 CASE(registered) {
   std::vector<char> host(64, 1);

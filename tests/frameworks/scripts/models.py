@@ -121,10 +121,57 @@ def graph():
 
 
 def checkpointed_dropout():
-    ones = torch.ones(100, device="cuda", requires_grad=True)
-    output = checkpoint(lambda x: functional.dropout(x * x), ones, use_reentrant=False)
-    output.sum().backward()
-    assert torch.equal(ones.grad, 2 * output)
+    def step(device):
+        ones = torch.ones(100, device=device, requires_grad=True)
+        output = checkpoint(lambda x: functional.dropout(x * x), ones, use_reentrant=False)
+        return 2 * output.detach(), torch.autograd.grad(output.sum(), ones)[0]
+
+    assert_close(*step("cuda:0"))
+    assert_close(*step("cuda:1"))
+    captured = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(captured):
+        pair = step("cuda:0")
+    captured.replay()
+    assert_close(*pair)
+    assert pair[0].any()
+
+
+def generators_keep_apart():
+    torch.manual_seed(0)
+    torch.rand(3, device="cuda")
+    state, expected = torch.cuda.get_rng_state(), torch.rand(3, device="cuda")
+    torch.manual_seed(0)
+    before = torch.get_rng_state()
+    functional.dropout(torch.rand(7, device="cuda"))
+    assert torch.equal(torch.get_rng_state(), before)
+    torch.cuda.set_rng_state(state)
+    assert_close(torch.rand(3, device="cuda"), expected)
+
+
+def half_precision_sums_in_single():
+    for layer in nn.LayerNorm(8), nn.BatchNorm1d(8), nn.BatchNorm1d(8).eval():
+        given = torch.randn(6, 8).bfloat16()
+        outcomes = []
+        for each in copy.deepcopy(layer).to("cuda", torch.bfloat16), layer:
+            each(given.to(each.weight)).float().cos().sum().backward()
+            outcomes.append([each.weight.grad, *each.buffers()])
+        assert_close(*outcomes, check_device=False, check_dtype=False, atol=0.05, rtol=0.02)
+    table = nn.Embedding(2, 1).to("cuda", torch.bfloat16)
+    table(torch.zeros(2000, dtype=torch.long, device="cuda")).sum().backward()
+    assert table.weight.grad[0].item() == 2000
+
+
+def the_hosts_own_settings_change_nothing():
+    near_one = torch.full((2, 2), 1.001, device="cuda")
+    with torch.autocast("cpu"), torch.profiler.profile():
+        assert (near_one @ near_one).min().item() > 2.004
+    assert torch.ones(1, dtype=torch.uint8, device="cuda").copysign(-1).item() == -1
+    factor, captured = torch.tensor(2.0), torch.cuda.CUDAGraph()
+    with torch.cuda.graph(captured):
+        scaled = near_one * factor
+    factor.fill_(5)
+    captured.replay()
+    assert_close(scaled, near_one * 2)
 
 
 def saving():

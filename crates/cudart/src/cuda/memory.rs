@@ -1,6 +1,6 @@
 //! Allocation, pinning and the hints for managed memory.
 
-use crate::boundary::{Out, give};
+use crate::boundary::{Items, Out, give};
 use device::command::Command;
 use device::error::{Error, Status};
 use device::heap::Owner;
@@ -27,8 +27,7 @@ api! {
     }
 
     fn cudaMallocAsync | cudaMallocAsync_ptsz | cuMemAllocAsync | cuMemAllocAsync_ptsz(runtime, addr: Out<u64>, bytes: u64, stream: StreamHandle) {
-        let stream = runtime.stream(stream)?;
-        give(addr, if bytes == 0 { 0 } else { runtime.allocate_in_order(stream, bytes)? })
+        give(addr, allocate_in_order(runtime, stream, bytes)?)
     }
 
     fn cudaMallocManaged | cuMemAllocManaged(runtime, addr: Out<u64>, bytes: u64) {
@@ -115,8 +114,18 @@ api! {
     fn cudaDeviceGetDefaultMemPool | cuDeviceGetDefaultMemPool(_, pool: Out<u64>) { give(pool, 1) }
     fn cudaDeviceGetMemPool | cuDeviceGetMemPool(_, pool: Out<u64>) { give(pool, 1) }
     fn cudaMemPoolSetAttribute | cuMemPoolSetAttribute(_) { Ok(()) }
-    fn cudaMemPoolSetAccess(_) { Ok(()) }
-    fn cudaMemPoolTrimTo(_) { Ok(()) }
+    fn cudaMemPoolSetAccess | cuMemPoolSetAccess(_) { Ok(()) }
+    fn cudaMemPoolTrimTo | cuMemPoolTrimTo(_) { Ok(()) }
+
+    // The first three attributes are flags, and the rest are counts of bytes.
+    fn cudaMemPoolGetAttribute | cuMemPoolGetAttribute(_, _pool: u64, which: u32, value: Items<u8>) {
+        value.fill(if which <= 3 { 4 } else { 8 }, [0; 8]);
+        Ok(())
+    }
+
+    fn cudaMallocFromPoolAsync | cudaMallocFromPoolAsync_ptsz | cuMemAllocFromPoolAsync(runtime, addr: Out<u64>, bytes: u64, _pool: u64, stream: StreamHandle) {
+        give(addr, allocate_in_order(runtime, stream, bytes)?)
+    }
 
     // It matters only on devices that cannot fault.
     fn cudaStreamAttachMemAsync | cudaStreamAttachMemAsync_ptsz | cuStreamAttachMemAsync(_) { Ok(()) }
@@ -135,6 +144,11 @@ impl MemoryLocation {
 
 fn allocate(runtime: &mut Runtime, bytes: u64, kind: AllocKind) -> Status<u64> {
     if bytes == 0 { Ok(0) } else { runtime.allocate(bytes, 1, kind) }
+}
+
+fn allocate_in_order(runtime: &mut Runtime, stream: StreamHandle, bytes: u64) -> Status<u64> {
+    let stream = runtime.stream(stream)?;
+    if bytes == 0 { Ok(0) } else { runtime.allocate_in_order(stream, bytes) }
 }
 
 /// The owner of the allocation that starts here, or nothing for a null pointer.

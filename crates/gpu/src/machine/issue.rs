@@ -220,12 +220,14 @@ impl<S: Suite> Machine<S> {
             (Some(true), _) => (self.device, Unit::ToGpu),
             (None, _) => (self.device, Unit::WithinGpus),
         };
+        let overhead = to_gpu.and(self.system.overhead(|added| added.copy));
         if self.is_in_graph {
-            self.enqueue_in(stream, &[self.device], Work::Transfer(transfer), ready, Some(unit));
+            let turn = self.streams.tail(&mut self.system.chip.engine, self.device, stream);
+            let held = self.hold(overhead, turn);
+            self.enqueue_in(stream, &[self.device], Work::Transfer(transfer), held, Some(unit));
             return ready;
         }
         // The calling thread does the cipher's work itself, so it cannot go on.
-        let overhead = to_gpu.and(self.system.overhead(|added| added.copy));
         let held = self.hold(overhead, ready);
         let is_pageable = matches!(transfer.job, Job::Copy { is_pageable: true, .. });
         let is_staged_in = is_pageable && to_gpu == Some(true) && overhead.is_none();

@@ -53,7 +53,13 @@ const SMALL_COPY: u64 = 64 << 10;
 
 impl Profile {
     pub fn new(trace: &Trace) -> Self {
-        let computes = |event: &HostEvent| matches!(event, HostEvent::Launch(it) if !matches!(it.model.as_deref(), Some(Model::Streamed(_))));
+        let computes = |event: &HostEvent| match event {
+            HostEvent::Launch(launch) => {
+                !matches!(launch.model.as_deref(), Some(Model::Streamed(_)))
+            }
+            HostEvent::Copy { to, .. } => !matches!(to, CopyEnd::Device(_)),
+            _ => false,
+        };
         let first = trace.events.iter().position(computes).unwrap_or(0);
         let operator = trace.events[..first].iter().rposition(|it| *it == HostEvent::Operator);
         Self { loaded: operator.unwrap_or(0), ..Self::default() }

@@ -67,7 +67,7 @@ statistics! {
         API_SECONDS: Seconds = "host.api_seconds",
         /// The time to make the program's contexts, which is not part of `seconds`
         CONTEXT_SECONDS: Seconds = "context_seconds",
-        /// The part of `seconds` before a script's first matrix product or executed kernel
+        /// The part of `seconds` before a script's first matrix product, executed kernel or copy to the host
         LOADING_SECONDS: Seconds = "loading_seconds",
         /// A script's operators, with its launches from Triton or Numba
         OPERATORS: Count = "operators",

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from . import randomness
+from .memory import widen
 
 Results = Sequence[Tensor]
 
@@ -28,7 +29,7 @@ class _Attention:
     def forward(self, output: Tensor, log_sums: Tensor, seed: Tensor) -> None:
         if self.dropout:
             _first_word(seed).fill_(randomness.save())
-        for batch, kept in enumerate(self._kept(None)):
+        for batch, kept in enumerate(self._kept(randomness.current())):
             _, _, value, scores = self._parts(batch)
             output[batch] = (scores.softmax(-1).nan_to_num(0) * kept) @ value
             if log_sums.numel():
@@ -38,7 +39,7 @@ class _Attention:
         generator = randomness.restored(int(_first_word(seed))) if self.dropout else None
         for batch, kept in enumerate(self._kept(generator)):
             query, key, value, scores = self._parts(batch)
-            weights, above = scores.softmax(-1).nan_to_num(0), upstream[batch].float()
+            weights, above = scores.softmax(-1).nan_to_num(0), widen(upstream[batch])
             of_weights = above @ value.mT * kept
             of_scores = weights * (of_weights - (of_weights * weights).sum(-1, keepdim=True))
             of_query = of_scores @ key * self._scale()
@@ -59,10 +60,10 @@ class _Attention:
         return mask.bernoulli_(1 - self.dropout, generator=generator) / ((1 - self.dropout) or 1)
 
     def _parts(self, batch: int) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        query = self.query[batch].float()
+        query = widen(self.query[batch])
         sharing = len(query) // self.key.size(1)
         key, value = (
-            it[batch].float().repeat_interleave(sharing, 0) for it in (self.key, self.value)
+            widen(it[batch]).repeat_interleave(sharing, 0) for it in (self.key, self.value)
         )
         scores = query @ key.mT * self._scale()
         if self.bias is not None:
@@ -107,8 +108,15 @@ def _efficient_backward(results: Results, *args: Any, scale: float | None) -> No
     attention.backward(results, upstream, seed)
 
 
+def _dropout(results: Results, source: Tensor, share: float, is_training: bool | None) -> None:
+    """The CPU's own kernel takes no generator."""
+    kept = 1 if is_training is False else 1 - share
+    mask = torch.empty_like(source).bernoulli_(kept, generator=randomness.current())
+    _fill(results, widen(source) * mask / (kept or 1), mask)
+
+
 def _biased(gates: Tensor, bias: Tensor | None) -> Tensor:
-    return gates.float() if bias is None else gates.float() + bias
+    return widen(gates) if bias is None else widen(gates) + bias
 
 
 def _fill(results: Sequence[Tensor | None], *values: Tensor) -> None:
@@ -131,8 +139,8 @@ def _lstm_backward(
     results: Results, of_hidden: Tensor | None, of_cell: Tensor | None, *saved: Any
 ) -> None:
     cell, next_cell, gates, _ = saved
-    entry, forget, new, leave = gates.float().chunk(4, 1)
-    squashed = next_cell.float().tanh()
+    entry, forget, new, leave = widen(gates).chunk(4, 1)
+    squashed = widen(next_cell).tanh()
     above: Any = 0 if of_hidden is None else of_hidden
     total = above * leave * (1 - squashed**2) + (0 if of_cell is None else of_cell)
     of_entry = total * new * entry * (1 - entry)
@@ -161,7 +169,7 @@ def _gru_forward(
 
 
 def _gru_backward(results: Results, upstream: Tensor, saved: Tensor, _has_bias: bool) -> None:
-    reset, keep, new, hidden, recurrent = saved.float().chunk(5, 1)
+    reset, keep, new, hidden, recurrent = widen(saved).chunk(5, 1)
     of_new = upstream * (1 - keep) * (1 - new**2)
     of_keep = upstream * (hidden - new) * keep * (1 - keep)
     of_reset = of_new * recurrent * reset * (1 - reset)
@@ -175,6 +183,7 @@ BY_NAME: dict[str, Callable[..., None]] = {
     "_scaled_dot_product_flash_attention_backward": _flash_backward,
     "_scaled_dot_product_efficient_attention": _efficient_forward,
     "_scaled_dot_product_efficient_attention_backward": _efficient_backward,
+    "native_dropout": _dropout,
     "_thnn_fused_lstm_cell": _lstm_forward,
     "_thnn_fused_lstm_cell_backward_impl": _lstm_backward,
     "_thnn_fused_gru_cell": _gru_forward,

@@ -15,7 +15,7 @@ from .signatures import Arguments, Signature
 
 _MOST_REALS = 1 << 10
 _MOST_INTEGERS = 1 << 24
-#: On the host, only what may be a layer's weights is skipped.
+#: On the host, only the initial values of larger parameters are skipped.
 _MOST_HOST_REALS = 1 << 20
 _libraries: list[torch.library.Library] = []
 
@@ -49,7 +49,7 @@ def skip_host_weights() -> None:
 
 
 def _unless_weights(original: Any, keys: object, target: Tensor, *args: Any, **kwargs: Any) -> Any:
-    if target.numel() > _MOST_HOST_REALS:
+    if target.requires_grad and target.numel() > _MOST_HOST_REALS:
         return target
     return original.call_boxed(keys, target, *args, **kwargs)
 

@@ -1,12 +1,13 @@
 """Device memory lies in this process, so a CPU tensor can be a view of it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import torch
 from torch import Tensor
 
 CPU = torch.device("cpu")
+HALVES = (torch.float16, torch.bfloat16)
 
 
 def alias(tensor: Tensor) -> Tensor:
@@ -20,6 +21,18 @@ def alias(tensor: Tensor) -> Tensor:
     if tensor.is_conj():
         view = view.conj()
     return view._neg_view() if tensor.is_neg() else view
+
+
+def device_of(arguments: Mapping[str, Any]) -> torch.device:
+    """The GPU on which an operator runs."""
+    places = (each.device for each in tensors_in(list(arguments.values())) if each.is_cuda)
+    device = next(places, None) or arguments.get("device")
+    is_named = device is not None and device.index is not None
+    return device if is_named else torch.device("cuda", torch.cuda.current_device())
+
+
+def widen(tensor: Tensor) -> Tensor:
+    return tensor.float() if tensor.dtype in HALVES else tensor
 
 
 def tensors_in(value: object) -> Iterator[Tensor]:

@@ -9,9 +9,9 @@ import torch
 
 from .. import native, places
 from ..native import State
-from . import convolutions, large_models, traffic, values
-from .memory import tensors_in
-from .randomness import Draw, draw_for
+from . import convolutions, large_models, randomness, traffic, values
+from .memory import device_of
+from .randomness import Draw
 from .signatures import Arguments, Signature
 
 
@@ -84,13 +84,20 @@ class _Operator:
             if _thread.depth:
                 return self._run_host_code(signature, keys, arguments)[0]
             places.note()
-            draw = draw_for(signature, arguments)
-            result, state = self._run_host_code(signature, keys, arguments)
-            if state & State.IS_INTERRUPTED:
-                return self._finish_interrupted(signature, arguments, draw)
-            if not state & State.OWES_VALUES:
-                return result
-            return self._give_values(signature, arguments, result, state, draw)
+            if not signature.is_random or arguments.get("dropout_p") == 0:
+                return self._run(signature, keys, arguments, None)
+            with randomness.lock:
+                return self._run(signature, keys, arguments, Draw(arguments))
+
+    def _run(
+        self, signature: Signature, keys: object, arguments: Arguments, draw: Draw | None
+    ) -> Any:
+        result, state = self._run_host_code(signature, keys, arguments)
+        if state & State.IS_INTERRUPTED:
+            return self._finish_interrupted(signature, arguments, draw)
+        if not state & State.OWES_VALUES:
+            return result
+        return self._give_values(signature, arguments, result, state, draw)
 
     def _run_host_code(self, signature: Signature, keys: object, arguments: Arguments) -> Any:
         native.begin_operator(signature.name == "copy")
@@ -136,6 +143,7 @@ class _Operator:
             "so one pass over its operands stands for its later launches, and may take less time"
         )
         result = values.compute_alone(signature, arguments, draw)
-        if used := [each for each in tensors_in([*arguments.values(), result]) if each.is_cuda]:
-            traffic.launch(signature.name, traffic.of(signature, arguments, result), used[0].device)
+        traffic.launch(
+            signature.name, traffic.of(signature, arguments, result), device_of(arguments)
+        )
         return result

@@ -1,26 +1,38 @@
 """Each CUDA generator gives the numbers that a CPU generator with its seed would.
 
-The CPU's state is kept for each offset that CUDA's reaches, so that restoring an offset, as
-checkpointed layers do, gives the same numbers again.
+After each draw, CUDA's offset is set to a digest of the CPU's state, and that state is kept. So
+restoring CUDA's generator, as checkpointed layers do, gives the same numbers again.
 """
 
+import collections
 import contextlib
-import itertools
+import ctypes
+import hashlib
+import threading
 from collections.abc import Iterator
 
 import torch
 from torch import Tensor
 
-from .signatures import Arguments, Signature
+from .memory import device_of
+from .signatures import Arguments
 
-#: The least by which CUDA's generator moves.
+#: CUDA's offsets are multiples of this.
 _PHILOX_STEP = 4
 #: Each takes 5 KB.
 _MOST_STATES = 1 << 14
-#: By a seed and an offset. Those that have been dropped are `None`.
-_states: dict[tuple[int, int], Tensor | None] = {}
-_kept: list[tuple[int, int]] = []
-_numbers = itertools.count(1)
+#: By their digests. Those that have been dropped are `None`.
+_states: dict[int, Tensor | None] = {}
+_kept = collections.deque[int]()
+#: Threads take turns from reading a generator until they have moved it.
+lock = threading.RLock()
+
+
+class _Thread(threading.local):
+    generator: torch.Generator | None = None
+
+
+_thread = _Thread()
 
 
 class Draw:
@@ -28,62 +40,53 @@ class Draw:
 
     def __init__(self, arguments: Arguments) -> None:
         torch.cuda.init()
-        usual = torch.cuda.default_generators[torch.cuda.current_device()]
-        generator = arguments.get("generator") or usual
-        self._generator = None
-        if generator.device.type != "cuda" or torch.cuda.is_current_stream_capturing():
-            self._state = _fresh(torch.cuda.initial_seed(), -next(_numbers))
-            return
-        key = generator.initial_seed(), generator.get_offset()
-        generator.set_offset(key[1] + _PHILOX_STEP)
-        self._generator, self._state = generator, _recall(key)
+        usual = torch.cuda.default_generators[device_of(arguments).index]
+        self._cuda = arguments.get("generator") or usual
+        # In a capture, the offset counts from the start of the graph.
+        self._offset = int(self._cuda.get_state()[8:16].view(torch.int64))
+        self._is_captured = torch.cuda.is_current_stream_capturing()
 
     @contextlib.contextmanager
-    def as_default(self) -> Iterator[None]:
-        """Some CPU kernels take no generator. In a graph, each launch goes on from the last."""
-        before = torch.default_generator.get_state()
-        torch.default_generator.set_state(self._state)
+    def taken(self) -> Iterator[None]:
+        """Within this, `current` gives its numbers."""
+        seed = self._cuda.initial_seed()
+        if self._is_captured:
+            seed = hash((seed, self._cuda.get_offset(), self._offset))
+        elif self._offset:
+            seed = hash((seed, self._offset))
+        is_kept = not self._is_captured and self._offset in _states
+        _thread.generator = (
+            restored(self._offset) if is_kept else torch.Generator().manual_seed(seed)
+        )
         try:
             yield
+            if not self._is_captured:
+                self._cuda.set_offset(save())
         finally:
-            self._state = torch.default_generator.get_state()
-            torch.default_generator.set_state(before)
-            if self._generator:
-                _keep((self._generator.initial_seed(), self._generator.get_offset()), self._state)
+            _thread.generator = None
 
 
-def draw_for(signature: Signature, arguments: Arguments) -> Draw | None:
-    is_random = signature.is_random and arguments.get("dropout_p") != 0
-    return Draw(arguments) if is_random else None
+def current() -> torch.Generator | None:
+    return _thread.generator
 
 
 def save() -> int:
-    """Keeps the default generator's state, for a backward pass that draws its mask again."""
-    number = next(_numbers)
-    _keep((-1, number), torch.default_generator.get_state())
+    """Keeps the current generator's state, and gives the number that restores it."""
+    assert _thread.generator
+    state = _thread.generator.get_state()
+    digest = hashlib.blake2b(ctypes.string_at(state.data_ptr(), len(state)), digest_size=7).digest()
+    number = int.from_bytes(digest) * _PHILOX_STEP
+    if _states.get(number) is None:
+        _kept.append(number)
+    _states[number] = state
+    if len(_kept) > _MOST_STATES:
+        _states[_kept.popleft()] = None
     return number
 
 
 def restored(number: int) -> torch.Generator:
-    return torch.Generator().set_state(_recall((-1, number)))
-
-
-def _recall(key: tuple[int, int]) -> Tensor:
-    state = _states[key] if key in _states else _fresh(*key)
-    if state is None:
+    if (state := _states[number]) is None:
         raise NotImplementedError(
             f"sealsim cannot repeat random numbers from over {_MOST_STATES} operators ago"
         )
-    return state
-
-
-def _fresh(seed: int, offset: int) -> Tensor:
-    return torch.Generator().manual_seed(hash((seed, offset)) if offset else seed).get_state()
-
-
-def _keep(key: tuple[int, int], state: Tensor) -> None:
-    if _states.get(key) is None:
-        _kept.append(key)
-    _states[key] = state
-    if len(_kept) > _MOST_STATES:
-        _states[_kept.pop(0)] = None
+    return torch.Generator().set_state(state)

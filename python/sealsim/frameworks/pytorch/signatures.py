@@ -57,7 +57,13 @@ class Signature:
         if self._takes_numbers or not self._numbers(arguments):
             return arguments
         typed = self.for_host_code(arguments)
-        return arguments | {it: typed[it].fill_(arguments[it]) for it in self._numbers(arguments)}
+        exact = {}
+        for name in self._numbers(arguments):
+            # The other operand's type may not hold it.
+            is_real = typed[name].is_floating_point() or typed[name].is_complex()
+            dtype = typed[name].dtype if is_real else None
+            exact[name] = torch.tensor(arguments[name], dtype=dtype, device=CPU)
+        return arguments | exact
 
     def _numbers(self, arguments: Arguments) -> list[str]:
         return [it for it in self._tensors if not isinstance(arguments[it], Tensor | None)]

@@ -1,5 +1,7 @@
 """Describes an operator's operands, from which `crates/trace/src/model` makes its traffic."""
 
+import itertools
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -17,7 +19,7 @@ _OVERWRITING = {"copy", "fill", "zero", "_foreach_copy", "_foreach_zero"}
 #: These touch as much of their first argument as their largest other operand has.
 _INDEXED = {"index", "index_select", "gather", "take", "nll_loss_forward", "nll_loss2d_forward"}
 #: These also write only so much of their result.
-_SCATTERING = {"_index_put_impl", "index_copy", "index_add", "index_reduce", "put"}
+_SCATTERING = {"_index_put_impl", "index_copy", "index_add", "index_fill", "index_reduce", "put"}
 _SCATTERING |= {"scatter", "scatter_add", "scatter_reduce"}
 #: By name: the dimensions of the heads and of the tokens.
 _ATTENTION = {
@@ -45,6 +47,7 @@ def of(signature: Signature, arguments: Arguments, result: Any) -> Traffic:
     if read and (name in _INDEXED or name in _SCATTERING):
         others = read[1:] if name in _SCATTERING else read[1:] + written
         count = max((each.numel() for each in others if each is not read[0]), default=1)
+        count = _selected(arguments) or count
         operands[0] = _sampled(read[0], count, False)
         if name in _SCATTERING and written:
             operands[len(read)] = _sampled(written[0], count, True)
@@ -88,6 +91,19 @@ def product(
 def _on_device(values: Sequence[Any]) -> list[Tensor]:
     found = {id(each): each for each in tensors_in(values) if each.is_cuda}
     return [each for each in found.values() if each.layout == torch.strided]
+
+
+def _selected(arguments: Arguments) -> int | None:
+    """The elements that indices choose, each of which may be a whole row."""
+    sizes = arguments["self"].shape
+    if indices := arguments.get("indices"):
+        chosen = torch.broadcast_shapes(*(each.shape for each in tensors_in(indices)))
+        pairs = itertools.zip_longest(sizes, indices)
+        return math.prod([*chosen, *(size for size, index in pairs if index is None)])
+    index = arguments.get("index")
+    if index is not None and "dim" in arguments and index.dim() < len(sizes):
+        return int(index.numel() * math.prod(sizes) // max(sizes[arguments["dim"]], 1))
+    return None
 
 
 def _sampled(table: Tensor, count: int, is_written: bool) -> Sequence[object]:

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,16 +11,19 @@ import torch
 from torch import Tensor
 from torch._decomp import decomposition_table
 
-from . import equivalents
-from .memory import CPU, alias, map_tensors, tensors_in
+from . import equivalents, randomness
+from .memory import CPU, HALVES, alias, device_of, map_tensors, tensors_in, widen
 from .randomness import Draw
 from .signatures import Arguments, Signature
 
-_HALVES = (torch.float16, torch.bfloat16)
 #: A GPU sums these in single precision. A CPU may not, and is slow at it.
 _WIDENED = {"mm", "bmm", "addmm", "baddbmm", "addbmm", "_addmm_activation", "mv", "addmv", "dot"}
 _WIDENED |= {"convolution", "_convolution", "convolution_backward"}
 _WIDENED |= {"_softmax", "_log_softmax", "_softmax_backward_data", "_log_softmax_backward_data"}
+_WIDENED |= {"embedding_dense_backward", "_embedding_bag_dense_backward"}
+_WIDENED |= {f"native_{it}_norm{way}" for it in ("layer", "batch") for way in ("", "_backward")}
+#: Batch normalisation writes these, whatever its schema says.
+_RUNNING = ("running_mean", "running_var")
 
 
 class Computation:
@@ -37,7 +40,7 @@ class Computation:
     def __call__(self) -> Any:
         """Gives the CPU's results, in which those that have been stored are `None`."""
         signature, arguments = self._signature, self._arguments
-        with self._draw.as_default() if self._draw else contextlib.nullcontext():
+        with _on_the_cpu(self._draw):
             if equivalent := equivalents.BY_NAME.get(signature.name):
                 return signature.call(equivalent, arguments, self._result)
             computed, outs = _on_cpu(signature, arguments)
@@ -67,7 +70,7 @@ def replace_misfits(result: Any, computed: Any) -> Any:
 def compute_alone(signature: Signature, arguments: Arguments, draw: Draw | None) -> Any:
     """For an operator whose host code gave no results to fill."""
     aliases = _aliased(signature, arguments)
-    with draw.as_default() if draw else contextlib.nullcontext():
+    with _on_the_cpu(draw):
         computed, outs = _as_they_are(signature, aliases)
     for each in tensors_in(computed):
         if each.is_nested or each.layout != torch.strided:
@@ -75,8 +78,7 @@ def compute_alone(signature: Signature, arguments: Arguments, draw: Draw | None)
             raise NotImplementedError(
                 f"sealsim cannot run {signature.full_name}: its result is {kind}"
             )
-    places = [each.device for each in tensors_in(list(arguments.values())) if each.is_cuda]
-    device = places[0] if places else arguments.get("device") or "cuda"
+    device = device_of(arguments)
     known = {}
     for name in [*signature.outs, *signature.updated]:
         on_cpu = tensors_in(outs.get(name, aliases[name]))
@@ -106,24 +108,34 @@ def in_graph(compute: Callable[[], Any]) -> Callable[[], None]:
     return run
 
 
+@contextlib.contextmanager
+def _on_the_cpu(draw: Draw | None) -> Iterator[None]:
+    # The script's own autocast for the CPU must not reach these kernels.
+    with torch._C._DisableAutocast(), draw.taken() if draw else contextlib.nullcontext():
+        yield
+
+
 def _aliased(signature: Signature, arguments: Arguments) -> Arguments:
     # Some kernels ask whether two arguments are the same tensor.
     known: dict[int, Tensor] = {}
 
     def once(tensor: Tensor) -> Tensor:
         if id(tensor) not in known:
-            known[id(tensor)] = alias(tensor)
+            # A launch takes a scalar on the host by value, which shows in a graph.
+            is_value = not (tensor.is_cuda or tensor.dim() or signature.name == "copy")
+            known[id(tensor)] = tensor.detach().clone() if is_value else alias(tensor)
         return known[id(tensor)]
 
     aliases = {name: map_tensors(once, it) for name, it in signature.for_cpu(arguments).items()}
-    changed = {"device": CPU, "generator": None, "half_to_float": False}
+    changed = {"device": CPU, "half_to_float": False}
     return aliases | {name: value for name, value in changed.items() if name in aliases}
 
 
 def _as_they_are(signature: Signature, arguments: Arguments) -> tuple[Any, Arguments]:
     """Gives the result, and new tensors in place of the `out` arguments."""
     outs = {name: map_tensors(_fresh, arguments[name]) for name in signature.outs}
-    return signature.call(_cpu_kernel(signature), arguments | outs), outs
+    drawn = {"generator": randomness.current()} if "generator" in arguments else {}
+    return signature.call(_cpu_kernel(signature), arguments | outs | drawn), outs
 
 
 def _on_cpu(signature: Signature, arguments: Arguments) -> tuple[Any, Arguments]:
@@ -131,17 +143,17 @@ def _on_cpu(signature: Signature, arguments: Arguments) -> tuple[Any, Arguments]
     if signature.name == "histc" and not arguments["self"].is_floating_point():
         # Only CUDA's counts integers, which routers of experts rely on.
         arguments = {name: map_tensors(Tensor.double, it) for name, it in arguments.items()}
-    if signature.name not in _WIDENED:
+    if signature.name not in _WIDENED and not arguments.get("accumulate"):
         try:
             return _as_they_are(signature, arguments)
-        except NotImplementedError:
-            if not any(each.dtype in _HALVES for each in tensors_in(list(arguments.values()))):
+        except RuntimeError:
+            if not any(each.dtype in HALVES for each in tensors_in(list(arguments.values()))):
                 raise
-    wide = {name: map_tensors(_widen, value) for name, value in arguments.items()}
-    wide |= {"input_dtype": torch.float32} if wide.get("input_dtype") in _HALVES else {}
+    wide = {name: map_tensors(widen, value) for name, value in arguments.items()}
+    wide |= {"input_dtype": torch.float32} if wide.get("input_dtype") in HALVES else {}
     computed, outs = _as_they_are(signature, wide)
     narrow: dict[int, Tensor] = {}
-    for name in signature.updated:
+    for name in [*signature.updated, *(name for name in _RUNNING if name in arguments)]:
         _store_all(arguments[name], wide[name])
         narrow |= dict(
             zip(map(id, tensors_in(wide[name])), tensors_in(arguments[name]), strict=True)
@@ -179,7 +191,3 @@ def _to_device(value: Tensor, device: torch.device | str) -> Tensor:
 
 def _fresh(tensor: Tensor) -> Tensor:
     return torch.empty(0, dtype=tensor.dtype, device=CPU)
-
-
-def _widen(tensor: Tensor) -> Tensor:
-    return tensor.float() if tensor.dtype in _HALVES else tensor

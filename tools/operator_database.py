@@ -85,12 +85,15 @@ def judge(entry: Any, samples: int) -> tuple[str, str]:
         for _, sample in zip(range(samples), inputs, strict=False):
             given = (sample.input, *sample.args), sample.kwargs
             on_cpu = moved(given, "cpu")
-            actual = evaluate(entry, *given)
             try:
                 expected = evaluate(entry, *on_cpu)
             except Exception as error:
                 why = f"the CPU cannot run it: {error}"
+                # A refusal by name still counts.
+                if isinstance(failure := raised(entry, *given), NotImplementedError):
+                    raise failure from None
                 continue
+            actual = evaluate(entry, *given)
             if entry.name not in UNDEFINED:
                 how = {"check_device": False, "equal_nan": True, "rtol": 1e-4, "atol": 1e-4}
                 torch.testing.assert_close(actual, expected, **how)
@@ -100,6 +103,14 @@ def judge(entry: Any, samples: int) -> tuple[str, str]:
     except Exception as error:
         return "refused" if isinstance(error, NotImplementedError) else "failed", str(error)
     return ("right", "") if compared else ("unchecked", why)
+
+
+def raised(entry: Any, args: Any, kwargs: Any) -> Exception | None:
+    try:
+        evaluate(entry, args, kwargs)
+    except Exception as error:
+        return error
+    return None
 
 
 def evaluate(entry: Any, args: Any, kwargs: Any) -> list[Any]:

@@ -10,6 +10,7 @@ import sys
 import threading
 import time
 import traceback
+from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
 from typing import IO
@@ -30,7 +31,7 @@ def main() -> None:
     sys.modules.update(dict.fromkeys(_CLOSED))  # type: ignore[arg-type]
     native.begin_script(places.note)
     adapt_torch = functools.partial(_adapt_torch, skips_values=options["skip_values"])
-    hooks = {
+    hooks: dict[str, Callable[[ModuleType], None]] = {
         "torch": adapt_torch,
         "torchvision": adapt_torch,
         "triton.testing": compilers.adapt_triton,

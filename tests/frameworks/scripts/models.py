@@ -75,6 +75,7 @@ def attention():
 def results_that_host_code_reads():
     values = torch.tensor([3.0, 1, 3, 0])
     checks = [torch.unique, torch.nonzero, torch.fft.fft, lambda x: x[x > 1], lambda x: 2**x]
+    checks.append(lambda x: torch.searchsorted(x.sort().values, 2))
     checks += [lambda x: torch.equal(x, x + 1), lambda x: torch.linalg.inv(x.view(2, 2))]
     for check in checks:
         assert_close(check(values.cuda()), check(values), check_device=False)

@@ -23,6 +23,15 @@ def _power_of_number(arguments: Arguments) -> Any:
     return torch.pow(base, exponent, out=arguments.get("out"))
 
 
+def _search_for_number(arguments: Arguments) -> Any:
+    """Likewise."""
+    sequence = arguments["sorted_sequence" if "sorted_sequence" in arguments else "boundaries"]
+    kind = torch.int32 if arguments["out_int32"] else torch.int64
+    out = arguments.get("out")
+    result = torch.empty((), dtype=kind, device=sequence.device) if out is None else out.resize_(())
+    return result.fill_(0)
+
+
 #: What runs in place of an operator's host code.
 _STAND_INS: dict[str, Callable[[Arguments], Any]] = {
     "aten::convolution": convolutions.forward,
@@ -30,6 +39,9 @@ _STAND_INS: dict[str, Callable[[Arguments], Any]] = {
     "aten::convolution_backward": convolutions.backward,
     "aten::pow.Scalar": _power_of_number,
     "aten::pow.Scalar_out": _power_of_number,
+    "aten::searchsorted.Scalar": _search_for_number,
+    "aten::searchsorted.Scalar_out": _search_for_number,
+    "aten::bucketize.Scalar": _search_for_number,
 }
 #: Besides those with a CUDA kernel. `copy_` has one kernel for all devices, which launches.
 _WRAPPED = {"aten::copy_", *_STAND_INS}

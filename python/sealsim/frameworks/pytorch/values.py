@@ -133,6 +133,8 @@ def _aliased(signature: Signature, arguments: Arguments) -> Arguments:
 
 def _as_they_are(signature: Signature, arguments: Arguments) -> tuple[Any, Arguments]:
     """Gives the result, and new tensors in place of the `out` arguments."""
+    if arguments.get("pivot") is False:
+        raise NotImplementedError(f"sealsim cannot compute {signature.full_name} without pivoting")
     outs = {name: map_tensors(_fresh, arguments[name]) for name in signature.outs}
     drawn = {"generator": randomness.current()} if "generator" in arguments else {}
     return signature.call(_cpu_kernel(signature), arguments | outs | drawn), outs

@@ -1,6 +1,6 @@
 VENV := .venv
 BIN := $(VENV)/bin
-C_SOURCES = $(shell git ls-files -co --exclude-standard '*.c' '*.cc' '*.cu' '*.h' | grep -v '^validation/')
+C_SOURCES = $(shell git ls-files -co --exclude-standard '*.c' '*.cc' '*.cu' '*.cuh' '*.h' | grep -v '^validation/')
 PACKAGES = $(shell grep '^[a-z]' tools/debian-packages.txt)
 export PYO3_PYTHON := $(abspath $(BIN)/python)
 

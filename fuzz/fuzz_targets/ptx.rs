@@ -2,7 +2,7 @@
 
 #![no_main]
 
-use ptx::{GlobalMemory, Grid, Module, PrintArg, Services, TexelFormat, Texture};
+use ptx::{Execution, GlobalMemory, Grid, Module, PrintArg, Reply, RuntimeCall, Services, TexelFormat, Texture};
 use std::collections::BTreeMap;
 
 const BASE: u64 = 1 << 40;
@@ -17,7 +17,15 @@ impl Services for Idle {
 
     fn print(&mut self, _: &[u8], _: Option<PrintArg>) {}
 
-    fn stray_load(&mut self) -> Result<(), String> {
+    fn assertion_failed(&mut self, _: String) {}
+    fn note_stray_load(&mut self, _: &str) {}
+    fn is_on_host(&self, _: u64) -> bool {
+        false
+    }
+    fn call_runtime(&mut self, _: RuntimeCall<'_>) -> Result<Reply, String> {
+        Ok(Reply::default())
+    }
+    fn allow_stray_load(&mut self, _: bool) -> Result<(), String> {
         Ok(())
     }
 
@@ -51,15 +59,15 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
             blocks: [2, 1, 1],
             threads: [35, 1, 1],
             dynamic_shared_bytes: 256,
-            parameters: &BASE.to_le_bytes().repeat(8),
             textures: &[(BASE, texture)].into(),
             barrier: BASE,
             device: &Default::default(),
             start_cycle: 0,
             resident_blocks: 2,
-            instruction_limit: 500,
+            instruction_limit: 500, patience: 0,
         };
         let mut memory = GlobalMemory::new(BASE, &mut bytes, &allocations);
-        let _ = ptx::execute(&program, &grid, &mut memory, &mut Idle);
+        let mut execution = Execution::new(&program, BASE.to_le_bytes().repeat(8), grid.device);
+        let _ = execution.run(&program, &grid, &mut memory, &mut Idle);
     }
 });

@@ -14,6 +14,7 @@ from sealsim import _core, reliefs, timeline, unused_keys
 from sealsim._core import InputError
 from sealsim.early_replay import EarlyReplay
 from sealsim.failures import failed_checks
+from sealsim.glossary import declared
 from sealsim.inputs import PMEM_CORES, Workload, natural_machine
 from sealsim.recording import Recording, record
 from sealsim.results import Document, add_slowdowns, provenance
@@ -21,6 +22,11 @@ from sealsim.simulator import Progress as Progress
 from sealsim.simulator import Simulator, build_digest
 from sealsim.storage import PRESETS, check_writable, copy_file
 from sealsim.user_crates.sources import files_of
+
+_ABANDONED_WAITS = (
+    "some warps waited for blocks that found no room on this machine, or for calls that were not "
+    "counted; replay let them go on once all else had stopped, so their time is uncertain"
+)
 
 
 @dataclass(frozen=True)
@@ -258,6 +264,8 @@ def _replay(
     document |= about_crates([resolved])
     document |= {"baseline": resolved.baseline, "runs": runs}
     document["warnings"] += unused_keys.in_files(resolved.unused_keys)
+    if any(run["stats"].get(declared("abandoned_waits")) for run in runs):
+        document["warnings"].append(_ABANDONED_WAITS)
     for run in runs:
         document["failures"] += [f"{run['scheme']}: {text}" for text in failed_checks(run)]
     return document

@@ -1,7 +1,9 @@
 //! What every exported function does: it locks the runtime, and turns an error into its library's code.
 
+use crate::background;
 use device::console::fatal;
 use device::error::{Error, Status};
+use device::order::AWAITED;
 use device::runtime::Runtime;
 use device::settings::Settings;
 use std::cell::Cell;
@@ -29,7 +31,7 @@ macro_rules! api {
     };
     (@one $name:ident ($runtime:pat $(, $argument:ident: $ty:ty)*) $body:block) => {
         api!(@one $name (unlocked call $(, $argument: $ty)*) {
-            call.locked(|$runtime| -> device::error::Status { $body })
+            call.checked(|$runtime| -> device::error::Status { $body })
         });
     };
 }
@@ -74,11 +76,36 @@ impl Call {
     }
 
     pub fn locked<T>(self, call: impl FnOnce(&mut Runtime) -> T) -> T {
-        locked(|runtime| {
+        let (result, has_suspended) = locked(|runtime| {
             runtime.queues.per_thread_default =
                 self.0.ends_with("_ptsz") || self.0.ends_with("_ptds");
-            call(runtime)
-        })
+            (call(runtime), runtime.has_suspended())
+        });
+        if has_suspended {
+            background::start();
+            background::finish_call();
+        }
+        result
+    }
+
+    /// The same for a call that fails once a kernel's `assert` has.
+    pub fn checked(self, call: impl FnOnce(&mut Runtime) -> Status) -> Status {
+        let check = |runtime: &mut Runtime| {
+            let has = |words: &[&str]| words.iter().any(|word| self.0.contains(word));
+            let is_work = || has(&["Launch", "Memcpy", "Memset"]);
+            let uses_context = || is_work() || has(&["Synchronize", "Query", "lloc", "Free"]);
+            match runtime.failed_assertion {
+                Some(_) if uses_context() => runtime.check_context(is_work()),
+                _ => Ok(()),
+            }
+        };
+        let mut has_waited = false;
+        self.locked(|runtime| {
+            let status = check(runtime).and_then(|()| call(runtime));
+            has_waited = AWAITED.get().is_some();
+            status
+        })?;
+        if has_waited { locked(check) } else { Ok(()) }
     }
 
     pub fn report(self, status: Status) -> i32 {
@@ -86,7 +113,9 @@ impl Call {
         if self.0.starts_with("cublas") {
             crate::cublas::status(error)
         } else if self.0.trim_start_matches('_').starts_with("cuda") {
-            LAST_ERROR.set(error as i32);
+            if error != Error::NotReady {
+                LAST_ERROR.set(error as i32);
+            }
             error as i32
         } else {
             crate::cuda::driver_code(error)

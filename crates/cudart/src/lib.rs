@@ -6,6 +6,7 @@
 #![allow(unsafe_code)] // All of it is the C boundary.
 #![allow(non_snake_case, clippy::too_many_arguments)]
 
+mod background;
 #[macro_use]
 mod boundary;
 mod cublas;

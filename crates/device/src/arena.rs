@@ -46,7 +46,8 @@ impl Arena {
 
     pub fn bytes(&mut self) -> &mut [u8] {
         // SAFETY: the range stays mapped for the life of the `Arena`, and only one exists.
-        // CUDA forbids the host to touch memory that a kernel or a copy is using.
+        // The host touches memory that a kernel is using only to signal it, and each of the
+        // kernel's accesses reads that memory afresh.
         unsafe { std::slice::from_raw_parts_mut(WHOLE.start as _, BYTES) }
     }
 

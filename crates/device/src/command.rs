@@ -1,7 +1,8 @@
-//! The work that a stream takes. It is done at once, or stored in a graph.
+//! The work that a stream takes. It is done in its turn, or stored in a graph.
 
 use crate::error::Status;
 use crate::launch::KernelLaunch;
+use crate::order::Turn;
 use crate::queues::Stream;
 use crate::runtime::Runtime;
 use crate::timeline::{Cost, Engine};
@@ -45,12 +46,18 @@ impl Runtime {
 
     pub(crate) fn capture_or_execute(&mut self, stream: Stream, command: Command) -> Status {
         if self.capture_of(stream).is_none() {
-            return self.execute(stream, &command);
+            return self.execute(stream, command);
         }
         self.capture(stream, command)
     }
 
-    pub(crate) fn execute(&mut self, stream: Stream, command: &Command) -> Status {
+    pub(crate) fn execute(&mut self, stream: Stream, command: Command) -> Status {
+        let blocks = matches!(&command, Command::Copy(copy) if copy.needs_caller());
+        let turn = Turn { blocks, ..Turn::work(stream) };
+        self.in_turn(turn, move |runtime| runtime.execute_now(stream, &command))
+    }
+
+    pub(crate) fn execute_now(&mut self, stream: Stream, command: &Command) -> Status {
         match command {
             Command::Launch(launch) => return self.run_kernel(stream, launch),
             Command::Modelled(launch, computation) => {

@@ -3,6 +3,7 @@
 use crate::device_heap::DeviceHeap;
 use crate::limits::Preferences;
 use std::collections::{BTreeSet, HashMap};
+use std::ffi::CStr;
 
 pub struct Context {
     /// Whether the trace has been told of it.
@@ -19,6 +20,12 @@ pub struct Context {
     /// Each of these is allocated when a kernel first needs it.
     pub heap: Option<DeviceHeap>,
     pub grid_barrier: Option<u64>,
+    /// For the parameters of the launches that kernels make, and for the names of errors.
+    pub parameter_pool: Option<DeviceHeap>,
+    pub texts: HashMap<&'static CStr, u64>,
+    /// Whether an `assert` has failed, and what CUDA prints when the host finds that out.
+    pub has_failed: bool,
+    pub assertion_text: Option<String>,
 }
 
 /// `cudaLimitMallocHeapSize`
@@ -37,6 +44,10 @@ impl Default for Context {
             peers: BTreeSet::new(),
             heap: None,
             grid_barrier: None,
+            parameter_pool: None,
+            texts: HashMap::new(),
+            has_failed: false,
+            assertion_text: None,
         }
     }
 }

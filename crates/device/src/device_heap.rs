@@ -24,6 +24,11 @@ impl DeviceHeap {
         Some(addr)
     }
 
+    /// Whether an allocation of at least so many bytes starts there.
+    pub fn holds(&self, addr: u64, bytes: u64) -> bool {
+        self.ends.get(&addr).is_some_and(|end| end - addr >= bytes)
+    }
+
     pub fn free(&mut self, addr: u64) -> bool {
         self.ends.remove(&addr).map(|end| self.gaps.give_back(addr, end - addr)).is_some()
     }

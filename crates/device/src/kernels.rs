@@ -18,7 +18,7 @@ pub struct Registry {
     /// The module and the name of each kernel and variable, by its handle. In the runtime API, that
     /// is its stand-in on the host.
     symbols: HashMap<usize, (usize, String)>,
-    /// The handles that the driver API has given.
+    /// The other way round. The driver API makes up its own.
     handles: HashMap<(usize, String), usize>,
     kernels: HashMap<(u32, usize), Arc<Kernel>>,
     /// Stand-ins for the kernels that are never run.
@@ -33,7 +33,7 @@ pub struct Kernel {
     pub name: String,
     pub program: Program,
     /// The number of its code in the trace, once it has been launched.
-    pub code: OnceLock<u32>,
+    pub code: OnceLock<Option<u32>>,
     pub registers: u32,
     /// That of its PTX: 80 for `compute_80`.
     pub architecture: u32,
@@ -57,6 +57,7 @@ impl Registry {
     }
 
     pub fn add_symbol(&mut self, host: usize, module: usize, name: String) {
+        self.handles.entry((module, name.clone())).or_insert(host);
         self.symbols.insert(host, (module, name));
     }
 
@@ -67,6 +68,12 @@ impl Registry {
         let handle = *self.handles.entry((module, name.clone())).or_insert(new);
         self.add_symbol(handle, module, name);
         Ok(handle)
+    }
+
+    /// The handle of the first symbol whose name passes a test.
+    pub fn find(&self, is_meant: impl Fn(&str) -> bool) -> Option<usize> {
+        let found = self.symbols.iter().filter(|(_, (_, name))| is_meant(name));
+        found.min_by_key(|&(_, &(module, _))| module).map(|(&handle, _)| handle)
     }
 
     pub fn module_of(&self, handle: usize) -> Status<usize> {
@@ -114,6 +121,16 @@ impl Runtime {
         }
         self.registry.kernels.insert((DEVICE.get(), handle), kernel.clone());
         Ok(kernel)
+    }
+
+    /// By its name in PTX.
+    pub(crate) fn kernel_named(&mut self, module: usize, name: String) -> Status<Arc<Kernel>> {
+        let handle = self.registry.handle(module, name)?;
+        self.kernel(handle)
+    }
+
+    pub(crate) fn module_holding(&mut self, kernel: &Kernel) -> Option<Arc<LoadedModule>> {
+        self.module(self.registry.module_of(kernel.handle).ok()?)
     }
 
     /// The address and the length of a `__device__`, `__constant__` or `__managed__` variable.

@@ -60,13 +60,8 @@ impl Kernel {
     ) -> Result<(), Refusal> {
         let anywhere = |error, why| Err(Refusal { error, why, depends_on_machine: false });
         let here = |error, why| Err(Refusal { error, why, depends_on_machine: true });
-        let within =
-            |sides: [u32; 3], most: [u32; 3]| (0..3).all(|i| (1..=most[i]).contains(&sides[i]));
         let threads = || launch.block.iter().product::<u32>();
-        if !within(launch.grid, MAX_GRID)
-            || !within(launch.block, MAX_BLOCK)
-            || threads() > MAX_THREADS
-        {
+        if !is_allowed_shape(launch.grid, launch.block) {
             return anywhere(Error::InvalidConfiguration, "CUDA does not allow that shape".into());
         }
         if let Some(bound) = self.program.max_threads.filter(|&bound| u64::from(threads()) > bound)
@@ -111,6 +106,14 @@ impl Kernel {
         }
         Ok(())
     }
+}
+
+pub fn is_allowed_shape(grid: [u32; 3], block: [u32; 3]) -> bool {
+    let within =
+        |sides: [u32; 3], most: [u32; 3]| (0..3).all(|i| (1..=most[i]).contains(&sides[i]));
+    within(grid, MAX_GRID)
+        && within(block, MAX_BLOCK)
+        && block.iter().product::<u32>() <= MAX_THREADS
 }
 
 /// The carve-out that a `cudaFuncCache` stands for.

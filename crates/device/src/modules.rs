@@ -52,7 +52,9 @@ impl Code {
                 let files = if linked.is_empty() { &[&whole[..]][..] } else { linked };
                 let mut sources = Vec::new();
                 for file in files {
-                    sources.extend(choose_source(file, capability)?);
+                    let source = choose_source(file, capability)?;
+                    // It is NVIDIA's runtime library for kernels, whose work is done here.
+                    sources.extend(source.filter(|it| !it.text.contains("__cuda_syscall_cnp")));
                 }
                 let cubin =
                     machine_code::embedded(&fatbin::images(whole).ok_or(DAMAGED)?, &sources);

@@ -131,7 +131,7 @@ impl Runtime {
             Command::Copy(copy)
                 if copy.is_to_host() && !is_stale && self.capture_of(stream).is_none() =>
             {
-                return self.execute(stream, &Command::Copy(copy));
+                return self.execute(stream, Command::Copy(copy));
             }
             Command::Copy(copy) => Held::Ready(Command::Copy(copy.without_effect()).into()),
             Command::Fill(fill) => Held::Ready(Command::Fill(fill.without_effect()).into()),

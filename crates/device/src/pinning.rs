@@ -29,8 +29,8 @@ impl Registered {
 
     pub fn ranges(&mut self) -> Vec<HostRange<'_>> {
         let range = |(&start, region): (&u64, &Region)| {
-            // SAFETY: the program vouches for registered memory, and no two regions overlap. CUDA
-            // forbids the host to touch memory that a kernel is using.
+            // SAFETY: the program vouches for registered memory, and no two regions overlap. The
+            // host's own accesses are as in `Arena::bytes`.
             let bytes =
                 unsafe { std::slice::from_raw_parts_mut(start as _, region.bytes as usize) };
             HostRange { start, bytes, stand_in: region.stand_in }

@@ -20,6 +20,7 @@ const CONSTANT_BYTES: u32 = 64 << 10;
 const TEXTURE_ALIGNMENT: u32 = 512;
 /// For every kind of texture and surface. Larger ones work too.
 const TEXTURE_SIDE: u32 = 1 << 16;
+const RESTORED_ATTRIBUTES: [u32; 8] = [13, 36, 15, 69, 87, 20, 17, 96];
 
 /// `cudaDeviceProp`. Runs of fields that are always zero are arrays.
 #[repr(C)]
@@ -66,11 +67,18 @@ pub struct Properties {
     host_register: u32,
     interoperation: [u32; 3],
     memory_pools: u32,
-    rest: [u32; 71],
+    rest: [u32; 63],
+    /// The fields that CUDA 13 removed, which `python/sealsim/cuda/headers.py` puts here.
+    restored: [u32; 8],
 }
 
 impl Properties {
     pub fn of(device: &DeviceProfile) -> Self {
+        let restored = RESTORED_ATTRIBUTES.map(|which| attribute(device, which));
+        Self { restored, ..Self::of_current_fields(device) }
+    }
+
+    fn of_current_fields(device: &DeviceProfile) -> Self {
         let mut name = [0; 256];
         name.iter_mut().zip(NAME.as_bytes()).for_each(|(slot, &byte)| *slot = byte);
         Self {
@@ -116,14 +124,15 @@ impl Properties {
             host_register: 1,
             interoperation: [0; 3],
             memory_pools: 1,
-            rest: [0; 71],
+            rest: [0; 63],
+            restored: [0; 8],
         }
     }
 }
 
 /// Answers a `cudaDeviceAttr`. Features that the device lacks are 0.
 pub fn attribute(device: &DeviceProfile, which: u32) -> u32 {
-    let all = Properties::of(device);
+    let all = Properties::of_current_fields(device);
     match which {
         1 => all.max_threads,
         2..=4 => all.max_block[which as usize - 2],

@@ -1,8 +1,9 @@
-//! Streams and events. Work is done as it is queued, so they only shape the trace.
+//! Streams and events. They shape the trace, and order the work that a suspended kernel holds up.
 
 use crate::capture::Capture;
 use crate::error::{Error, Status};
 use crate::operators::forbid_stale_results;
+use crate::order::Turn;
 use crate::runtime::{DEVICE, Runtime};
 use crate::timeline::Cost;
 use std::collections::HashMap;
@@ -115,17 +116,33 @@ impl Runtime {
         let stream = self.stream(handle)?;
         self.forbid_capture(Some(stream))?;
         self.release_held()?;
-        self.record_wait(stream);
+        self.in_turn(Turn::wait_for_stream(stream), move |runtime| {
+            runtime.record_wait(stream);
+            Ok(())
+        })?;
         forbid_stale_results()
     }
 
     pub fn synchronize_device(&mut self) -> Status {
         self.forbid_capture(None)?;
         self.release_held()?;
-        self.trim_pool(|stream| stream.device == DEVICE.get());
-        self.record(HostEvent::Synchronize { stream: None });
-        self.timeline.wait_for_device(DEVICE.get());
+        self.in_turn(Turn::wait_for_device(DEVICE.get()), |runtime| {
+            runtime.trim_pool(|stream| stream.device == DEVICE.get());
+            runtime.record(HostEvent::Synchronize { stream: None });
+            runtime.timeline.wait_for_device(DEVICE.get());
+            Ok(())
+        })?;
         forbid_stale_results()
+    }
+
+    /// Holds the host until the stream's work has been executed, and leaves the trace as it is.
+    pub fn await_turn(&mut self, stream: Stream) -> Status {
+        self.in_turn(Turn::wait_for_stream(stream), |_| Ok(()))
+    }
+
+    /// Comes first in a query, which otherwise says that the work is done.
+    pub fn check_ready(&self, turn: Turn) -> Status {
+        if self.must_defer(turn) { Err(Error::NotReady) } else { Ok(()) }
     }
 
     pub fn create_event(&mut self, flags: u32) -> u64 {
@@ -148,7 +165,7 @@ impl Runtime {
         let event = event.ok_or(Error::InvalidResourceHandle)?;
         event.capture = capture;
         if event.capture.is_none() {
-            self.mark(handle, stream);
+            self.mark(handle, stream)?;
         }
         Ok(())
     }
@@ -162,12 +179,13 @@ impl Runtime {
             (Some(_), None) => return Err(Error::CapturedEvent),
             // What came before a capture has ended before its graph is launched.
             (None, Some(stream)) if self.capture_of(stream).is_some() => {}
-            (None, stream) => self.await_mark(handle, stream),
+            (None, stream) => self.await_mark(handle, stream)?,
         }
         Ok(())
     }
 
     pub fn elapsed_milliseconds(&self, start: u64, end: u64) -> Status<f32> {
+        [start, end].into_iter().try_for_each(|it| self.check_ready(Turn::wait_for_event(it)))?;
         let Queues { events, times, .. } = &self.queues;
         let timed = |event| events.get(&event).filter(|it| it.is_timed).zip(times.get(&event));
         let pair =
@@ -185,21 +203,30 @@ impl Runtime {
     }
 
     /// Records an event, which may be a graph's own.
-    pub(crate) fn mark(&mut self, event: u64, stream: Stream) {
-        self.record_on(stream.device, HostEvent::RecordEvent { event, stream: stream.number });
-        let time = self.timeline.tail(stream);
-        self.timeline.hold(stream, time);
-        self.queues.times.insert(event, time);
+    pub(crate) fn mark(&mut self, event: u64, stream: Stream) -> Status {
+        self.in_turn(Turn { event: Some(event), ..Turn::work(stream) }, move |runtime| {
+            runtime
+                .record_on(stream.device, HostEvent::RecordEvent { event, stream: stream.number });
+            let time = runtime.timeline.tail(stream);
+            runtime.timeline.hold(stream, time);
+            runtime.queues.times.insert(event, time);
+            Ok(())
+        })
     }
 
     /// Nothing waits for an event that was never recorded.
-    pub(crate) fn await_mark(&mut self, event: u64, stream: Option<Stream>) {
-        let Some(&time) = self.queues.times.get(&event) else { return };
-        let device = stream.map_or(DEVICE.get(), |stream| stream.device);
-        self.record_on(device, HostEvent::WaitEvent { event, stream: stream.map(|it| it.number) });
-        match stream {
-            Some(stream) => self.timeline.hold(stream, time),
-            None => self.timeline.hold_host(time),
-        }
+    pub(crate) fn await_mark(&mut self, event: u64, stream: Option<Stream>) -> Status {
+        let turn = stream.map_or(Turn::wait_for_event(event), Turn::work);
+        self.in_turn(Turn { event: Some(event), ..turn }, move |runtime| {
+            let Some(&time) = runtime.queues.times.get(&event) else { return Ok(()) };
+            let device = stream.map_or(DEVICE.get(), |stream| stream.device);
+            let wait = HostEvent::WaitEvent { event, stream: stream.map(|it| it.number) };
+            runtime.record_on(device, wait);
+            match stream {
+                Some(stream) => runtime.timeline.hold(stream, time),
+                None => runtime.timeline.hold_host(time),
+            }
+            Ok(())
+        })
     }
 }

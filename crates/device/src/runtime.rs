@@ -2,6 +2,7 @@
 
 use crate::arena::{self, Arena};
 use crate::arrays::Array;
+use crate::assertion::FailedAssertion;
 use crate::console::fatal;
 use crate::context::Context;
 use crate::error::{Error, Status};
@@ -9,11 +10,14 @@ use crate::failures::UnreportedFailures;
 use crate::graph::Graphs;
 use crate::heap::{Heap, Owner};
 use crate::kernels::Registry;
+use crate::order::{Deferred, Turn};
 use crate::pinning::Registered;
 use crate::pool::Pool;
 use crate::queues::Queues;
+use crate::recorder::Recorder;
 use crate::report::{asked, warn};
 use crate::settings::Settings;
+use crate::suspension::{Caller, Suspended};
 use crate::timeline::Timeline;
 use crate::watch;
 use std::cell::Cell;
@@ -28,10 +32,18 @@ pub struct Runtime {
     pub registry: Registry,
     pub registered: Registered,
     pub queues: Queues,
-    pub writer: Option<TraceWriter>,
+    pub(crate) recorder: Recorder,
+    pub(crate) suspended: Vec<Suspended>,
+    pub(crate) deferred: Deferred,
+    /// The kernels that are waiting for their children.
+    pub(crate) nested_waits: u32,
+    /// The first.
+    pub failed_assertion: Option<FailedAssertion>,
     pub arrays: HashMap<u64, Array>,
-    /// Texture and surface objects.
+    /// Texture and surface objects, and bound references by the addresses of their variables.
     pub textures: BTreeMap<u64, ptx::Texture>,
+    /// Where the host keeps the settings of each bound texture reference, by the same address.
+    pub bound_references: BTreeMap<u64, usize>,
     pub contexts: HashMap<u32, Context>,
     pub graphs: Graphs,
     pub pool: Pool,
@@ -62,10 +74,15 @@ impl Runtime {
             registry: Registry::default(),
             registered: Registered::default(),
             queues: Queues::default(),
-            writer: writer.transpose().map_err(|error| error.to_string())?,
+            recorder: Recorder::new(writer.transpose().map_err(|error| error.to_string())?),
+            suspended: Vec::new(),
+            deferred: Deferred::default(),
+            nested_waits: 0,
+            failed_assertion: None,
             settings,
             arrays: HashMap::new(),
             textures: BTreeMap::new(),
+            bound_references: BTreeMap::new(),
             pool: Pool::default(),
             timeline: Timeline::default(),
             unreported: UnreportedFailures::default(),
@@ -78,13 +95,17 @@ impl Runtime {
     }
 
     pub fn finish(&mut self) {
-        if let Some(failure) = self.unreported.first().filter(|_| self.writer.is_some()) {
+        while self.has_suspended() {
+            self.make_progress(Caller::WaitingAlone);
+        }
+        if let Some(failure) = self.unreported.first().filter(|_| self.recorder.is_on()) {
             fatal(format!("{failure}; the program went on without calling cudaGetLastError"));
         }
-        self.record_host_accesses();
-        if let Some(Err(error)) = self.writer.take().map(TraceWriter::finish) {
-            fatal(error);
+        if let Some(failure) = self.failed_assertion.as_ref().and_then(FailedAssertion::unhandled) {
+            fatal(failure);
         }
+        self.record_host_accesses();
+        self.recorder.finish();
     }
 
     /// Adds to the host's timeline, for this thread's device.
@@ -95,22 +116,26 @@ impl Runtime {
     /// Adds what is no call, and so needs no context.
     pub fn annotate(&mut self, event: HostEvent) {
         self.record_host_accesses();
-        self.write(&event);
+        self.recorder.event(event);
+    }
+
+    pub fn record_on(&mut self, device: u32, event: HostEvent) {
+        self.prepare_to_record(device);
+        self.recorder.event(event);
     }
 
     /// As in CUDA, the first use of a device creates its context.
-    pub fn record_on(&mut self, device: u32, event: HostEvent) {
+    pub(crate) fn prepare_to_record(&mut self, device: u32) {
         if self.is_second {
             fatal("more than one process used CUDA; run them one at a time");
         }
         self.record_host_accesses();
         if std::mem::replace(&mut self.recorded_device, device) != device {
-            self.write(&HostEvent::SetDevice { device });
+            self.recorder.event(HostEvent::SetDevice { device });
         }
         if !std::mem::replace(&mut self.contexts.entry(device).or_default().recorded, true) {
-            self.write(&HostEvent::CreateContext { device });
+            self.recorder.event(HostEvent::CreateContext { device });
         }
-        self.write(&event);
     }
 
     pub fn profile(&self, device: u32) -> Status<&DeviceProfile> {
@@ -129,7 +154,12 @@ impl Runtime {
 
     /// Ends this thread's device's context. Managed and pinned memory stay, as programs assume.
     pub fn reset_device(&mut self) -> Status {
+        self.in_turn(Turn::wait_for_device(DEVICE.get()), Self::end_context)
+    }
+
+    fn end_context(&mut self) -> Status {
         let device = DEVICE.get();
+        self.failed_assertion.iter_mut().for_each(FailedAssertion::note_reset);
         if self.context().recorded {
             self.trim_pool(|stream| stream.device == device);
             for addr in self.heap.owned_by(Owner { kind: AllocKind::Device, device }) {
@@ -155,7 +185,7 @@ impl Runtime {
         align: u64,
         kind: AllocKind,
     ) -> Status<u64> {
-        if kind == AllocKind::Managed && self.writer.is_some() {
+        if kind == AllocKind::Managed && self.recorder.is_on() {
             watch::start(&mut self.arena);
         }
         let owner = Owner { kind, device };
@@ -176,10 +206,12 @@ impl Runtime {
         let owner = self.heap.owner(addr, 0).filter(|_| self.heap.allocations.contains_key(&addr));
         let owner = owner.ok_or(Error::InvalidValue)?;
         self.release_held()?;
-        self.release(addr);
-        self.record(HostEvent::Free { addr: VirtAddr(addr) });
-        self.timeline.wait_for_device(owner.device);
-        Ok(())
+        self.in_turn(Turn::wait_for_device(owner.device), move |runtime| {
+            runtime.release(addr);
+            runtime.record(HostEvent::Free { addr: VirtAddr(addr) });
+            runtime.timeline.wait_for_device(owner.device);
+            Ok(())
+        })
     }
 
     /// Ends an allocation, and leaves it to the caller to tell the trace.
@@ -187,6 +219,7 @@ impl Runtime {
         self.record_host_accesses();
         if let Some(bytes) = self.heap.free(addr) {
             self.arrays.remove(&addr);
+            self.textures.remove(&addr);
             self.arena.release(addr..addr + bytes);
         }
     }
@@ -215,14 +248,8 @@ impl Runtime {
         for run in watch::take_runs() {
             for part in self.heap.parts(run.pages) {
                 let (addr, bytes) = (VirtAddr(part.start), part.end - part.start);
-                self.write(&HostEvent::HostAccess { addr, bytes, write: run.write });
+                self.recorder.event(HostEvent::HostAccess { addr, bytes, write: run.write });
             }
-        }
-    }
-
-    fn write(&mut self, event: &HostEvent) {
-        if let Some(Err(error)) = self.writer.as_mut().map(|writer| writer.event(event)) {
-            fatal(error);
         }
     }
 }

@@ -99,11 +99,13 @@ impl Runtime {
                 self.record_on(stream.device, HostEvent::BeginGraph { stream: stream.number });
             }
             Action::Run(command) => match *command {
-                Command::Host(function) => return Ok(Some(function)),
-                command => self.execute(stream, &command)?,
+                Command::Host(function) => {
+                    return self.await_turn(stream).map(|()| Some(function));
+                }
+                command => self.execute(stream, command)?,
             },
-            Action::Record(event) => self.mark(event, stream),
-            Action::Wait(event) => self.await_mark(event, Some(stream)),
+            Action::Record(event) => self.mark(event, stream)?,
+            Action::Wait(event) => self.await_mark(event, Some(stream))?,
             Action::End => self.record_on(stream.device, HostEvent::EndGraph),
         }
         Ok(None)

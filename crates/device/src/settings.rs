@@ -14,8 +14,16 @@ pub struct Settings {
     pub ptxas: Option<PathBuf>,
     /// `SEALSIM_MAX_INSTRUCTIONS`: warp instructions without a block finishing.
     pub instruction_limit: u64,
-    /// `SEALSIM_STRAY_LOADS`: 1 lets an out-of-bounds load give zero, unrecorded.
-    pub stray_loads: bool,
+    /// `SEALSIM_STRAY_LOADS`: 0 for none, and 1 for all.
+    pub stray_loads: StrayLoads,
+}
+
+/// Which out-of-bounds loads give zero, unrecorded. The others stop the program.
+#[derive(Clone, Copy)]
+pub enum StrayLoads {
+    None,
+    AsOnGpu,
+    All,
 }
 
 /// Seconds of execution here, and half a day in GPGPU-Sim.
@@ -30,7 +38,7 @@ impl Default for Settings {
             rates,
             ptxas,
             instruction_limit: INSTRUCTION_LIMIT,
-            stray_loads: false,
+            stray_loads: StrayLoads::AsOnGpu,
         }
     }
 }
@@ -46,9 +54,12 @@ impl Settings {
             ptxas: path("SEALSIM_PTXAS"),
             instruction_limit: parsed("SEALSIM_MAX_INSTRUCTIONS", |text| text.parse().ok())?
                 .unwrap_or(INSTRUCTION_LIMIT),
-            stray_loads: parsed("SEALSIM_STRAY_LOADS", |text| {
-                ["0", "1"].iter().position(|known| *known == text)
-            })? == Some(1),
+            stray_loads: parsed("SEALSIM_STRAY_LOADS", |text| match text {
+                "0" => Some(StrayLoads::None),
+                "1" => Some(StrayLoads::All),
+                _ => None,
+            })?
+            .unwrap_or(StrayLoads::AsOnGpu),
         })
     }
 }

@@ -63,6 +63,11 @@ impl Copy {
         self.is_to_host() && !self.is_async
     }
 
+    /// Whether the call may not return before the copy is done.
+    pub(crate) fn needs_caller(&self) -> bool {
+        !self.is_async || self.ends.contains(&CopyEnd::Pageable)
+    }
+
     pub(crate) fn without_effect(self) -> Self {
         Self { has_effect: false, ..self }
     }
@@ -128,6 +133,11 @@ impl Runtime {
         };
         let ends = [classify(0)?, classify(1)?];
         Ok(Command::Copy(Copy { boxes, ends, extent, is_async, has_effect: true }))
+    }
+
+    pub(crate) fn copy_on_device(&self, to: u64, from: u64, bytes: u64) -> Status<Command> {
+        // SAFETY: neither end may be pageable.
+        unsafe { self.copy([rows(to, bytes), rows(from, bytes)], [true; 2], plane(bytes, 1), true) }
     }
 
     pub fn fill(

@@ -7,7 +7,7 @@
 use crate::arena::{Arena, MANAGED};
 use crate::console::fatal;
 use libc::{PROT_NONE, PROT_READ, PROT_WRITE, c_int, c_void};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use units::PAGE;
@@ -24,6 +24,8 @@ struct Watch {
     touches: u32,
     /// The ranges opened since all were last closed.
     opened: u32,
+    /// The pages among them that [`peek`] has opened.
+    peeked: BTreeSet<u64>,
     /// The thread that is doing the device's work, whose accesses do not count.
     device: Option<libc::pthread_t>,
     /// The program's own handler. Absent until the watch starts.
@@ -45,6 +47,7 @@ static WATCH: Mutex<Watch> = Mutex::new(Watch {
     blocks: BTreeMap::new(),
     touches: 0,
     opened: 0,
+    peeked: BTreeSet::new(),
     device: None,
     displaced: None,
 });
@@ -106,9 +109,26 @@ pub fn as_device<T>(work: impl FnOnce() -> T) -> T {
     result
 }
 
+/// Reads up to eight aligned bytes of the arena or of registered memory. The host's later reads of
+/// that page may go unseen.
+pub fn peek(addr: u64, bytes: u32) -> u64 {
+    let mut watch = lock();
+    if watch.displaced.is_some() && MANAGED.contains(&addr) && watch.peeked.insert(addr / PAGE) {
+        watch.opened += 1;
+        let touches = watch.blocks.get(&(addr - addr % BLOCK_BYTES));
+        let known =
+            touches.map_or(PROT_NONE, |it| it[(addr % BLOCK_BYTES / PAGE) as usize].protection());
+        protect(addr / PAGE * PAGE..(addr / PAGE + 1) * PAGE, known | PROT_READ);
+    }
+    // SAFETY: the caller has checked that it is mapped, and its page is now readable.
+    let byte = |index| unsafe { std::ptr::read_volatile((addr + u64::from(index)) as *const u8) };
+    (0..bytes).rev().fold(0, |value, index| value << 8 | u64::from(byte(index)))
+}
+
 impl Watch {
     fn close(&mut self) {
         if std::mem::take(&mut self.opened) > 0 {
+            self.peeked.clear();
             protect(MANAGED, PROT_NONE);
         }
     }

@@ -1,6 +1,7 @@
 use crate::placement::PageNumber;
 use crate::threads::Thread;
 use engine::Way;
+use trace::Flag;
 use units::{Cycles, Node, Route, VirtAddr};
 
 /// What the engine can ask a GPU machine to do.
@@ -58,6 +59,16 @@ pub enum Event {
     BlockEnded {
         sm: u16,
         block: u8,
+    },
+    /// A warp is at a signal or a wait.
+    Flags {
+        sm: u16,
+        warp: u8,
+    },
+    /// For the launch with this number in the trace.
+    Signal {
+        launch: u32,
+        flag: Flag,
     },
     /// A request has left L1, and the TLBs have an answer for it.
     Translated(u32),

@@ -16,7 +16,8 @@ mod syntax;
 mod texture;
 mod types;
 
-pub use exec::{Counts, Fault, GlobalMemory, Grid, HostRange, PrintArg, Services, execute};
+pub use exec::{Counts, Execution, Fault, GlobalMemory, Grid, HostRange, Polled, Stop};
+pub use exec::{PrintArg, Reply, RuntimeCall, Services};
 pub use module::{GlobalVariable, Module};
 pub use program::{Parameter, Program};
 pub use spills::Spill;

@@ -65,6 +65,14 @@ impl Module {
         self.addresses.get(name).copied().or_else(function)
     }
 
+    /// The name of the kernel with this address, and the bytes of its parameters.
+    pub fn kernel_at(&self, address: u64) -> Option<(&str, u64)> {
+        let index = usize::try_from(address.checked_sub(window::CODE)?).ok()?;
+        let kernel = self.source.functions.get(index).filter(|function| function.is_kernel)?;
+        let append = |end: u64, it: &Variable| end.next_multiple_of(it.align) + it.bytes;
+        Some((&kernel.name, kernel.parameters.iter().fold(0, append)))
+    }
+
     pub fn kernel_names(&self) -> impl Iterator<Item = &str> {
         let kernels = self.source.functions.iter().filter(|function| function.is_kernel);
         kernels.map(|kernel| kernel.name.as_str())

@@ -21,6 +21,8 @@ pub struct Program {
     pub reads_clock: bool,
     /// Whether it may call `malloc`.
     pub uses_heap: bool,
+    /// Whether it may call the device's runtime library, as a launch from a kernel does.
+    pub calls_runtime: bool,
     pub(crate) code: Vec<Inst>,
     /// The same instructions, as a trace holds them.
     pub timings: std::sync::Arc<trace::Code>,
@@ -76,7 +78,7 @@ pub(crate) enum Action {
     /// Runs once all the lanes in `members` have reached it.
     Collective {
         members: Reg,
-        compute: Option<Compute>,
+        exchange: Option<Box<Exchange>>,
     },
     Fence,
     /// Closes a group of asynchronous copies if `commit`, and then waits for all but `pending` groups.
@@ -97,6 +99,16 @@ pub(crate) enum Action {
     Fail(String),
 }
 
+/// What a shuffle, a vote or the like computes. Lanes at another with the same opcode can take part.
+pub(crate) struct Exchange {
+    pub compute: Compute,
+    /// Absent if all lanes must be at this one.
+    pub opcode: Option<Box<str>>,
+    /// What each lane gives the others, and whether it is inverted first.
+    pub input: Option<(Reg, bool)>,
+    pub outputs: Vec<Reg>,
+}
+
 pub(crate) struct MemoryOp {
     pub space: StateSpace,
     pub base: Reg,
@@ -113,6 +125,17 @@ pub(crate) struct MemoryOp {
     /// If a thread could be waiting here for another one, a number among such instructions.
     pub poll: Option<u8>,
     pub sharing: Sharing,
+    pub role: Role,
+}
+
+/// The part that an access plays in waits between threads.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Role {
+    None,
+    /// A write that could end a wait.
+    Signals,
+    /// A read in this loop, which does nothing but wait for it to change.
+    Waits(Range<Pc>),
 }
 
 /// How an access bears on other warps.
@@ -173,6 +196,10 @@ pub(crate) type Outcome<T = ()> = Result<T, LaneFault>;
 pub(crate) struct Atomic {
     /// Whether it is an exchange or a compare-and-swap, with which locks are taken.
     pub swaps: bool,
+    /// Whether it only reads, as adding 0 does.
+    pub is_idle: bool,
+    /// Whether it is atomic for the host's threads too.
+    pub is_system_wide: bool,
     pub operands: [Reg; 2],
     /// From the old value and the operands to the new value.
     pub update: Box<dyn Fn(u64, u64, u64) -> u64 + Send + Sync>,
@@ -195,6 +222,7 @@ pub(crate) enum Reduction {
 
 pub(crate) struct Call {
     pub callee: Callee,
+    pub name: Box<str>,
     /// The caller's index in [`Program::routines`].
     pub caller: usize,
     pub arguments: Vec<Parameter>,
@@ -215,6 +243,8 @@ pub(crate) enum Provided {
     AssertFail,
     Malloc,
     Free,
+    /// One of the device's runtime library.
+    Runtime,
 }
 
 #[derive(Default)]
@@ -253,7 +283,23 @@ pub(crate) enum Special {
     GridBarrier(u32),
 }
 
+impl Exchange {
+    pub fn aligned(compute: Compute) -> Option<Box<Self>> {
+        Some(Self { compute, opcode: None, input: None, outputs: Vec::new() }.into())
+    }
+}
+
 impl MemoryOp {
+    /// A generic address counts as global.
+    #[inline(always)]
+    pub fn writes_global(&self) -> bool {
+        self.sharing == Sharing::Writes && self.space != StateSpace::Shared
+    }
+
+    pub fn only_reads(&self) -> bool {
+        self.atomic.as_ref().map_or(self.kind != AccessKind::Store, |atomic| atomic.is_idle)
+    }
+
     /// The true space that a lane with this `base` reaches, and its address there. `stated` is
     /// `self.space`, which a caller may know as a constant.
     #[inline(always)]

@@ -1,6 +1,6 @@
 //! How PTX text is saved, and what is too much. `tests/cuda` checks what instructions compute.
 
-use sealsim_ptx::{GlobalMemory, Grid, Module, PrintArg, Services};
+use sealsim_ptx::{Execution, GlobalMemory, Grid, Module, PrintArg, Reply, RuntimeCall, Services};
 
 const TRAPS: &str =
     ".version 9.0\n.entry kernel()\n{\n.loc 1 7 0\ntrap;\n}\n.file 1 \"\\303\\251 x.cu\"\n";
@@ -12,7 +12,15 @@ impl Services for Unused {
         unreachable!()
     }
     fn print(&mut self, _: &[u8], _: Option<PrintArg>) {}
-    fn stray_load(&mut self) -> Result<(), String> {
+    fn assertion_failed(&mut self, _: String) {}
+    fn note_stray_load(&mut self, _: &str) {}
+    fn is_on_host(&self, _: u64) -> bool {
+        false
+    }
+    fn call_runtime(&mut self, _: RuntimeCall<'_>) -> Result<Reply, String> {
+        Ok(Reply::default())
+    }
+    fn allow_stray_load(&mut self, _: bool) -> Result<(), String> {
         unreachable!()
     }
     fn malloc(&mut self, _: u64) -> Option<u64> {
@@ -32,17 +40,18 @@ fn failure(text: &str) -> String {
         blocks: [1; 3],
         threads: [1; 3],
         dynamic_shared_bytes: 0,
-        parameters: &[],
         textures: &Default::default(),
         barrier: 0,
         device: &Default::default(),
         start_cycle: 0,
         resident_blocks: 1,
         instruction_limit: 100,
+        patience: 0,
     };
     let (program, allocations) = (module.kernel("kernel").unwrap(), Default::default());
     let mut memory = GlobalMemory::new(0, &mut [], &allocations);
-    sealsim_ptx::execute(&program, &grid, &mut memory, &mut Unused).unwrap_err().to_string()
+    let mut execution = Execution::new(&program, Vec::new(), grid.device);
+    execution.run(&program, &grid, &mut memory, &mut Unused).err().unwrap().to_string()
 }
 
 #[test]

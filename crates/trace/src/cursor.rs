@@ -1,7 +1,7 @@
 //! Reads a warp's steps.
 
 use crate::step::{Access, Barrier, LineAccess, MAX_LINES, Op, Work};
-use crate::varint;
+use crate::{Flag, flags, varint};
 use std::ops::Range;
 use std::sync::Arc;
 use units::{LINE, VirtAddr, set_bits};
@@ -69,10 +69,16 @@ impl WarpCursor {
             3 => Op::Barrier(Barrier::take(bytes)?),
             4 => Op::Fence,
             5 => Op::Exit,
-            _ => return None,
+            6 => Op::Signal(flags::skip(bytes)?.len() as u32),
+            _ => Op::Await(flags::skip(bytes)?.len() as u32),
         };
         self.start = self.end - bytes.len() as u32;
         Some((work, op))
+    }
+
+    /// The flags of the signal or the wait that [`Self::step`] last gave, each with its count.
+    pub fn flags(&self, bytes: u32) -> Option<Vec<(Flag, u32)>> {
+        flags::decode(&self.frame[(self.start - bytes) as usize..self.start as usize])
     }
 
     /// Visits the lines of the access that [`Self::step`] last gave.

@@ -49,6 +49,15 @@ impl Encoder {
         self.buffer.bytes()
     }
 
+    /// All that [`Self::rewind`] needs.
+    pub fn position(&self) -> (usize, u64) {
+        (self.buffer.length, self.last_line)
+    }
+
+    pub fn rewind(&mut self, position: (usize, u64)) {
+        (self.buffer.length, self.last_line) = position;
+    }
+
     /// Hands over the bytes so far. The rest continue them.
     pub fn take_bytes(&mut self) -> Vec<u8> {
         let Buffer { mut bytes, length } = std::mem::take(&mut self.buffer);
@@ -56,7 +65,7 @@ impl Encoder {
         bytes
     }
 
-    /// After an [`Op::Access`], call [`Self::push_lines`] once.
+    /// After an [`Op::Access`], call [`Self::push_lines`] once. A list of flags must follow too.
     #[inline(always)]
     pub fn push(&mut self, work: &Work, op: Op) {
         let code = match op {
@@ -66,6 +75,8 @@ impl Encoder {
             Op::Barrier(_) => 3,
             Op::Fence => 4,
             Op::Exit => 5,
+            Op::Signal(_) => 6,
+            Op::Await(_) => 7,
         };
         self.buffer.append(
             #[inline(always)]
@@ -85,7 +96,7 @@ impl Encoder {
                     Op::Use(slots) => head.varint(slots.into()),
                     Op::Barrier(barrier) => head.put(barrier.encode(), 2),
                     Op::Access(access) => head.put([access.encode()], 1),
-                    Op::Continue | Op::Fence | Op::Exit => {}
+                    Op::Continue | Op::Fence | Op::Exit | Op::Signal(_) | Op::Await(_) => {}
                 }
             },
         );

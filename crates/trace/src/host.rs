@@ -118,6 +118,12 @@ pub enum HostEvent {
     CallSite {
         place: String,
     },
+    /// A running launch needs the calls since its last such event, or since itself. When they have
+    /// ended, its [`crate::Flag::resume`] with this number is signalled.
+    Resume {
+        launch: u32,
+        number: u32,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -162,6 +168,26 @@ pub struct Launch {
     pub parameter_bytes: u32,
     pub warp_instructions: u64,
     pub thread_instructions: u64,
+    /// If a kernel launched it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parent: Option<Parent>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_children: bool,
+    /// Whether its warps wait for flags.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_waits: bool,
+    /// Whether the host went on with its calls before this launch had ended.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub waits_for_host: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Hash, Serialize, Deserialize)]
+pub struct Parent {
+    pub launch: u32,
+    /// The child's number among those of that launch.
+    pub child: u32,
+    /// The launches that must end before the child starts.
+    pub after: std::ops::Range<u32>,
 }
 
 impl Launch {

@@ -5,8 +5,8 @@ use crate::model::{Model, WARPS, WarpWriter};
 use crate::runs::{Run, RunEnding};
 use crate::timer::Timer;
 use crate::{
-    Access, Code, DeviceProfile, Header, HostEvent, Launch, Op, Pipelines, Touched, TraceError,
-    WarpCursor, varint,
+    Access, Code, DeviceProfile, Header, HostEvent, Launch, Op, Parent, Pipelines, Touched,
+    TraceError, WarpCursor, flags, varint,
 };
 use std::collections::BTreeMap;
 use std::hash::Hash;
@@ -135,7 +135,7 @@ impl Trace {
     /// Launches with the same signature do just the same. It reads all of this one's blocks.
     pub fn signature(&self, number: usize, launch: &Launch) -> Result<u64, TraceError> {
         let mut digest = Xxh3::new();
-        Launch { stream: 0, ..launch.clone() }.hash(&mut digest);
+        Launch { stream: 0, parent: None, ..launch.clone() }.hash(&mut digest);
         for frame in self.frames(number) {
             digest.update(&self.file.stored(&frame.placed)?);
         }
@@ -212,6 +212,13 @@ impl Trace {
             }
             if launch.code.is_some_and(|code| code as usize >= self.codes.len()) {
                 return Err(self.malformed(format!("launch {index} lacks its code")));
+            }
+            let is_orphan = |parent: &Parent| {
+                let Range { start, end } = parent.after;
+                parent.launch as usize >= index || start > end || end as usize > index
+            };
+            if launch.parent.as_ref().is_some_and(is_orphan) {
+                return Err(self.malformed(format!("launch {index} follows a later one")));
             }
         }
         let within = |addr: units::VirtAddr, bytes: u64| addr.0.saturating_add(bytes) < MAX_ADDRESS;
@@ -365,6 +372,7 @@ fn run_accesses(
                     visit(access, touched, bytes)
                 })?;
             }
+            RunEnding::Signal | RunEnding::Await => _ = flags::skip(&mut runs)?,
             RunEnding::Exit => return Some(()),
             _ => {}
         }

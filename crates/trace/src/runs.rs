@@ -3,7 +3,7 @@
 
 use crate::encoder::{EncodedLines, Encoder};
 use crate::step::{Access, AccessKind, Barrier, Space};
-use crate::{OpClass, varint};
+use crate::{Flag, OpClass, flags, varint};
 
 /// Records one warp. Instructions are named by their place in the code.
 #[derive(Default)]
@@ -14,6 +14,14 @@ pub struct RunRecorder {
     /// Where a reader takes the next run to start, unless it is told.
     expected: u32,
     replays: u64,
+}
+
+/// A place in a warp's record.
+#[derive(Clone, Copy)]
+pub struct Checkpoint {
+    position: (usize, u64),
+    start: u32,
+    expected: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -38,6 +46,10 @@ pub enum RunEnding {
     AwaitCopies(u8),
     /// For so many nanoseconds.
     Sleep(u32),
+    /// Adds to the counts of the flags that follow.
+    Signal,
+    /// Waits until the flags that follow have their counts.
+    Await,
     Exit,
 }
 
@@ -100,6 +112,26 @@ impl RunRecorder {
     /// Records an ending that is no instruction of its own, after all that has been recorded.
     pub fn mark(&mut self, ending: RunEnding) {
         self.record(Run { start: self.expected, end: self.expected, ending });
+    }
+
+    /// As [`Self::mark`], for a signal or a wait. With no flags it does nothing.
+    pub fn mark_flags(&mut self, ending: RunEnding, flags: &[(Flag, u32)]) {
+        if !flags.is_empty() {
+            self.mark(ending);
+            self.encoder.push_bytes(&flags::encode(flags));
+        }
+    }
+
+    /// It is good until [`Self::take_bytes`].
+    pub fn checkpoint(&self) -> Checkpoint {
+        Checkpoint { position: self.encoder.position(), start: self.start, expected: self.expected }
+    }
+
+    /// Forgets what has been recorded since.
+    pub fn rewind(&mut self, checkpoint: Checkpoint) {
+        self.encoder.rewind(checkpoint.position);
+        self.start = checkpoint.start;
+        self.expected = checkpoint.expected;
     }
 
     /// The runs so far, encoded.
@@ -187,6 +219,8 @@ impl Run {
             6 => RunEnding::CommitCopies,
             7 => RunEnding::AwaitCopies(varint::take_byte(bytes)?),
             8 => RunEnding::Sleep(number(bytes, LONGEST_SLEEP_NANOSECONDS)?),
+            9 => RunEnding::Signal,
+            10 => RunEnding::Await,
             _ => return None,
         };
         Some(Self { start, end: start + length, ending })
@@ -207,6 +241,8 @@ impl RunEnding {
             Self::CommitCopies => 6,
             Self::AwaitCopies(_) => 7,
             Self::Sleep(_) => 8,
+            Self::Signal => 9,
+            Self::Await => 10,
         }
     }
 }

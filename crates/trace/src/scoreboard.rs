@@ -263,7 +263,7 @@ impl Scoreboard {
         self.end_step(Op::Use(slots));
     }
 
-    fn end_step(&mut self, op: Op) {
+    pub fn end_step(&mut self, op: Op) {
         self.work.latency = (self.clock - self.step_start) as u32;
         self.steps.push(&self.work, op);
         (self.work, self.step_start) = (Work::default(), self.clock);

@@ -26,6 +26,9 @@ pub enum Op {
     Barrier(Barrier),
     Fence,
     Exit,
+    /// Each has a list of so many bytes, which [`crate::WarpCursor::flags`] reads.
+    Signal(u32),
+    Await(u32),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

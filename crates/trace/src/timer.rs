@@ -9,7 +9,7 @@ use crate::encoder::Buffer;
 use crate::frame::MAX_PLAIN_BYTES;
 use crate::runs::{Run, RunEnding};
 use crate::scoreboard::{Scoreboard, State};
-use crate::{Code, DeviceProfile};
+use crate::{Code, DeviceProfile, Op, flags};
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
 use units::{Frequency, Time};
@@ -79,6 +79,11 @@ impl Timer {
             self.time(run);
             match run.ending {
                 RunEnding::Access(..) => self.scoreboard.steps.push_bytes(skip_lines(&mut runs)?),
+                RunEnding::Signal | RunEnding::Await => {
+                    let list = runs;
+                    flags::skip(&mut runs)?;
+                    self.scoreboard.steps.push_bytes(&list[..list.len() - runs.len()]);
+                }
                 RunEnding::Exit => return Some(self.scoreboard.steps.bytes()),
                 _ => {}
             }
@@ -149,6 +154,8 @@ impl Timer {
             RunEnding::Sleep(nanoseconds) => {
                 scoreboard.sleep(clock.cycles(Time(u64::from(nanoseconds) * 1000)).0 as u32);
             }
+            RunEnding::Signal => scoreboard.end_step(Op::Signal(0)),
+            RunEnding::Await => scoreboard.end_step(Op::Await(0)),
             RunEnding::Exit => scoreboard.exit(),
         }
     }

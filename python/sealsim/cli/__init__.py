@@ -73,7 +73,7 @@ def _exit_for(number: int) -> NoReturn:
 def _compile(arguments: list[str]) -> NoReturn:
     """No option parser may see these arguments: they are all nvcc's."""
     from sealsim.cuda import nvcc
-    from sealsim.cuda.toolchain import toolkit_folder
+    from sealsim.cuda.toolkit import toolkit_folder
 
     if arguments == ["--print-toolkit"]:
         print(toolkit_folder())

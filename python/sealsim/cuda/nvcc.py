@@ -11,8 +11,9 @@ from pathlib import Path
 
 from sealsim import processes
 from sealsim._core import InputError
-from sealsim.cuda import targets, toolchain
+from sealsim.cuda import targets
 from sealsim.cuda.staging import Staging, is_plain, staging
+from sealsim.cuda.toolkit import toolkit_folder
 
 #: An option with its value, an option with none, or a word by itself with no option.
 _Argument = tuple[str, str | None]
@@ -46,13 +47,11 @@ _PATHS = {"-odir", "-ccbin", "-keep-dir"}
 _SOURCES = {".c", ".cc", ".cpp", ".cxx", ".cu"}
 _RULES_ONLY = {"-M", "-MM"}
 _RULES_TOO = {"-MD", "-MMD"}
+_NEEDS_LINKING = re.compile(rb"requires separate compilation|Unresolved extern function .\w*cuda")
 _DROPPED = {
     *("-arch", "-code", "-gencode", "-cudart", "-dlto", "--dlink-time-opt"),
-    # The runtime holds these.
-    *("-lcudart", "-lcudart_static", "-lcuda", "-lcublas", "-lcublasLt"),
-    # Makefiles often name libraries that their programs never call.
-    *("-lcurand", "-lnvToolsExt"),
-    *(f"-l{stem}" for stems, _ in toolchain.CLOSED_LIBRARIES.values() for stem in stems),
+    # Makefiles often name libraries that their programs never call. The toolkit has the others.
+    *("-lcudnn", "-lnccl"),
 }
 
 
@@ -66,7 +65,11 @@ def call(arguments: Sequence[str]) -> int:
 
 def compile_program(source: Path, program: Path, flags: Sequence[str] = ()) -> None:
     name = f"./{source}" if str(source).startswith("-") else str(source)
-    done = _run(["-O2", "--no-device-link", *flags, name, "-o", str(program)])
+    words = ["-O2", *flags, name, "-o", str(program)]
+    done = _run(["--no-device-link", *words])
+    # Kernels that launch kernels must be linked, which makes other programs' code slower.
+    if done.returncode and _NEEDS_LINKING.search(done.stderr + done.stdout):
+        done = _run(["-rdc=true", *words])
     processes.check_built(done, source, (done.stderr + done.stdout).decode(errors="replace"))
 
 
@@ -126,11 +129,9 @@ def _read_options(file: Path) -> list[str]:
 
 def _command(arguments: Sequence[_Argument], stage: Staging) -> list[str]:
     given = dict(arguments)
-    home = Path(stage.existing(toolchain.cuda_home()))
-    runtime = toolchain.runtime_folder()
+    home = Path(stage.existing(toolkit_folder()))
     # These come first, so that no older CUDA that a Makefile names is used in their place.
-    includes = [toolchain.INCLUDE, toolchain.closed_headers(), home / "include"]
-    own = [*(f"-I{stage.existing(folder)}" for folder in includes), f"-L{stage.existing(runtime)}"]
+    own = [f"-I{home}/include", f"-L{home}/lib64"]
     # PyTorch needs an older runtime wheel than the compiler's, whose headers do as well.
     own.append("-DCCCL_DISABLE_CTK_COMPATIBILITY_CHECK")
     lines = [] if {"-G", "--device-debug"} & set(given) else ["-lineinfo"]
@@ -138,11 +139,8 @@ def _command(arguments: Sequence[_Argument], stage: Staging) -> list[str]:
     kept += [f"-Xcompiler=-iquote{folder}" for folder in stage.header_folders]
     if stage.stems and "-o" not in given:
         kept += ["-odir", str(stage.output_folder(Path(given.get("-odir") or ""), stage.stems))]
-    # The program keeps this path, so it must be the real one. A file carries it past the shell.
-    rpath = stage.folder / "rpath"
-    rpath.write_bytes(re.sub(rb"(\W)", rb"\\\1", b"-rpath=" + bytes(runtime)))
-    link = ["-cudart=shared", "-Xlinker=--enable-new-dtags", f"-Xlinker=@{rpath}"]
-    return [str(home / "bin/nvcc"), *targets.options(arguments), *own, *lines, *kept, *link]
+    link = ["-cudart=shared", "-Xlinker=--enable-new-dtags", f"-Xlinker=@{home}/libexec/rpath"]
+    return [str(home / "libexec/nvcc"), *targets.options(arguments), *own, *lines, *kept, *link]
 
 
 def _rewrite(option: str, value: str | None, stage: Staging) -> list[str]:

@@ -1,23 +1,22 @@
-"""Where NVIDIA's compiler and sealsim's CUDA runtime are, and the folders that join them."""
+"""Where NVIDIA's compiler and sealsim's CUDA runtime are."""
 
 import functools
 import importlib.util
-import shlex
-import sys
 from pathlib import Path
 
 from sealsim._core import InputError
 from sealsim.cache import cache_folder, cached, digest
 from sealsim.processes import require, run_tool
-from sealsim.storage import PACKAGE, replacing, write_text
+from sealsim.storage import PACKAGE, replacing
 
-#: Headers that wrap NVIDIA's, or that its wheels lack.
+#: Headers that add to NVIDIA's, or take their place.
 INCLUDE = Path(__file__).with_name("include")
 
-# NVIDIA's libraries that hold no PTX or need its driver: their files' stems, and their headers.
+# NVIDIA's libraries that hold no PTX or need its driver: their files' stems, and the headers that
+# are refused.
 CLOSED_LIBRARIES = {
     "cuDNN": (["cudnn"], ["cudnn.h"]),
-    "cuFFT": (["cufft"], ["cufft.h"]),
+    "cuFFT": (["cufft"], ["cufftXt.h", "cufftw.h"]),
     "cuSOLVER": (["cusolver"], ["cusolverDn.h", "cusolverSp.h"]),
     "cuSPARSE": (["cusparse"], ["cusparse.h", "cusparse_v2.h"]),
     "NCCL": (["nccl"], ["nccl.h"]),
@@ -47,9 +46,8 @@ def nvcc_version() -> str:
 
 def ingredients() -> list[object]:
     """All that a program and its recording depend on, besides its source and the runtime."""
-    own = [
-        file for pattern in ("*.py", "*.c", "include/*.h") for file in INCLUDE.parent.glob(pattern)
-    ]
+    patterns = ("*.py", "*.c", "*.h", "*.cuh")
+    own = [file for pattern in patterns for file in INCLUDE.parent.rglob(pattern)]
     return [nvcc_version(), *sorted(own)]
 
 
@@ -65,42 +63,18 @@ def runtime_folder() -> Path:
     library = runtime_library()
     folder = cache_folder(f"runtime/{digest(str(library))}")
     for name in _RUNTIME_NAMES:
-        _link(folder / name, library)
+        link(folder / name, library)
     # NVIDIA's own compiler for programs that make their kernels as they run.
     for nvrtc in cuda_home().glob("lib/libnvrtc*.so.*"):
-        _link(folder / nvrtc.name, nvrtc)
-    _link(folder / "libnvrtc.so", cuda_home() / "lib/libnvrtc.so.13")
+        link(folder / nvrtc.name, nvrtc)
+    link(folder / "libnvrtc.so", cuda_home() / "lib/libnvrtc.so.13")
     return folder
 
 
-def toolkit_folder() -> Path:
-    """A folder laid out like CUDA's, for Makefiles that also compile or link with gcc."""
-    folder = cache_folder(f"toolkit/{digest(sys.executable, str(runtime_folder()))}")
-    links = {"include": cuda_home() / "include", "lib": runtime_folder(), "lib64": runtime_folder()}
-    for name, target in links.items():
-        _link(folder / name, target)
-    (folder / "bin").mkdir(exist_ok=True)
-    with replacing(folder / "bin/nvcc") as partial:
-        partial.write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -m sealsim cc "$@"\n')
-        partial.chmod(0o755)
-    return folder
-
-
-def _link(path: Path, target: Path) -> None:
+def link(path: Path, target: Path) -> None:
     if not path.is_symlink() or path.readlink() != target:
         with replacing(path, follow=False) as partial:
             partial.symlink_to(target)
-
-
-def closed_headers() -> Path:
-    """A folder in which each closed library's header is an error that says what to do."""
-    folder = cache_folder(f"include/{digest(CLOSED_LIBRARIES, CLOSED_ADVICE)}")
-    for name, (_, headers) in CLOSED_LIBRARIES.items():
-        for header in headers:
-            if not (folder / header).exists():
-                message = f"this is {name}, which {CLOSED_ADVICE} (if unused, remove the #include)"
-                write_text(folder / header, f'#error "{message}"\n')
-    return folder
 
 
 def preloaded_library() -> Path:

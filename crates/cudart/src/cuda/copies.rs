@@ -1,5 +1,6 @@
 //! Copies and fills.
 
+use super::registration::symbol_handle;
 use device::command::Command;
 use device::error::{Error, Status};
 use device::queues::StreamHandle;
@@ -244,7 +245,7 @@ fn bad_kind(kind: u32) -> Error {
 }
 
 fn within(runtime: &mut Runtime, symbol: usize, offset: u64, bytes: u64) -> Status<u64> {
-    let (addr, length) = runtime.variable(symbol)?;
+    let (addr, length) = runtime.variable(symbol_handle(runtime, symbol))?;
     if offset.saturating_add(bytes) <= length {
         Ok(addr + offset)
     } else {

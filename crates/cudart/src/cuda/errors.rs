@@ -2,6 +2,7 @@
 
 use crate::boundary::{LAST_ERROR, Out, give, locked};
 use device::error::{Error, describe};
+use device::runtime::Runtime;
 use std::collections::BTreeMap;
 use std::ffi::{CStr, CString, c_char};
 use std::sync::{Mutex, PoisonError};
@@ -64,14 +65,25 @@ fn driver_name(code: i32) -> CString {
 
 fn notice(code: i32) -> i32 {
     if code != 0 {
-        locked(|runtime| runtime.unreported.forget_own());
+        locked(|runtime| {
+            runtime.unreported.forget_own();
+            note_assertion(runtime, code);
+        });
     }
     code
 }
 
+fn note_assertion(runtime: &mut Runtime, code: i32) {
+    let failure = runtime.failed_assertion.as_mut().filter(|_| code == Error::Assert as i32);
+    failure.into_iter().for_each(|failure| failure.note_handled());
+}
+
 fn name(code: i32) -> (&'static CStr, &'static CStr) {
     if code != 0 {
-        locked(|runtime| runtime.unreported.forget_returned(None));
+        locked(|runtime| {
+            runtime.unreported.forget_returned(None);
+            note_assertion(runtime, code);
+        });
     }
     describe(code)
 }

@@ -138,6 +138,7 @@ fn launch(
 ) -> Status {
     let kernel = runtime.kernel(kernel)?;
     let parameters = pack(&kernel, arguments)?;
+    super::references::read_settings(runtime);
     runtime.launch(stream, kernel, configuration, parameters)
 }
 

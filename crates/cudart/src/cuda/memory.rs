@@ -1,5 +1,6 @@
 //! Allocation, pinning and the hints for managed memory.
 
+use super::registration::symbol_handle;
 use crate::boundary::{Items, Out, give};
 use device::command::Command;
 use device::error::{Error, Status};
@@ -86,11 +87,11 @@ api! {
     }
 
     fn cudaGetSymbolAddress(runtime, addr: Out<u64>, symbol: usize) {
-        give(addr, runtime.variable(symbol)?.0)
+        give(addr, runtime.variable(symbol_handle(runtime, symbol))?.0)
     }
 
     fn cudaGetSymbolSize(runtime, bytes: Out<u64>, symbol: usize) {
-        give(bytes, runtime.variable(symbol)?.1)
+        give(bytes, runtime.variable(symbol_handle(runtime, symbol))?.1)
     }
 
     fn cudaMemPrefetchAsync | cudaMemPrefetchAsync_ptsz | cuMemPrefetchAsync_v2 | cuMemPrefetchAsync_v2_ptsz(runtime, addr: u64, bytes: u64, to: MemoryLocation, _flags: u32, stream: StreamHandle) {

@@ -13,6 +13,7 @@ mod launch;
 mod memory;
 mod modules;
 mod pointers;
+mod references;
 mod registration;
 mod streams;
 mod textures;

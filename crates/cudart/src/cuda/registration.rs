@@ -4,7 +4,9 @@ use crate::boundary::{Text, locked};
 use device::console::fatal;
 use device::fatbin;
 use device::modules::Code;
+use device::runtime::Runtime;
 use std::ffi::c_char;
+use std::mem::MaybeUninit;
 
 pub const WRAPPER_MAGIC: u32 = 0x4662_43b1;
 
@@ -65,6 +67,28 @@ extern "C" fn __cudaRegisterFunction(module: usize, host: usize, _: usize, name:
 #[unsafe(no_mangle)]
 extern "C" fn __cudaRegisterVar(module: usize, host: usize, _: usize, name: Text) {
     __cudaRegisterFunction(module, host, 0, name);
+}
+
+/// For a reference, the name in PTX comes one argument earlier.
+#[unsafe(no_mangle)]
+extern "C" fn __cudaRegisterTexture(module: usize, host: usize, name: Text) {
+    __cudaRegisterFunction(module, host, 0, name);
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __cudaRegisterSurface(module: usize, host: usize, name: Text) {
+    __cudaRegisterFunction(module, host, 0, name);
+}
+
+/// The handle of a variable, which programs from before CUDA 5 give as a string with its name.
+pub fn symbol_handle(runtime: &Runtime, symbol: usize) -> usize {
+    let mut place = MaybeUninit::uninit();
+    // SAFETY: `dladdr` only compares the address. If that lies in a loaded file, it can be read.
+    let is_text = runtime.registry.module_of(symbol).is_err()
+        && unsafe { libc::dladdr(symbol as _, place.as_mut_ptr()) } != 0;
+    let name = is_text.then(|| Text(symbol as _).read().ok()).flatten();
+    let named = name.and_then(|name| runtime.registry.find(|it| trace::kernel_name(it) == name));
+    named.unwrap_or(symbol)
 }
 
 /// The host reaches a managed variable through a pointer, and names it by its true address.

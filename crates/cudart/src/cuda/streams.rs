@@ -1,8 +1,9 @@
-//! Streams, events and the region of interest. Work is already done, so nothing ever waits.
+//! Streams, events and the region of interest.
 
 use crate::boundary::{Call, Out, give};
 use device::command::{Command, HostFunction};
 use device::error::{Error, Status};
+use device::order::Turn;
 use device::queues::StreamHandle;
 use std::sync::Arc;
 use trace::HostEvent;
@@ -46,14 +47,20 @@ api! {
     // Windows of persistence in L2 are hints, and are not modelled.
     fn cudaStreamSetAttribute | cudaStreamSetAttribute_ptsz | cuStreamSetAttribute(_) { Ok(()) }
 
-    // A query says that the work is done, and the program may rely on that: so it is a wait.
-    fn cudaStreamSynchronize | cudaStreamSynchronize_ptsz | cuStreamSynchronize | cuStreamSynchronize_ptsz
-        | cudaStreamQuery | cudaStreamQuery_ptsz | cuStreamQuery | cuStreamQuery_ptsz(runtime, stream: StreamHandle) {
+    fn cudaStreamSynchronize | cudaStreamSynchronize_ptsz | cuStreamSynchronize | cuStreamSynchronize_ptsz(runtime, stream: StreamHandle) {
         runtime.synchronize(stream)
     }
 
-    fn cudaEventSynchronize | cuEventSynchronize | cudaEventQuery | cuEventQuery(runtime, event: u64) {
-        runtime.wait_for_event(event, None)
+    fn cudaEventSynchronize | cuEventSynchronize(runtime, event: u64) { runtime.wait_for_event(event, None) }
+
+    // A query that says that the work is done is a wait, since the program may rely on that.
+    fn cudaStreamQuery | cudaStreamQuery_ptsz | cuStreamQuery | cuStreamQuery_ptsz(runtime, stream: StreamHandle) {
+        let turn = Turn::wait_for_stream(runtime.stream(stream)?);
+        runtime.check_ready(turn).and_then(|()| runtime.synchronize(stream))
+    }
+
+    fn cudaEventQuery | cuEventQuery(runtime, event: u64) {
+        runtime.check_ready(Turn::wait_for_event(event)).and_then(|()| runtime.wait_for_event(event, None))
     }
 
     fn cudaStreamWaitEvent | cudaStreamWaitEvent_ptsz | cuStreamWaitEvent | cuStreamWaitEvent_ptsz(runtime, stream: StreamHandle, event: u64) {
@@ -105,12 +112,15 @@ impl HostCall {
     }
 }
 
-/// Runs the program's function at once, unless the stream is being captured.
+/// Runs the program's function in its turn, unless the stream is being captured.
 fn on_host(call: Call, stream: StreamHandle, function: HostFunction) -> Status {
     let is_captured = call.locked(|runtime| {
         let stream = runtime.stream(stream)?;
         let capture = runtime.capture_of(stream).map(drop);
-        capture.map(|()| runtime.submit(stream, Command::Host(function.clone()))).transpose()
+        match capture {
+            Some(()) => runtime.submit(stream, Command::Host(function.clone())).map(Some),
+            None => runtime.await_turn(stream).map(|()| None),
+        }
     })?;
     is_captured.unwrap_or_else(|| function());
     Ok(())

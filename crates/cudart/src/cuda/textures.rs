@@ -9,16 +9,21 @@ use ptx::{Addressing, Texture};
 
 /// The start of `cudaResourceDesc`, as its widest case has it.
 #[repr(C)]
-struct Resource {
-    kind: u32,
+pub struct Resource {
+    pub kind: u32,
     /// An address, or an array.
-    data: u64,
-    channels: ChannelFormat,
+    pub data: u64,
+    pub channels: ChannelFormat,
     /// In bytes for linear memory, and in texels for rows.
-    width: u64,
-    height: u64,
-    pitch: u64,
+    pub width: u64,
+    pub height: u64,
+    pub pitch: u64,
 }
+
+/// Its kinds.
+pub const ARRAY: u32 = 0;
+pub const LINEAR: u32 = 2;
+pub const ROWS: u32 = 3;
 
 /// The start of `cudaTextureDesc`.
 #[repr(C)]
@@ -37,9 +42,8 @@ api! {
         if how.srgb != 0 || view != 0 {
             fatal("cudaCreateTextureObject: sRGB textures and resource views are not supported");
         }
-        let modes = [Addressing::Wrap, Addressing::Clamp, Addressing::Mirror, Addressing::Border];
         give(object, add(runtime, Texture {
-            addressing: how.addressing.map(|mode| modes[mode as usize % 4]),
+            addressing: how.addressing.map(addressing),
             border: how.border,
             linear: how.linear != 0,
             normalised_coordinates: how.normalised_coordinates != 0,
@@ -56,10 +60,12 @@ api! {
     fn cudaDestroySurfaceObject(runtime, object: u64) { remove(runtime, object) }
 }
 
-fn texels(runtime: &Runtime, resource: Option<&Resource>) -> Status<Texture> {
-    const ARRAY: u32 = 0;
-    const LINEAR: u32 = 2;
-    const ROWS: u32 = 3;
+/// From a `cudaTextureAddressMode`.
+pub fn addressing(mode: u32) -> Addressing {
+    [Addressing::Wrap, Addressing::Clamp, Addressing::Mirror, Addressing::Border][mode as usize % 4]
+}
+
+pub fn texels(runtime: &Runtime, resource: Option<&Resource>) -> Status<Texture> {
     let &Resource { kind, data, channels, width, height, pitch } =
         resource.ok_or(Error::InvalidValue)?;
     let (format, size, pitch) = match kind {

@@ -2,7 +2,7 @@
 
 use super::blocks::Kernel;
 use super::request::{Miss, Queue, Request, Ticket};
-use super::sm::{Malformed, NEVER};
+use super::sm::{Malformed, NEVER, Stop};
 use super::{Chip, Outcome};
 use crate::GpuError;
 use crate::event::Event;
@@ -28,8 +28,12 @@ impl<S: Suite> Chip<S> {
         }
         sm.wake = NEVER;
         let ended = sm.run(now, &mut self.scratch.misses);
-        if let Some((time, block)) = ended.map_err(|warp| self.malformed(number, warp))? {
-            self.engine.schedule(time, Event::BlockEnded { sm: number, block });
+        if let Some((time, stop)) = ended.map_err(|warp| self.malformed(number, warp))? {
+            let event = match stop {
+                Stop::BlockEnded(block) => Event::BlockEnded { sm: number, block },
+                Stop::AtFlags(warp) => Event::Flags { sm: number, warp },
+            };
+            self.engine.schedule(time, event);
         }
         if !self.scratch.misses.is_empty() {
             self.send_misses(number);
@@ -87,7 +91,7 @@ impl<S: Suite> Chip<S> {
     }
 
     #[inline]
-    fn kernel_of(&mut self, sm: u16, warp: u8) -> &mut Kernel {
+    pub(super) fn kernel_of(&mut self, sm: u16, warp: u8) -> &mut Kernel {
         let member = self.sms[usize::from(sm)].residents.members[usize::from(warp)];
         &mut self.dispatcher.kernels[usize::from(member.kernel)]
     }

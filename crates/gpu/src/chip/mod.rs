@@ -7,6 +7,7 @@ mod cores;
 mod crossbar;
 mod dma;
 mod effects;
+mod flags;
 mod host_prefetch;
 mod l2;
 mod paging;
@@ -59,6 +60,8 @@ statistics! {
         SMS: Count = "sms",
         /// Kernels' direct accesses to the host's memory, or to another GPU's
         REMOTE_ACCESSES: Count = "{pcie,peer}.remote_accesses",
+        /// Warps that were let go without the write for which they waited, since nothing else could run
+        ABANDONED_WAITS: Count = "abandoned_waits",
     }
 }
 
@@ -78,6 +81,7 @@ pub struct Chip<S: Suite> {
     pub trace: Arc<Trace>,
     config: GpuConfig,
     sms: Vec<Sm>,
+    flags: flags::Flags,
     tlbs: Option<tlb::Tlbs>,
     pages: translation::PageWatch,
     remote: remote::Gate,
@@ -140,6 +144,7 @@ impl<S: Suite> Chip<S> {
             counts_accesses: true,
             dispatcher: blocks::Dispatcher::new(&config),
             sms: (0..sms as u32).map(sm).collect(),
+            flags: flags::Flags::default(),
             tlbs: tlb::Tlbs::new(&config),
             pages: translation::PageWatch::default(),
             partitions: (0..slices as u32).map(partition).collect(),
@@ -172,6 +177,7 @@ impl<S: Suite> Chip<S> {
             match event {
                 Event::Sm(sm) => self.run_sm(sm)?,
                 Event::BlockEnded { sm, block } => self.end_block(sm, block)?,
+                Event::Flags { sm, warp } => self.meet_flags(sm, warp)?,
                 Event::Lookup { id, slice, .. } => self.look_up(id, slice),
                 Event::Fetched { id, slice, line, sectors } => {
                     self.fetched(id, slice, line, sectors)
@@ -235,6 +241,9 @@ impl<S: Suite> Chip<S> {
         stats.add(ChipStatistics::REMOTE_ACCESSES.of(["pcie"]), self.counts.host_accesses);
         if self.config.gpus() > 1 {
             stats.add(ChipStatistics::REMOTE_ACCESSES.of(["peer"]), self.counts.peer_accesses);
+        }
+        if self.flags.abandoned > 0 {
+            stats.add(ChipStatistics::ABANDONED_WAITS, self.flags.abandoned);
         }
         self.tlbs.iter().for_each(|tlbs| tlbs.report(stats));
         self.fabric.report(stats);

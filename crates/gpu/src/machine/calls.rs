@@ -143,7 +143,9 @@ impl<S: Suite> Machine<S> {
             (&Work::Launch(number), HostEvent::Launch(launch)) => {
                 let shares = self.shares(launch, device);
                 for &share in &shares {
-                    self.system.send_launch(share.gpu, launch.parameter_bytes);
+                    if launch.parent.is_none() {
+                        self.system.send_launch(share.gpu, launch.parameter_bytes);
+                    }
                     self.system.chip.launch(id, number, launch, share);
                 }
                 shares.len() as u32
@@ -232,7 +234,9 @@ impl<S: Suite> Machine<S> {
             return engine.signal(ended, Event::Finished(id));
         }
         let Some(mut call) = self.calls.remove(&id) else { return };
-        if let Work::Launch(_) = call.work {
+        if let Work::Launch(number) = call.work {
+            self.issued.remove(&(number as u32));
+            self.system.chip.forget_flags(number);
             self.collector.attribute(&self.system);
             call.queued += self.system.chip.dispatcher.retire(id);
         }

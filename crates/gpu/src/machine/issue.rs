@@ -28,6 +28,17 @@ impl<S: Suite> Machine<S> {
             self.profile.begin(&trace, self.next, self.is_in_graph, self.system.chip.engine.now());
         }
         self.next += 1;
+        match *event {
+            HostEvent::Launch(ref launch @ Launch { parent: Some(ref parent), .. }) => {
+                self.issue_child(launch, parent);
+            }
+            HostEvent::Resume { launch, number } => self.issue_resume(launch, number),
+            _ => return self.issue_call(event, device),
+        }
+        Ok(Task::DONE)
+    }
+
+    fn issue_call(&mut self, event: &HostEvent, device: usize) -> Result<Task, GpuError> {
         let ready = self.pass_context(event)?;
         let overhead = self.system.overhead(|added| added.before(event));
         let ready = self.hold(overhead.filter(|_| !self.is_in_graph), ready);
@@ -188,8 +199,9 @@ impl<S: Suite> Machine<S> {
         let [arrived, returned] =
             if self.is_in_graph { [ready; 2] } else { self.call_launch(ready) };
         let unit = Some((self.device, Unit::Kernels));
-        self.enqueue_in(launch.stream, &[self.device], Work::Launch(self.launches), arrived, unit);
-        self.launches += 1;
+        let work = Work::Launch(self.launches);
+        let done = self.enqueue_in(launch.stream, &[self.device], work, arrived, unit);
+        self.note_launch(done);
         returned
     }
 
@@ -282,7 +294,7 @@ impl<S: Suite> Machine<S> {
         for id in std::mem::replace(&mut self.writes.next_call, current)..current {
             let Some(Call { work, done, .. }) = self.calls.get(&id) else { continue };
             let written = match (work, &self.trace.events[id as usize]) {
-                (&Work::Launch(number), HostEvent::Launch(launch)) => {
+                (&Work::Launch(number), HostEvent::Launch(launch)) if !launch.waits_for_host => {
                     written_by(&self.trace, number, launch)?
                 }
                 (
@@ -319,7 +331,12 @@ impl<S: Suite> Machine<S> {
     }
 
     /// Adds the call that is being issued, and gives its end.
-    fn enqueue(&mut self, work: Work, after: [Task; 2], unit: Option<(usize, Unit)>) -> Task {
+    pub(super) fn enqueue(
+        &mut self,
+        work: Work,
+        after: [Task; 2],
+        unit: Option<(usize, Unit)>,
+    ) -> Task {
         let engine = &mut self.system.chip.engine;
         let id = self.next as u32 - 1;
         let done = engine.promise();

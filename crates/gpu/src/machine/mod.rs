@@ -2,6 +2,7 @@
 //! and its engine let it.
 
 mod calls;
+mod children;
 mod collector;
 mod early;
 mod energy;
@@ -32,6 +33,7 @@ use crate::system::System;
 use crate::{GpuError, Setup};
 use audit::Auditor;
 use calls::Call;
+use children::Issued;
 use collector::StatsCollector;
 use engine::{LatencyStatistics, Planner, Stats, Task};
 use fast::Estimator;
@@ -78,6 +80,8 @@ pub struct Machine<S: Suite> {
     staging: Option<(u32, Task)>,
     /// Those that have been issued and have not ended, by their place in the trace.
     calls: FxHashMap<u32, Call>,
+    /// The launches among them, by their own numbers.
+    issued: BTreeMap<u32, Issued>,
     sample: Arc<Sample>,
     /// The number of the window that is open or comes next.
     window: usize,
@@ -146,6 +150,7 @@ impl<S: Suite> Machine<S> {
             launches: 0,
             is_starved: false,
             calls: FxHashMap::default(),
+            issued: BTreeMap::new(),
             window: 0,
             estimator: None,
             collector: StatsCollector::default(),
@@ -179,6 +184,7 @@ impl<S: Suite> Machine<S> {
                     chip.finish_sharing();
                     return Ok(false);
                 }
+                Pause::Drained if chip.abandon_waits()? => {}
                 Pause::Drained => {
                     let (cycle, waiting) = (chip.engine.now(), chip.waiting());
                     let kernel = self.collector.running().unwrap_or("(none)");
@@ -207,6 +213,7 @@ impl<S: Suite> Machine<S> {
             Event::Held(cycles) => self.note_hold(cycles),
             Event::Delayed(cycles) => self.added.queued += cycles,
             Event::Finished(call) => self.finish_part(call),
+            Event::Signal { launch, flag } => self.signal(launch, flag),
             event => self.system.handle(event)?,
         }
         Ok(())

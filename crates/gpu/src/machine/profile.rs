@@ -115,6 +115,7 @@ impl Cause {
         use HostEvent::*;
         Some(match *event {
             Operator => Self::Operators,
+            Launch(trace::Launch { parent: Some(_), .. }) | Resume { .. } => return None,
             Launch(_) | Memset { .. } => Self::Launches,
             BeginGraph { .. } => Self::Graphs,
             Copy { to: CopyEnd::Device(_), from: CopyEnd::Device(_), .. } => Self::Launches,

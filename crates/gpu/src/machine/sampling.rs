@@ -27,6 +27,7 @@ impl Sample {
         for (index, event) in trace.events.iter().enumerate() {
             let inside = in_region && open_ranges > 0;
             let mut is_counted = inside && !picks;
+            let follows_counted = windows.last().is_some_and(|last| last.end == index);
             match event {
                 HostEvent::BeginRegion => in_region = true,
                 HostEvent::EndRegion => in_region = !params.region,
@@ -43,8 +44,10 @@ impl Sample {
                             .any(|part| launch.kernel.contains(part.trim()))
                         && (launches.is_empty()
                             || launches.iter().any(|range| range.contains(&number)));
+                    is_counted |= follows_counted && launch.parent.is_some();
                     instructions[usize::from(is_counted)] += launch.warp_instructions as f64;
                 }
+                HostEvent::Resume { .. } => is_counted = follows_counted,
                 _ => {}
             }
             match windows.last_mut() {

@@ -28,6 +28,10 @@ params! {
         kernel_startup: Time = key("sm.kernel_startup").within("0ps", "1s").or("0ps", "GPGPU-Sim has none"),
         /// Core cycles from when a block gets its room on an SM until its warps start.
         block_startup: Cycles = key("sm.block_startup").within("0", "1000000").or("0", "GPGPU-Sim has none"),
+        /// Core cycles for which a warp is held by a call that launches kernels, besides those for each launch.
+        child_call: Cycles = key("sm.child_call").within("0", "100000000").or("20000", "GPGPU-Sim's cdp_latency: 8,000 for the parameters and 12,000 for the launch"),
+        /// Core cycles for each kernel that such a call launches.
+        child_launch: Cycles = key("sm.child_launch").within("0", "100000000").or("1700", "GPGPU-Sim's cdp_latency: 100 for the parameters and 1,600 for the launch"),
         /// Warps that an SM holds.
         warps: u32 = key("sm.warps").within("1", "256"),
         /// Thread blocks that an SM holds.

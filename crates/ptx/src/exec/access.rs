@@ -1,9 +1,9 @@
 //! Executes a warp's load, store or atomic, and records what it touched.
 
-use super::Launch;
 use super::memory::{Spaces, read};
 use super::shape::Shapes;
 use super::transfer::Transfer;
+use super::{Launch, State};
 use crate::program::{LaneFault, MemoryOp, Outcome, Pc};
 use crate::registers::{Lanes, Mask, Registers, lanes_where};
 use crate::simd;
@@ -22,7 +22,7 @@ pub(super) struct Access<'a> {
 impl Access<'_> {
     #[inline(always)]
     pub fn run(&mut self, spaces: &mut Spaces<'_, '_, '_>, lanes: Mask) -> Outcome {
-        if self.op.parameter && self.parameter(&spaces.launch.parameters, lanes).is_some() {
+        if self.op.parameter && self.parameter(&spaces.launch.state.parameters, lanes).is_some() {
             return Ok(());
         }
         self.together(spaces, lanes).map_or_else(|| self.apart(spaces, lanes), Ok)
@@ -75,7 +75,7 @@ impl Access<'_> {
         let (shape, space, lowest) = self.shapes.find((op, pc, stated), self.registers, lanes)?;
         let (bytes, stride) = spaces.span(space, lowest, shape.reach + op.bytes)?;
         Transfer { op, lanes, shape, stride }.run(self.registers, bytes);
-        let Launch { coalescer, global, counts, .. } = spaces.launch;
+        let Launch { global, state: State { coalescer, counts, .. }, .. } = spaces.launch;
         if let Some(class) = space.on_chip() {
             let passes = if class == OpClass::Shared { shape.passes(lowest) } else { 1 };
             // Otherwise it takes the time that its instruction says.
@@ -102,9 +102,9 @@ impl Access<'_> {
                 shapes.find((op, *pc, op.space), registers, lanes).expect("it is aligned");
             let (bytes, stride) = spaces.span(space, addr, op.bytes).expect("it is in bounds");
             Transfer { op, lanes, shape, stride }.run_any(registers, bytes);
-            shape.coalesce(spaces.launch.global.recorded(addr), &mut spaces.launch.coalescer);
+            shape.coalesce(spaces.launch.global.recorded(addr), &mut spaces.launch.state.coalescer);
         }
-        let lines = spaces.launch.coalescer.finish();
+        let lines = spaces.launch.state.coalescer.finish();
         if space == StateSpace::Global {
             recorder.access(*pc, (op.kind, Space::Global), (lines, 0));
         }
@@ -150,21 +150,50 @@ impl Access<'_> {
         space: StateSpace,
         addrs: &Lanes<u64>,
         [lanes, strays]: [Mask; 2],
-        mut fault: LaneFault,
+        fault: LaneFault,
     ) -> Outcome {
         let loads = matches!(self.op.kind, AccessKind::Load | AccessKind::UncachedLoad);
         if !loads || strays >> fault.lane & 1 == 0 {
             return Err(fault);
         }
-        if let Err(advice) = spaces.launch.services.stray_load() {
+        let unmapped = set_bits(strays).find(|&lane| !spaces.is_mapped(space, addrs[lane]));
+        if let Err(advice) = spaces.launch.services.allow_stray_load(unmapped.is_none()) {
+            let size = self.op.bytes.into();
+            let worst =
+                unmapped.and_then(|lane| spaces.check(space, lane, addrs[lane], size).err());
+            let mut fault = worst.unwrap_or(fault);
             fault.problem += &format!("; {advice}");
             return Err(fault);
         }
-        self.op.values.iter().for_each(|&reg| self.registers.fill(reg, strays, 0));
+        let Launch { program, services, state, .. } = spaces.launch;
+        if state.strays.insert(self.pc) {
+            services.note_stray_load(&program.place(self.pc));
+        }
+        set_bits(strays).for_each(|lane| self.load_what_is_there(spaces, space, lane, addrs[lane]));
         if lanes == strays {
             self.recorder.on_chip(self.pc, OpClass::Simple, 1);
             return Ok(());
         }
         self.in_space(spaces, space, addrs, lanes & !strays)
+    }
+
+    /// A wide load may start within its array. The bytes beyond are zero.
+    fn load_what_is_there(
+        &mut self,
+        spaces: &mut Spaces<'_, '_, '_>,
+        space: StateSpace,
+        lane: usize,
+        addr: u64,
+    ) {
+        let size = u64::from(self.op.ty.bytes());
+        for (element, &reg) in (0..).zip(&self.op.values) {
+            let append = |value: u64, index: u64| {
+                let addr = addr.wrapping_add(element * size + index);
+                let is_there = spaces.check(space, lane, addr, 1).is_ok();
+                value << 8
+                    | if is_there { spaces.checked(space, lane, addr, 1)[0].into() } else { 0 }
+            };
+            self.registers.set_lane(reg, lane, self.op.ty.extend((0..size).rev().fold(0, append)));
+        }
     }
 }

@@ -4,6 +4,7 @@ use super::Fault;
 use std::io;
 use trace::Spool;
 
+#[derive(Default)]
 pub(super) struct Backlog {
     /// What each running warp may keep in memory.
     pub bytes_per_warp: usize,
@@ -13,10 +14,6 @@ pub(super) struct Backlog {
 const BYTES_IN_MEMORY: usize = 128 << 20;
 
 impl Backlog {
-    pub fn new() -> Self {
-        Self { bytes_per_warp: BYTES_IN_MEMORY, spool: None }
-    }
-
     pub fn share_among(&mut self, warps: usize) {
         self.bytes_per_warp = BYTES_IN_MEMORY / warps.max(1);
     }

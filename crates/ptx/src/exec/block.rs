@@ -38,6 +38,8 @@ pub(super) enum Progress {
     Finished,
     /// Its warps have only spun, so they seem to need another block.
     Waiting,
+    /// The runtime has asked for a turn.
+    Paused,
 }
 
 /// A block whose loop waits for another block may hold barriers or busy warps, and so seem to
@@ -49,7 +51,7 @@ impl Block {
         let Launch { program, grid, .. } = launch;
         let mut warps = Vec::new();
         for first in (0..grid.threads.iter().product()).step_by(WARP_SIZE) {
-            let mut warp = Warp::new(program);
+            let mut warp = Warp::new(program, first);
             for &(reg, special) in &program.specials {
                 let values = each(|lane| thread_constant(launch, special, first + lane as u32));
                 warp.registers.write(reg, Mask::MAX, values);
@@ -109,6 +111,9 @@ impl Block {
                 if self.warps[index].pace.due < horizon {
                     self.give_turn(index, horizon, launch, shapes)?;
                 }
+                if std::mem::take(&mut launch.state.must_pause) {
+                    return Ok(Progress::Paused);
+                }
                 let is_waiting = self.warps[index].polls.is_waiting();
                 advanced |= !is_waiting || self.barriers.ready() != ready;
                 self.has_spun |= is_waiting;
@@ -165,12 +170,13 @@ impl Block {
             problem: fault.problem,
             place: program.place(warp.pc),
         })?;
-        if launch.counts.warp_instructions + launch.futile > launch.deadline {
+        if launch.state.counts.warp_instructions + launch.state.futile > launch.state.deadline {
             return Err(launch.endless(program.place(warp.pc)));
         }
-        if warp.recorder.bytes().len() > launch.backlog.bytes_per_warp {
-            launch.backlog.push((self.number, index as u8), &warp.recorder.take_bytes())?;
+        if warp.recorder.bytes().len() > launch.state.backlog.bytes_per_warp {
+            launch.state.backlog.push((self.number, index as u8), &warp.recorder.take_bytes())?;
             self.is_spooled = true;
+            warp.spin = None;
         }
         match pause {
             Pause::Finished => self.barriers.exit(index),

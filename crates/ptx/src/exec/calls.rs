@@ -2,7 +2,6 @@
 
 use super::memory::Spaces;
 use super::paths::{Activation, Path, Paths, group_by};
-use super::provided;
 use crate::program::{
     Action, Call, Callee, FRAME_ALIGN, LaneFault, Outcome, Parameter, Program, Routine,
 };
@@ -31,13 +30,7 @@ pub(super) fn call(
             let problem = format!("call to {address:#x}, which is no function of this module");
             found.filter(|&index| index > 0).ok_or(LaneFault { lane: first, problem })?
         }
-        Callee::Provided(function) => {
-            for lane in set_bits(path.lanes) {
-                provided::call(function, call, lane, registers.lane(caller.frame, lane), spaces)?;
-            }
-            paths.ready.push(path.at(path.pc + 1));
-            return Ok(());
-        }
+        Callee::Provided(_) => unreachable!("the warp calls those itself"),
     };
     let callee = &program.routines[routine];
     let saved = if callee.recursive {

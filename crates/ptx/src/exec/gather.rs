@@ -1,7 +1,7 @@
 //! Executes an instruction that works out its own addresses, and records them as one access.
 
-use super::Launch;
 use super::memory::{Spaces, read, write};
+use super::{Launch, State};
 use crate::Texture;
 use crate::program::{Gather, LaneFault, Outcome, Pc, Port, Row};
 use crate::registers::{Mask, Registers};
@@ -28,7 +28,7 @@ pub(super) fn run(
 ) -> Outcome {
     let mut port = Recorded { spaces, shared_words: Vec::new(), shared_rows: [None; WARP_SIZE] };
     (gather.run)(registers, lanes, &mut port)?;
-    let Launch { coalescer, .. } = port.spaces.launch;
+    let coalescer = &mut port.spaces.launch.state.coalescer;
     if !coalescer.fits() {
         let problem = "a warp's bulk copies of over 128 KiB at once are not supported".into();
         return Err(LaneFault { lane: lanes.trailing_zeros() as usize, problem });
@@ -61,7 +61,8 @@ impl Recorded<'_, '_, '_, '_> {
             StateSpace::Shared if size == ROW => self.shared_rows[lane] = Some((addr / ROW) as u32),
             StateSpace::Shared => self.shared_words.push(addr as u32 / 4),
             StateSpace::Global => {
-                let Launch { coalescer, global, counts, .. } = self.spaces.launch;
+                let Launch { global, state: State { coalescer, counts, .. }, .. } =
+                    self.spaces.launch;
                 coalescer.add(VirtAddr(global.recorded(addr)), size);
                 counts.global_bytes += size;
             }
@@ -92,7 +93,8 @@ impl Port for Recorded<'_, '_, '_, '_> {
     }
 
     fn texture(&self, lane: usize, object: u64) -> Outcome<Texture> {
-        let problem = || format!("{object:#x} is not a texture or surface object");
+        let problem =
+            || format!("{object:#x} is no texture or surface object, nor a bound reference");
         let found = self.spaces.launch.grid.textures.get(&object);
         found.copied().ok_or_else(|| LaneFault { lane, problem: problem() })
     }

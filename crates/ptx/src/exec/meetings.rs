@@ -2,8 +2,8 @@
 
 use super::paths::Path;
 use super::warp::{Pause, Warp};
-use crate::program::{Action, BarrierOp, Program, Reduction};
-use crate::registers::Mask;
+use crate::program::{Action, BarrierOp, Exchange, Program, Reduction};
+use crate::registers::{Mask, Registers};
 use trace::{Barrier, RunEnding};
 use units::set_bits;
 
@@ -11,32 +11,45 @@ impl Warp {
     /// Runs a collective instruction, if one has all of its members.
     pub fn meet_at_collective(&mut self, program: &Program) -> bool {
         let collective = |path: &Path| match &program.code[path.pc as usize].action {
-            Action::Collective { members, compute } => Some((*members, compute.as_ref())),
+            Action::Collective { members, exchange } => Some((*members, exchange.as_deref())),
             _ => None,
         };
         for index in 0..self.paths.blocked.len() {
             let path = self.paths.blocked[index];
-            let Some((members, compute)) = collective(&path) else { continue };
-            // Any `__syncwarp` answers another, wherever it stands.
-            let is_peer = |other: &Path| {
-                other.pc == path.pc
-                    || compute.is_none() && matches!(collective(other), Some((_, None)))
+            let Some((members, exchange)) = collective(&path) else { continue };
+            let named_by = |lanes: Mask, members| {
+                let named = set_bits(lanes).map(|lane| self.registers.lane(members, lane) as Mask);
+                named.fold(lanes, |all, mask| all | mask)
             };
-            let peers = self.paths.blocked.iter().filter(|other| is_peer(other));
-            let present = peers.fold(0, |mask, other| mask | other.lanes);
-            let named = set_bits(path.lanes).map(|lane| self.registers.lane(members, lane) as Mask);
-            let named = named.fold(path.lanes, |all, mask| all | mask);
+            let named = named_by(path.lanes, members);
+            // Any `__syncwarp` answers another. So does an exchange of the same kind and members.
+            let is_peer = |other: &&Path| match (exchange, collective(other)) {
+                _ if other.pc == path.pc => true,
+                (None, Some((_, None))) => true,
+                (Some(own), Some((members, Some(theirs)))) => {
+                    own.opcode.is_some()
+                        && own.opcode == theirs.opcode
+                        && named_by(other.lanes, members) == named
+                }
+                _ => false,
+            };
+            let peers = self.paths.blocked.iter().filter(is_peer);
+            let present = peers.clone().fold(0, |mask, other| mask | other.lanes);
             if named & self.paths.live & !present != 0 {
                 continue;
             }
-            if let Some(compute) = compute {
-                compute(&mut self.registers, present & named);
+            let met = present & named;
+            if peers.clone().all(|other| other.pc == path.pc) {
+                exchange.iter().for_each(|it| (it.compute)(&mut self.registers, met));
+            } else {
+                let sides = peers.filter_map(|it| Some((collective(it)?.1?, it.lanes & met)));
+                exchange_between(&sides.collect::<Vec<_>>(), met, &mut self.registers);
             }
             let mut blocked = std::mem::take(&mut self.paths.blocked);
             blocked.retain_mut(|other| {
-                if is_peer(other) && other.lanes & named != 0 {
-                    self.paths.resume(other.only(other.lanes & named).at(other.pc + 1));
-                    other.lanes &= !named;
+                if other.lanes & met != 0 {
+                    self.paths.resume(other.only(other.lanes & met).at(other.pc + 1));
+                    other.lanes &= !met;
                 }
                 other.lanes != 0
             });
@@ -83,6 +96,23 @@ impl Warp {
         }
         self.paths.blocked = blocked;
         self.polls.pass_barrier();
+    }
+}
+
+/// For lanes that stand at different instructions. Each computes as if all had been at its own.
+#[cold]
+fn exchange_between(sides: &[(&Exchange, Mask)], all: Mask, registers: &mut Registers) {
+    let before = registers.clone();
+    for &(own, lanes) in sides {
+        let mut view = before.clone();
+        for &(other, theirs) in sides {
+            if let Some(((to, inverts), (from, is_inverted))) = own.input.zip(other.input) {
+                let flip = u64::from(inverts != is_inverted).wrapping_neg();
+                view.write(to, theirs, before.read::<u64>(from).map(|value| value ^ flip));
+            }
+        }
+        (own.compute)(&mut view, all);
+        own.outputs.iter().for_each(|&reg| registers.write(reg, lanes, view.read::<u64>(reg)));
     }
 }
 

@@ -29,6 +29,13 @@ pub struct HostRange<'a> {
     pub stand_in: u64,
 }
 
+/// The driver maps device memory in pages of this size, and packs small allocations into them.
+/// Ours lie elsewhere in their pages than a GPU's, so anything this near to one may be mapped.
+const MAPPING_BYTES: u64 = 2 << 20;
+/// CUDA's default for a thread's stack, and the most that a kernel's parameters could once take.
+const STACK_BYTES: u64 = 1 << 10;
+const PARAMETER_BYTES: u64 = 4 << 10;
+
 /// The spaces that one warp can reach.
 pub(super) struct Spaces<'s, 'l, 'm> {
     pub launch: &'s mut Launch<'l, 'm>,
@@ -102,6 +109,11 @@ impl<'a> GlobalMemory<'a> {
         self.allocations.range(..=addr).next_back().map(|(&start, &bytes)| start..start + bytes)
     }
 
+    fn is_near_an_allocation(&self, addr: u64) -> bool {
+        let before = self.before(addr.saturating_add(MAPPING_BYTES));
+        before.is_some_and(|range| addr < range.end + MAPPING_BYTES)
+    }
+
     fn describe(&self, addr: u64) -> String {
         let inside =
             addr.checked_sub(self.base).is_some_and(|offset| offset < self.bytes.len() as u64);
@@ -144,6 +156,21 @@ impl Spaces<'_, '_, '_> {
         set_bits(lanes).filter(outside).fold(0, |mask, lane| mask | 1 << lane)
     }
 
+    /// Whether a GPU would have memory at an address that is out of bounds.
+    pub fn is_mapped(&self, space: StateSpace, addr: u64) -> bool {
+        let device = self.launch.grid.device;
+        match space {
+            StateSpace::Shared => {
+                let end = (self.shared.len() as u64).next_multiple_of(device.shared_unit());
+                addr < end
+                    || u64::from((addr as u32).wrapping_neg()) <= device.reserved_shared_bytes()
+            }
+            StateSpace::Local | StateSpace::Frame => addr < STACK_BYTES,
+            StateSpace::Param => addr < PARAMETER_BYTES,
+            _ => self.launch.global.is_near_an_allocation(addr),
+        }
+    }
+
     /// The bytes of an access that has passed [`Self::check`].
     #[inline]
     pub fn checked(&mut self, space: StateSpace, lane: usize, addr: u64, size: u64) -> &mut [u8] {
@@ -165,7 +192,7 @@ impl Spaces<'_, '_, '_> {
         match space {
             StateSpace::Shared => (self.shared, 0, 0),
             StateSpace::Local | StateSpace::Frame => (self.local, 0, stack),
-            StateSpace::Param => (&mut self.launch.parameters, 0, 0),
+            StateSpace::Param => (&mut self.launch.state.parameters, 0, 0),
             _ => {
                 let (bytes, base) = self.launch.global.around(addr);
                 (bytes, base, 0)
@@ -187,7 +214,7 @@ impl Spaces<'_, '_, '_> {
         match space {
             StateSpace::Shared => Some(self.shared.len() as u64),
             StateSpace::Local | StateSpace::Frame => Some(self.launch.program.local_bytes.into()),
-            StateSpace::Param => Some(self.launch.parameters.len() as u64),
+            StateSpace::Param => Some(self.launch.state.parameters.len() as u64),
             _ => None,
         }
     }

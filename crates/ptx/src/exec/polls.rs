@@ -2,6 +2,7 @@
 
 use crate::program::{MemoryOp, Pc};
 use crate::registers::{Mask, Registers};
+use crate::types::StateSpace;
 use rustc_hash::FxBuildHasher;
 use std::hash::BuildHasher;
 use units::set_bits;
@@ -10,6 +11,9 @@ use units::set_bits;
 pub(super) struct Polls {
     /// A hash of what each recent poll saw.
     seen: [u64; POLLS],
+    /// Likewise for the last polls of global memory, since a loop may go round several flags.
+    recent: [u64; RECENT],
+    turn: usize,
     /// A bit for each poll that last saw what it saw before.
     repeated: u32,
     spinning: bool,
@@ -24,12 +28,22 @@ pub(super) struct Polls {
     spins: u32,
 }
 
+/// What a poll has given.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Sight {
+    New,
+    Repeated,
+    /// Something new, after a repeat.
+    EndsWait,
+}
+
 const LONG_SPIN: u32 = 16;
 const POLLS: usize = 32;
+const RECENT: usize = 16;
 const DOUBTFUL_TURNS: u8 = 4;
 
 impl Polls {
-    /// Comes after the access, which has this `number` among the polls. Tells whether a wait ended.
+    /// Comes after the access, which has this `number` among the polls.
     pub fn note(
         &mut self,
         number: u8,
@@ -37,7 +51,7 @@ impl Polls {
         op: &MemoryOp,
         registers: &Registers,
         lanes: Mask,
-    ) -> bool {
+    ) -> Sight {
         let mut seen = u64::from(pc) << 32 | u64::from(lanes);
         for lane in set_bits(lanes) {
             let value = op.values.first().map_or(0, |&reg| registers.lane(reg, lane));
@@ -46,18 +60,24 @@ impl Polls {
         }
         self.pollers |= lanes;
         let slot = usize::from(number) % POLLS;
-        if std::mem::replace(&mut self.seen[slot], seen) == seen {
+        let mut is_repeat = std::mem::replace(&mut self.seen[slot], seen) == seen;
+        if !is_repeat && op.space != StateSpace::Shared && op.only_reads() {
+            is_repeat = self.recent.contains(&seen);
+            self.turn = (self.turn + usize::from(!is_repeat)) % RECENT;
+            self.recent[self.turn] = if is_repeat { self.recent[self.turn] } else { seen };
+        }
+        if is_repeat {
             self.spinning = true;
             self.has_missed_lock |= op.atomic.as_ref().is_some_and(|atomic| atomic.swaps);
             self.repeated |= 1 << slot;
-            return false;
+            return Sight::Repeated;
         }
         let has_ended = self.repeated >> slot & 1 != 0;
         if has_ended {
             self.repeated &= !(1 << slot);
             self.doubtful_turns = 0;
         }
-        has_ended
+        if has_ended { Sight::EndsWait } else { Sight::New }
     }
 
     #[inline]

@@ -1,5 +1,6 @@
 //! Moves an access's values between registers and memory.
 
+use super::host_atomics;
 use super::memory::{read, write};
 use super::shape::Shape;
 use crate::program::{Atomic, MemoryOp};
@@ -140,6 +141,12 @@ impl Transfer<'_> {
         let (b, c) = (registers.read(atomic.operands[0]), registers.read(atomic.operands[1]));
         let mut olds = [0; WARP_SIZE];
         self.each_lane::<SIZE>(self.lanes, |lane, index| {
+            if atomic.is_system_wide {
+                let update = |old| (atomic.update)(old, b[lane], c[lane]);
+                if let Some(old) = host_atomics::update(&mut memory[index], update) {
+                    return olds[lane] = old;
+                }
+            }
             olds[lane] = read(&memory[index], 0, SIZE);
             write(&mut memory[index], 0, SIZE, (atomic.update)(olds[lane], b[lane], c[lane]));
         });
@@ -206,54 +213,54 @@ mod tests {
     }
 
     proptest! {
-            #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
 
-            #[test]
-            fn a_warp_moves_and_touches_what_its_lanes_would_alone(
-                ty in prop::sample::select(vec!["s8", "u16", "u32", "s32", "u64"]),
-                (wide, stores) in any::<(bool, bool)>(),
-                lanes in prop_oneof![Just(Mask::MAX), Just(0xff00_ffff), 1..Mask::MAX],
-                // Each group of lanes has its own start and stride.
-                rows in prop::array::uniform4((0..40u64, prop::sample::select(vec![0, 1, 1, 1, 7]))),
-                shifts in prop::collection::vec(prop::sample::select(vec![0, 3, 128, 131]), 6),
-            ) {
-                let (ty, mut extent) = (Type::parse(ty).unwrap(), Extent::default());
-                let (base, value) = (extent.add(true), extent.add(wide || ty.bits == 64));
-                let kind = if stores { AccessKind::Store } else { AccessKind::Load };
-                let (space, size, values) = (StateSpace::Global, ty.bytes(), vec![value]);
-                let op = MemoryOp {
-    sharing: crate::program::Sharing::Private,
-                    space, base, ty, values, kind,
-                    offset: 0, parameter: false, bytes: size, atomic: None, poll: None,
-                };
-                let (mut shapes, mut coalescer) = (Shapes::default(), Coalescer::default());
-                for shift in shifts {
-                    let addrs = each(|lane| {
-                        let (start, stride) = rows[lane / GROUP];
-                        (shift + start + stride * (lane % GROUP) as u64) * u64::from(size)
-                    });
-                    let mut registers = Registers::new(extent);
-                    registers.write(base, Mask::MAX, addrs);
-                    registers.write(value, Mask::MAX, each(|lane| !(lane as u64)));
-                    let mut bytes: Vec<_> = (0..2048u32).map(|n| (n * 37 + n / 256) as u8).collect();
-                    let (mut alone, mut their_bytes) = (registers.clone(), bytes.clone());
-                    for lane in set_bits(lanes) {
-                        let (index, size) = (addrs[lane] as usize, size as usize);
-                        match stores {
-                            true => write(&mut their_bytes, index, size, alone.lane(value, lane)),
-                            false => alone.set_lane(value, lane, ty.extend(read(&bytes, index, size))),
-                        }
-                        coalescer.add(VirtAddr(addrs[lane]), size as u64);
+        #[test]
+        fn a_warp_moves_and_touches_what_its_lanes_would_alone(
+            ty in prop::sample::select(vec!["s8", "u16", "u32", "s32", "u64"]),
+            (wide, stores) in any::<(bool, bool)>(),
+            lanes in prop_oneof![Just(Mask::MAX), Just(0xff00_ffff), 1..Mask::MAX],
+            // Each group of lanes has its own start and stride.
+            rows in prop::array::uniform4((0..40u64, prop::sample::select(vec![0, 1, 1, 1, 7]))),
+            shifts in prop::collection::vec(prop::sample::select(vec![0, 3, 128, 131]), 6),
+        ) {
+            let (ty, mut extent) = (Type::parse(ty).unwrap(), Extent::default());
+            let (base, value) = (extent.add(true), extent.add(wide || ty.bits == 64));
+            let kind = if stores { AccessKind::Store } else { AccessKind::Load };
+            let (space, size, values) = (StateSpace::Global, ty.bytes(), vec![value]);
+            let op = MemoryOp {
+                sharing: crate::program::Sharing::Private, role: crate::program::Role::None,
+                space, base, ty, values, kind,
+                offset: 0, parameter: false, bytes: size, atomic: None, poll: None,
+            };
+            let (mut shapes, mut coalescer) = (Shapes::default(), Coalescer::default());
+            for shift in shifts {
+                let addrs = each(|lane| {
+                    let (start, stride) = rows[lane / GROUP];
+                    (shift + start + stride * (lane % GROUP) as u64) * u64::from(size)
+                });
+                let mut registers = Registers::new(extent);
+                registers.write(base, Mask::MAX, addrs);
+                registers.write(value, Mask::MAX, each(|lane| !(lane as u64)));
+                let mut bytes: Vec<_> = (0..2048u32).map(|n| (n * 37 + n / 256) as u8).collect();
+                let (mut alone, mut their_bytes) = (registers.clone(), bytes.clone());
+                for lane in set_bits(lanes) {
+                    let (index, size) = (addrs[lane] as usize, size as usize);
+                    match stores {
+                        true => write(&mut their_bytes, index, size, alone.lane(value, lane)),
+                        false => alone.set_lane(value, lane, ty.extend(read(&bytes, index, size))),
                     }
-                    let their_steps = steps((coalescer.finish(), 0));
-
-                    let (shape, _, lowest) = shapes.find((&op, 0, space), &registers, lanes).unwrap();
-                    let transfer = Transfer { op: &op, lanes, shape, stride: 0 };
-                    transfer.run(&mut registers, &mut bytes[lowest as usize..]);
-                    prop_assert_eq!(registers.read::<u64>(value), alone.read::<u64>(value));
-                    prop_assert_eq!(bytes, their_bytes);
-                    prop_assert_eq!(steps(shape.lines(lowest, &mut coalescer)), their_steps);
+                    coalescer.add(VirtAddr(addrs[lane]), size as u64);
                 }
+                let their_steps = steps((coalescer.finish(), 0));
+
+                let (shape, _, lowest) = shapes.find((&op, 0, space), &registers, lanes).unwrap();
+                let transfer = Transfer { op: &op, lanes, shape, stride: 0 };
+                transfer.run(&mut registers, &mut bytes[lowest as usize..]);
+                prop_assert_eq!(registers.read::<u64>(value), alone.read::<u64>(value));
+                prop_assert_eq!(bytes, their_bytes);
+                prop_assert_eq!(steps(shape.lines(lowest, &mut coalescer)), their_steps);
             }
         }
+    }
 }

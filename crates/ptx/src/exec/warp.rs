@@ -6,8 +6,9 @@ use super::pace::Pace;
 use super::paths::{Path, Paths, group_by};
 use super::polls::Polls;
 use super::shape::Shapes;
-use super::{Launch, calls, gather};
-use crate::program::{Action, Inst, LaneFault, Outcome, Pc, Program, Timer};
+use super::synchronising::Spin;
+use super::{Launch, calls, gather, provided};
+use crate::program::{Action, Callee, Inst, LaneFault, Outcome, Pc, Program, Role, Timer};
 use crate::registers::{Mask, Reg, Registers};
 use crate::simd;
 use crate::types::StateSpace;
@@ -21,7 +22,10 @@ pub(super) struct Warp {
     /// The last instruction reached, for messages.
     pub pc: Pc,
     pub polls: Polls,
+    pub spin: Option<Spin>,
     pub pace: Pace,
+    /// The number in its block of lane 0.
+    first_thread: u32,
     /// When its block started, on the device's clock.
     epoch: u64,
     /// Whether it yielded in the middle of a run of instructions, which the recorder will continue.
@@ -56,7 +60,7 @@ const TURN: u64 = 1 << 16;
 const TURN_COST: u64 = 8;
 
 impl Warp {
-    pub fn new(program: &Program) -> Self {
+    pub fn new(program: &Program, first_thread: u32) -> Self {
         let mut registers = Registers::new(program.registers);
         program.constants.iter().for_each(|&(reg, value)| registers.fill(reg, Mask::MAX, value));
         let local = vec![0; program.local_bytes as usize * WARP_SIZE];
@@ -66,7 +70,9 @@ impl Warp {
             paths: Paths::default(),
             pc: 0,
             polls: Polls::default(),
+            spin: None,
             pace: Pace::default(),
+            first_thread,
             epoch: 0,
             is_mid_run: false,
             instructions: 0,
@@ -81,6 +87,7 @@ impl Warp {
         self.paths.start(lanes);
         program.routines[0].allocated.inspect(|&reg| self.registers.fill(reg, Mask::MAX, 0));
         self.polls = Polls::default();
+        self.spin = None;
         self.pace = Pace::default();
         self.epoch = launch.now();
         self.instructions = 0;
@@ -94,7 +101,7 @@ impl Warp {
         shapes: &mut Shapes,
     ) -> Outcome<Pause> {
         let program = launch.program;
-        let began = launch.counts.warp_instructions - self.instructions;
+        let began = launch.state.counts.warp_instructions - self.instructions;
         let end = began + TURN;
         let mut local = std::mem::take(&mut self.local);
         let spaces = &mut Spaces { launch, shared, local: &mut local };
@@ -106,8 +113,11 @@ impl Warp {
                 )? {
                     break pause;
                 }
+                if spaces.launch.state.must_pause {
+                    break Pause::Yielded;
+                }
                 // A loop made of jump tables or calls never reaches a plain backward branch.
-                if spaces.launch.counts.warp_instructions >= end + TURN {
+                if spaces.launch.state.counts.warp_instructions >= end + TURN {
                     break Pause::Preempted;
                 }
             } else if self.paths.live == 0 {
@@ -121,7 +131,7 @@ impl Warp {
         self.instructions = 0;
         match pause {
             Pause::Yielded => {
-                self.instructions = launch.counts.warp_instructions - began;
+                self.instructions = launch.state.counts.warp_instructions - began;
                 self.polls.interrupt();
             }
             Pause::Spinning => self.pace.wait_out_turn(&self.recorder),
@@ -143,17 +153,18 @@ impl Warp {
         while path.pc != stop {
             let (start, limit) = (path.pc, if stop > path.pc { stop as usize } else { usize::MAX });
             let code = &program.code[start as usize..limit.min(program.code.len())];
+            self.check_spin(start, path.lanes);
             if !std::mem::take(&mut self.is_mid_run) {
                 self.recorder.begin(start);
             }
             let (passed, lanes) = self.run_straight(code, path, spaces, shapes)?;
             let executed = passed + usize::from(lanes != 0);
-            let counts = &mut spaces.launch.counts;
+            let counts = &mut spaces.launch.state.counts;
             counts.warp_instructions += executed as u64;
             let threads = executed as u64 * u64::from(path.lanes.count_ones());
             counts.thread_instructions = counts.thread_instructions.wrapping_add(threads);
             path.pc = start + passed as Pc;
-            let issue_cycles = &spaces.launch.issue_cycles[start as usize..];
+            let issue_cycles = &spaces.launch.state.issue_cycles[start as usize..];
             self.pace.advance(issue_cycles[executed] - issue_cycles[0]);
             if executed < code.len() && lanes == 0 {
                 self.is_mid_run = true;
@@ -162,6 +173,7 @@ impl Warp {
             }
             self.recorder.reach(start + executed as Pc);
             self.pc = start + executed as Pc - 1;
+            self.check_spin(self.pc, path.lanes);
             let Some(inst) = code.get(passed) else { break };
             match inst.action {
                 Action::Branch { target, .. } if lanes == path.lanes => {
@@ -173,10 +185,10 @@ impl Warp {
                     continue;
                 }
                 // With the whole warp here, it has nobody to wait for.
-                Action::Collective { ref compute, .. }
+                Action::Collective { ref exchange, .. }
                     if lanes == self.paths.live && counts.warp_instructions < end + TURN =>
                 {
-                    compute.iter().for_each(|compute| compute(&mut self.registers, lanes));
+                    exchange.iter().for_each(|it| (it.compute)(&mut self.registers, lanes));
                 }
                 Action::Fence => self.recorder.mark(RunEnding::Fence),
                 Action::Clock(to, timer) => {
@@ -214,7 +226,7 @@ impl Warp {
             let (pc, mut lanes) = (path.pc + index as Pc, path.lanes);
             if let &Some((predicate, sense)) = guard {
                 lanes &= registers.holding(predicate) ^ u32::from(!sense).wrapping_neg();
-                let threads = &mut spaces.launch.counts.thread_instructions;
+                let threads = &mut spaces.launch.state.counts.thread_instructions;
                 *threads = threads.wrapping_sub((path.lanes ^ lanes).count_ones().into());
                 if lanes == 0 {
                     if let Action::Memory(_) = action {
@@ -228,25 +240,24 @@ impl Warp {
                 continue;
             }
             self.pc = pc;
-            let issue_cycles = &spaces.launch.issue_cycles[path.pc as usize..];
+            let issue_cycles = &spaces.launch.state.issue_cycles[path.pc as usize..];
             let ahead = issue_cycles[index] - issue_cycles[0];
             match action {
                 Action::Memory(op) if !self.pace.must_yield(op.sharing, recorder, ahead) => {
-                    Access { op, pc, registers, recorder, shapes }.run(spaces, lanes)?;
-                    match op.poll {
-                        Some(poll) if self.polls.note(poll, pc, op, registers, lanes) => {
-                            spaces.launch.futile = 0;
-                        }
-                        Some(_) => {}
-                        None => self.polls.has_worked |= op.space == StateSpace::Global,
+                    if op.poll.is_some() || !matches!(op.role, Role::None) {
+                        self.synchronise(op, lanes, spaces, shapes)?;
+                        continue;
                     }
+                    Access { op, pc, registers, recorder, shapes }.run(spaces, lanes)?;
+                    self.polls.has_worked |= op.space == StateSpace::Global;
+                    spaces.launch.state.stall.has_written |= op.writes_global();
                 }
                 Action::Gather(op) if !self.pace.must_yield(op.sharing(), recorder, ahead) => {
                     gather::run(op, pc, (registers, lanes), recorder, spaces)?;
                 }
                 Action::Memory(_) | Action::Gather(_) => {
                     // Its guard will be tested again.
-                    let threads = &mut spaces.launch.counts.thread_instructions;
+                    let threads = &mut spaces.launch.state.counts.thread_instructions;
                     *threads = threads.wrapping_add((path.lanes ^ lanes).count_ones().into());
                     return Ok((index, 0));
                 }
@@ -285,9 +296,15 @@ impl Warp {
                 }
                 self.paths.split(path, *join, groups.into_iter());
             }
-            Action::Call(call) => {
-                calls::call(call, path, &mut self.paths, &mut self.registers, spaces)?
-            }
+            Action::Call(call) => match call.callee {
+                Callee::Provided(function) => {
+                    let frames = self.registers.read(program.routines[call.caller].frame);
+                    let caller = provided::Caller { call, frames, first_thread: self.first_thread };
+                    caller.call(function, lanes, &mut self.recorder, spaces)?;
+                    self.paths.ready.push(path.at(path.pc + 1));
+                }
+                _ => calls::call(call, path, &mut self.paths, &mut self.registers, spaces)?,
+            },
             Action::Return if self.paths.activation(&path).is_some() => {
                 if let Some(activation) = self.paths.activation(&path) {
                     calls::finish(activation, lanes, program, &mut self.registers, spaces.local);
@@ -330,7 +347,7 @@ impl Warp {
         let bytes = self.recorder.bytes().len();
         let recorded = bytes.saturating_sub(std::mem::replace(&mut self.recorded_bytes, bytes));
         if self.polls.is_busy_wait() {
-            launch.futile += TURN_COST + recorded as u64;
+            launch.state.futile += TURN_COST + recorded as u64;
         }
         let spinning = self.polls.end_turn();
         if spinning && self.polls.may_need_others(path.lanes) {

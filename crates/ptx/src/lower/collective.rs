@@ -2,7 +2,7 @@
 
 use super::decoder::Decoder;
 use crate::compute::Compute;
-use crate::program::{Action, BarrierOp, Reduction};
+use crate::program::{Action, BarrierOp, Exchange, Reduction};
 use crate::registers::{Mask, Reg, each};
 use crate::simd;
 use crate::types::Type;
@@ -21,7 +21,7 @@ pub fn decode(d: &mut Decoder<'_, '_>) -> Option<Action> {
     let (last, operands) = d.operands.split_last().filter(|_| d.flag("sync"))?;
     let members = d.source(last, Type::U32)?;
     d.operands = operands;
-    let compute = match d.name {
+    let exchange = match d.name {
         _ if is_barrier => None,
         "shfl" => Some(shuffle(d)?),
         "elect" => Some(elect(d)?),
@@ -29,7 +29,17 @@ pub fn decode(d: &mut Decoder<'_, '_>) -> Option<Action> {
         "match" => Some(matching(d, members)?),
         _ => Some(reduce(d, members)?),
     };
-    Some(Action::Collective { members, compute })
+    Some(Action::Collective { members, exchange: exchange.map(Box::new) })
+}
+
+fn exchange(
+    d: &Decoder<'_, '_>,
+    input: Option<(Reg, bool)>,
+    (first, second): (Reg, Option<Reg>),
+    compute: Compute,
+) -> Option<Exchange> {
+    let outputs = [first].into_iter().chain(second).collect();
+    Some(Exchange { compute, opcode: Some(d.opcode.into()), input, outputs })
 }
 
 fn barrier(d: &mut Decoder<'_, '_>) -> Option<Action> {
@@ -54,14 +64,14 @@ fn barrier(d: &mut Decoder<'_, '_>) -> Option<Action> {
     Some(Action::Barrier(Box::new(BarrierOp { id, threads, wait: mode != "arrive", reduce })))
 }
 
-fn shuffle(d: &mut Decoder<'_, '_>) -> Option<Compute> {
+fn shuffle(d: &mut Decoder<'_, '_>) -> Option<Exchange> {
     d.class = OpClass::Shuffle;
     let [to, a, b, c] = d.operands else { return None };
     let [a, b, c] = [d.source(a, Type::U32)?, d.source(b, Type::U32)?, d.source(c, Type::U32)?];
     let (to, in_range) = d.destinations(to)?;
     let mode =
         d.take(|word| ["up", "down", "bfly", "idx"].iter().position(|mode| *mode == word))?;
-    Some(simd::boxed(
+    let compute: Compute = simd::boxed(
         #[inline(always)]
         move |registers, lanes| {
             let (values, b, c) =
@@ -91,10 +101,11 @@ fn shuffle(d: &mut Decoder<'_, '_>) -> Option<Compute> {
                 registers.write(in_range, lanes, each(|lane| sources[lane] >= 0));
             }
         },
-    ))
+    );
+    exchange(d, Some((a, false)), (to, in_range), compute)
 }
 
-fn vote(d: &mut Decoder<'_, '_>, members: Reg) -> Option<Compute> {
+fn vote(d: &mut Decoder<'_, '_>, members: Reg) -> Option<Exchange> {
     let [to, predicate] = d.operands else { return None };
     let ((predicate, sense), to) = (d.predicate(predicate)?, d.destination(to)?);
     let verdict: fn(Mask, Mask) -> u32 = match d.take(Some)? {
@@ -104,29 +115,31 @@ fn vote(d: &mut Decoder<'_, '_>, members: Reg) -> Option<Compute> {
         "uni" => |ayes, voters| truth(ayes == 0 || ayes == voters),
         _ => return None,
     };
-    Some(Box::new(move |registers, lanes| {
+    let compute: Compute = Box::new(move |registers, lanes| {
         let ayes = registers.holding(predicate) ^ truth(!sense);
         let voters = registers.read::<u32>(members).map(|members| members & lanes);
         registers.write(to, lanes, voters.map(|voters| verdict(ayes & voters, voters)));
-    }))
+    });
+    exchange(d, Some((predicate, !sense)), (to, None), compute)
 }
 
-fn elect(d: &mut Decoder<'_, '_>) -> Option<Compute> {
+fn elect(d: &mut Decoder<'_, '_>) -> Option<Exchange> {
     let [to] = d.operands else { return None };
     let (leader, is_leader) = d.destinations(to)?;
     let is_leader = is_leader?;
-    Some(Box::new(move |registers, lanes| {
+    let compute: Compute = Box::new(move |registers, lanes| {
         let first = lanes.trailing_zeros() as usize;
         registers.fill(leader, lanes, first as u64);
         registers.write(is_leader, lanes, each(|lane| lane == first));
-    }))
+    });
+    exchange(d, None, (leader, Some(is_leader)), compute)
 }
 
-fn matching(d: &mut Decoder<'_, '_>, members: Reg) -> Option<Compute> {
+fn matching(d: &mut Decoder<'_, '_>, members: Reg) -> Option<Exchange> {
     let [to, value] = d.operands else { return None };
     let (value, (to, agreed)) = (d.source(value, d.ty()?)?, d.destinations(to)?);
     let all = d.one_of(&["any", "all"])? == "all";
-    Some(Box::new(move |registers, lanes| {
+    let compute: Compute = Box::new(move |registers, lanes| {
         let (values, members) = (registers.read::<u64>(value), registers.read::<u32>(members));
         let result = each(|lane| {
             let group = members[lane] & lanes;
@@ -138,10 +151,11 @@ fn matching(d: &mut Decoder<'_, '_>, members: Reg) -> Option<Compute> {
         if let Some(agreed) = agreed {
             registers.write(agreed, lanes, result.map(|mask| mask != 0));
         }
-    }))
+    });
+    exchange(d, Some((value, false)), (to, agreed), compute)
 }
 
-fn reduce(d: &mut Decoder<'_, '_>, members: Reg) -> Option<Compute> {
+fn reduce(d: &mut Decoder<'_, '_>, members: Reg) -> Option<Exchange> {
     let ty = d.ty().filter(|ty| ty.is_integer())?;
     let (to, [value]) = d.registers(ty)?;
     let combine: fn(i128, i128) -> i128 = match d.take(Some)? {
@@ -153,11 +167,12 @@ fn reduce(d: &mut Decoder<'_, '_>, members: Reg) -> Option<Compute> {
         "xor" => |a, b| a ^ b,
         _ => return None,
     };
-    Some(Box::new(move |registers, lanes| {
+    let compute: Compute = Box::new(move |registers, lanes| {
         let (values, members) = (registers.read::<u64>(value), registers.read::<u32>(members));
         let group = |members: u32| set_bits(members & lanes).map(|lane| ty.integer(values[lane]));
         registers.write(to, lanes, members.map(|m| group(m).reduce(combine).unwrap_or(0) as u32));
-    }))
+    });
+    exchange(d, Some((value, false)), (to, None), compute)
 }
 
 fn truth(value: bool) -> u32 {

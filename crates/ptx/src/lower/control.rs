@@ -69,7 +69,14 @@ fn call(d: &mut Decoder<'_, '_>) -> Option<Action> {
     let arguments = if let Some(Operand::List(list)) = rest.first() { &list[..] } else { &[] };
     let (arguments, results) = (parameters(d, arguments)?, parameters(d, results)?);
     let module = d.linker.module;
-    let callee = match (target.name()?, module.functions.get(target.name()?)) {
+    let name = target.name()?;
+    let callee = match (name, module.functions.get(name)) {
+        // NVIDIA's own definitions end in calls to its driver.
+        _ if name.starts_with("__cudaCDP2") => {
+            d.linker.program.calls_runtime = true;
+            d.linker.program.uses_heap |= name.ends_with("Malloc");
+            Callee::Provided(Provided::Runtime)
+        }
         (_, Some(&index)) if module.source.functions[index].is_kernel => return None,
         (_, Some(&index)) => Callee::Routine(d.linker.routine(index)),
         ("vprintf", _) if arguments.len() == 2 => Callee::Provided(Provided::Printf),
@@ -81,19 +88,15 @@ fn call(d: &mut Decoder<'_, '_>) -> Option<Action> {
         }
         (name, _) => {
             let Some(pointer) = d.source(target, Type::U64) else {
-                let launches = name.starts_with("cuda") || name.starts_with("__cuda");
-                let why =
-                    if launches { "dynamic parallelism is not supported" } else { "it has no PTX" };
-                return Some(Action::Fail(format!(
-                    "cannot call the device function {name}: {why}"
-                )));
+                let problem = format!("cannot call the device function {name}: it has no PTX");
+                return Some(Action::Fail(problem));
             };
             d.linker.link_pointer_targets();
             Callee::Pointer(pointer)
         }
     };
     let caller = d.linker.program.routines.len();
-    Some(Action::Call(Box::new(Call { callee, caller, arguments, results })))
+    Some(Action::Call(Box::new(Call { callee, name: name.into(), caller, arguments, results })))
 }
 
 fn parameters<'a>(d: &Decoder<'_, 'a>, names: &'a [Operand]) -> Option<Vec<Parameter>> {

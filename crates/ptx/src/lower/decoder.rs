@@ -2,7 +2,7 @@
 
 use super::scope::{Name, Scope, append};
 use super::{Linker, bits, classes, collective, compare, control, convert, copies, float, half};
-use super::{fragments, images, integer, mbarrier, memory, mma, moves, packed, wmma};
+use super::{fragments, images, integer, mbarrier, memory, mma, moves, packed, video, wmma};
 use crate::program::{Action, Inst, Special};
 use crate::registers::{Reg, Registers};
 use crate::syntax::{Instruction, Operand, Variable};
@@ -14,6 +14,8 @@ pub struct Decoder<'d, 'a> {
     pub linker: &'d mut Linker<'a>,
     pub scope: &'d mut Scope<'a>,
     pub name: &'a str,
+    /// With all its modifiers.
+    pub opcode: &'a str,
     pub operands: &'a [Operand],
     /// The type modifiers, in order.
     pub types: Vec<Type>,
@@ -56,6 +58,7 @@ impl<'d, 'a> Decoder<'d, 'a> {
             linker,
             scope,
             name,
+            opcode: &text.opcode,
             operands: text.operands.as_deref().unwrap_or_default(),
             types: words.clone().filter_map(Type::parse).collect(),
             class: OpClass::Simple,
@@ -111,7 +114,7 @@ impl<'d, 'a> Decoder<'d, 'a> {
             }
             "dp4a" | "dp2a" => packed::dot_product(self),
             _ if self.modifiers.iter().any(|word| word.ends_with("16x2")) => packed::pairs(self),
-            _ if self.name.starts_with('v') => packed::video(self),
+            _ if self.name.starts_with('v') => video::decode(self),
             _ if self.ty()?.is_half() => half::decode(self),
             _ if self.ty()?.is_integer() => integer::decode(self),
             _ if self.ty()?.kind == Kind::Float => float::decode(self),
@@ -155,10 +158,14 @@ impl<'d, 'a> Decoder<'d, 'a> {
     }
 
     pub fn destination(&mut self, operand: &'a Operand) -> Option<Reg> {
-        if operand.name()? == "_" {
+        self.write(operand.name()?)
+    }
+
+    pub fn write(&mut self, name: &'a str) -> Option<Reg> {
+        if name == "_" {
             return Some(self.linker.register(false));
         }
-        let (reg, number) = self.register(operand.name()?, true)?;
+        let (reg, number) = self.register(name, true)?;
         self.writes.push(number);
         Some(reg)
     }
@@ -279,7 +286,7 @@ impl<'d, 'a> Decoder<'d, 'a> {
         self.address(parts.first()?)
     }
 
-    fn read(&mut self, name: &'a str) -> Option<Reg> {
+    pub fn read(&mut self, name: &'a str) -> Option<Reg> {
         let (reg, number) = self.register(name, false)?;
         self.reads.push(number);
         Some(reg)

@@ -4,7 +4,7 @@
 
 use super::decoder::Decoder;
 use super::mma::fragment;
-use crate::program::{Action, Gather, Row};
+use crate::program::{Action, Exchange, Gather, Row};
 use crate::registers::{Lanes, Mask, each};
 use crate::types::{StateSpace, Type};
 use trace::{AccessKind, OpClass, WARP_SIZE};
@@ -24,7 +24,7 @@ pub fn decode(d: &mut Decoder<'_, '_>) -> Option<Action> {
             let (to, [from]) = d.registers(Type::U32).filter(|_| d.name == "movmatrix")?;
             return Some(Action::Collective {
                 members: d.linker.constant(Mask::MAX.into(), false),
-                compute: Some(Box::new(move |registers, lanes| {
+                exchange: Exchange::aligned(Box::new(move |registers, lanes| {
                     registers.write(to, lanes, arrange(registers.read(from)));
                 })),
             });

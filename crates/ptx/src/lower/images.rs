@@ -136,8 +136,12 @@ impl Place {
         };
         let coordinates = coordinates.get(..axes)?.iter().map(|name| d.source(name, ty));
         let coordinates = coordinates.collect::<Option<_>>()?;
-        let (object, cube) = (d.source(object, Type::U64)?, geometry.ends_with("cube"));
-        Some(Self { object, layer, coordinates, cube })
+        // A reference's handle is the address of its variable.
+        let object = d.source(object, Type::U64).or_else(|| {
+            let variable = d.symbol(object)?;
+            Some(d.linker.constant(variable.offset as u64, true))
+        })?;
+        Some(Self { object, layer, coordinates, cube: geometry.ends_with("cube") })
     }
 }
 

@@ -5,7 +5,7 @@ use super::formats::{narrow, widen};
 use super::half::each_half;
 use super::rounding::{NEAREST, flush};
 use crate::compute::Compute;
-use crate::program::{Action, Atomic, MemoryOp, Sharing};
+use crate::program::{Action, Atomic, MemoryOp, Role, Sharing};
 use crate::syntax::Operand;
 use crate::types::{Kind, StateSpace, Type};
 use trace::AccessKind;
@@ -18,8 +18,9 @@ pub fn decode<'a>(d: &mut Decoder<'_, 'a>) -> Option<Action> {
     let stated = d.take(StateSpace::parse);
     let order = d.one_of(&["volatile", "relaxed", "acquire", "release", "acq_rel"]);
     // L1 is not coherent, so a load that must see other SMs' stores skips it.
-    let beyond_l1 = d.one_of(&["cluster", "gpu", "sys", "cg", "cv"]).is_some()
-        || order == Some("volatile") && stated != Some(StateSpace::Local);
+    let reach = d.one_of(&["cluster", "gpu", "sys", "cg", "cv"]);
+    let beyond_l1 =
+        reach.is_some() || order == Some("volatile") && stated != Some(StateSpace::Local);
     let hints = ["weak", "cta", "nc", "ca", "cs", "lu", "wb", "wt", "v2", "v4", "noftz", "mmio"];
     let is_hint =
         |word: &str| hints.contains(&word) || word.starts_with("L1::") || word.starts_with("L2::");
@@ -65,11 +66,24 @@ pub fn decode<'a>(d: &mut Decoder<'_, 'a>) -> Option<Action> {
             let second = operands.get(usize::from(operation == "cas"))?;
             let operands = [d.source(operands.first()?, ty)?, d.source(second, ty)?];
             let swaps = matches!(operation, "cas" | "exch");
-            Some(Atomic { swaps, operands, update: update(operation, ty, space)? })
+            let is_idle = match operation {
+                "cas" => operands[0] == operands[1],
+                "add" | "or" | "xor" => operands[0] == d.linker.constant(0, ty.bits == 64),
+                _ => false,
+            };
+            let is_system_wide = reach == Some("sys");
+            Some(Atomic {
+                swaps,
+                is_idle,
+                is_system_wide,
+                operands,
+                update: update(operation, ty, space)?,
+            })
         }
         _ => None,
     };
-    let polls = kind != AccessKind::Store && (order.is_some() || beyond_l1 || d.name == "atom");
+    let is_ordered = order.is_some() || beyond_l1;
+    let polls = kind != AccessKind::Store && (is_ordered || d.name == "atom");
     d.linker.polls = d.linker.polls.wrapping_add(polls.into());
     let poll = polls.then_some(d.linker.polls);
     let (base, offset) = (symbol.base, symbol.offset);
@@ -77,8 +91,22 @@ pub fn decode<'a>(d: &mut Decoder<'_, 'a>) -> Option<Action> {
         && base == d.linker.constant(0, false);
     let bytes = ty.bytes() * values.len().max(1) as u32;
     let sharing = Sharing::of(space, kind);
-    let op =
-        MemoryOp { space, base, offset, parameter, bytes, ty, values, kind, atomic, poll, sharing };
+    let signals = atomic.as_ref().map_or(is_store && is_ordered, |atomic| !atomic.is_idle);
+    let role = if signals { Role::Signals } else { Role::None };
+    let op = MemoryOp {
+        space,
+        base,
+        offset,
+        parameter,
+        bytes,
+        ty,
+        values,
+        kind,
+        atomic,
+        poll,
+        sharing,
+        role,
+    };
     Some(Action::Memory(Box::new(op)))
 }
 

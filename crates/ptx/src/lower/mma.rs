@@ -8,7 +8,7 @@ use super::formats::{half_to_single, narrow, widen};
 use super::rounding::NEAREST;
 use super::wmma::sub_byte;
 use crate::compute::Compute;
-use crate::program::Action;
+use crate::program::{Action, Exchange};
 use crate::registers::{Lane, Mask, Reg, Registers, each};
 use crate::simd;
 use crate::syntax::Operand;
@@ -71,7 +71,7 @@ pub fn decode(d: &mut Decoder<'_, '_>) -> Option<Action> {
         }
     };
     let members = d.linker.constant(Mask::MAX.into(), false);
-    Some(Action::Collective { members, compute: Some(compute) })
+    Some(Action::Collective { members, exchange: Exchange::aligned(compute) })
 }
 
 /// So many registers, each as wide as the type needs.

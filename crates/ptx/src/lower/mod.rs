@@ -24,6 +24,8 @@ mod packed;
 mod rounding;
 mod scope;
 mod temporaries;
+mod video;
+mod waits;
 mod wmma;
 
 use crate::program::{Action, Inst, Pc, Program, Routine};
@@ -81,6 +83,7 @@ pub fn kernel(module: &Module, index: usize) -> Program {
     let mut program = Program { timings: linker.timings.into(), ..linker.program };
     program.shared_bytes = program.shared_bytes.next_multiple_of(linker.dynamic_shared_align);
     flow::mark_recursion(&mut program);
+    waits::assign_roles(&mut program);
     let frames = program.routines.iter().map(|routine| routine.frame_bytes);
     let recursion =
         program.routines.iter().any(|routine| routine.recursive || routine.allocated.is_some());

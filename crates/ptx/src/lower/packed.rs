@@ -19,31 +19,6 @@ pub fn dot_product(d: &mut Decoder<'_, '_>) -> Option<Compute> {
     }))
 }
 
-/// The video instructions with two or four parts, in their forms without selectors.
-pub fn video(d: &mut Decoder<'_, '_>) -> Option<Compute> {
-    d.class = OpClass::IntAdd;
-    let (name, count) = d.name.split_at_checked(d.name.len() - 1)?;
-    let count = count.parse::<u32>().ok().filter(|count| matches!(count, 2 | 4))?;
-    let operation: fn(i128, i128) -> i128 = match name {
-        "vadd" => |a, b| a + b,
-        "vsub" => |a, b| a - b,
-        "vavrg" => |a, b| (a + b + (a + b).signum()) / 2,
-        "vabsdiff" => |a, b| (a - b).abs(),
-        "vmin" => i128::min,
-        "vmax" => i128::max,
-        _ => return None,
-    };
-    let types: [Type; 3] = d.types[..].try_into().ok()?;
-    let [result, first, second] = types.map(|ty| Type { bits: 32 / count, ..ty });
-    let (sat, sum, (to, inputs)) = (d.flag("sat"), d.flag("add"), d.registers(Type::U32)?);
-    Some(per_lane([to], inputs, move |[a, b, c]| {
-        let values = (0..count).map(|i| operation(part(first, a, i), part(second, b, i)));
-        let fit = |value| if sat { result.saturate(value) } else { value as u64 };
-        let append = |all: u64, value| all << result.bits | fit(value) & ((1 << result.bits) - 1);
-        [if sum { c.wrapping_add(values.sum::<i128>() as u64) } else { values.rfold(0, append) }]
-    }))
-}
-
 /// `add`, `min` and `max` of `.s16x2` or `.u16x2`.
 pub fn pairs(d: &mut Decoder<'_, '_>) -> Option<Compute> {
     d.class = OpClass::IntAdd;
@@ -62,6 +37,6 @@ pub fn pairs(d: &mut Decoder<'_, '_>) -> Option<Compute> {
     }))
 }
 
-fn part(ty: Type, register: u64, index: u32) -> i128 {
+pub fn part(ty: Type, register: u64, index: u32) -> i128 {
     ty.integer(register >> (index * ty.bits))
 }

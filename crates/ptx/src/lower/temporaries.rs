@@ -70,7 +70,10 @@ impl<'a> Temporaries<'a> {
 
 fn visit_names<'a>(operand: &'a Operand, visit: &mut impl FnMut(&'a str)) {
     match operand {
-        Operand::Name(name, _) => visit(name),
+        // A video instruction's operand may end in a selector.
+        Operand::Name(name, _) | Operand::Minus(name) => {
+            visit(name.split_once('.').map_or(name, |(register, _)| register));
+        }
         Operand::Not(inner) => visit_names(inner, visit),
         Operand::Both(a, b) => [a, b].into_iter().for_each(|inner| visit_names(inner, visit)),
         Operand::Vector(all) | Operand::List(all) | Operand::Address(all) => {

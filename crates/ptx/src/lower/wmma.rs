@@ -6,7 +6,7 @@
 use super::decoder::Decoder;
 use super::formats::{narrow, widen};
 use super::rounding::NEAREST;
-use crate::program::{Action, Gather};
+use crate::program::{Action, Exchange, Gather};
 use crate::registers::{Mask, Reg, Registers};
 use crate::syntax::Operand;
 use crate::types::{Kind, StateSpace, Type};
@@ -125,7 +125,7 @@ fn multiply(d: &mut Decoder<'_, '_>, [m, n, k]: [usize; 3]) -> Option<Action> {
         });
     });
     let members = d.linker.constant(Mask::MAX.into(), false);
-    Some(Action::Collective { members, compute: Some(compute) })
+    Some(Action::Collective { members, exchange: Exchange::aligned(compute) })
 }
 
 fn by_column(d: &mut Decoder<'_, '_>) -> Option<bool> {

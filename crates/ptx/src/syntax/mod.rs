@@ -89,6 +89,8 @@ pub enum Operand {
     F32(u32),
     F64(f64),
     Not(Box<Operand>),
+    /// `-a`
+    Minus(String),
     /// `a|b`
     Both(Box<Operand>, Box<Operand>),
     /// `{a, b}`

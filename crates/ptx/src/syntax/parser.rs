@@ -225,6 +225,9 @@ impl<'a> Parser<'a> {
             Mark('{') => Operand::Vector(self.enclosed('}', Self::operand)?),
             Mark('(') => Operand::List(self.enclosed(')', Self::operand)?),
             Mark('[') => Operand::Address(self.enclosed(']', Self::operand)?),
+            Mark('-') if matches!(self.peek(), Some(Word(word)) if number(word).is_none()) => {
+                Operand::Minus(self.word()?.into())
+            }
             Mark('-') => match number(self.word()?) {
                 Some(Operand::Integer(value)) => Operand::Integer(value.wrapping_neg()),
                 Some(Operand::F32(bits)) => Operand::F32(bits ^ 1 << 31),

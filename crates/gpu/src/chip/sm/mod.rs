@@ -18,7 +18,7 @@ use agenda::{Agenda, LONGEST_WINDOW};
 use l1::L1;
 use replies::Replies;
 use residents::Member;
-use trace::{Barrier, Op, WarpCursor, Work};
+use trace::{Barrier, Flag, Op, WarpCursor, Work};
 use units::{Cycles, VirtAddr, set_bits};
 use warp::Warp;
 
@@ -43,6 +43,14 @@ pub struct Sm {
 /// The slot of a warp whose steps cannot be read.
 #[derive(Debug)]
 pub struct Malformed(pub u8);
+
+/// What the chip must see to, with the slot of the block or the warp.
+#[derive(Debug, PartialEq)]
+pub enum Stop {
+    BlockEnded(u8),
+    /// It stays there until [`Sm::release`].
+    AtFlags(u8),
+}
 
 /// When a scheduler's issue slot and each of its own units is next free.
 #[derive(Clone, Default)]
@@ -101,13 +109,13 @@ impl Sm {
     }
 
     /// Runs from `now` for as long as nothing unknown can reach it, and adds to `misses`. It stops
-    /// early at the end of a block, and gives that time and the block's slot.
+    /// early when the chip is needed, and gives that time.
     #[inline(never)]
     pub fn run(
         &mut self,
         now: Cycles,
         misses: &mut Vec<Miss>,
-    ) -> Result<Option<(Cycles, u8)>, Malformed> {
+    ) -> Result<Option<(Cycles, Stop)>, Malformed> {
         let Self { agenda, replies, warps, l1, .. } = self;
         let horizon = now + self.window;
         agenda.reach(now);
@@ -142,11 +150,24 @@ impl Sm {
                 }
                 Op::Barrier(barrier) => Some(barrier),
                 Op::Exit => None,
+                Op::Signal(_) | Op::Await(_) => return Ok(Some((now, Stop::AtFlags(warp)))),
             };
             if let Some(block) = self.arrive(warp, barrier, now)? {
-                return Ok(Some((now, block)));
+                return Ok(Some((now, Stop::BlockEnded(block))));
             }
         }
+    }
+
+    /// The signal or the wait at which a warp is, with its flags unless they are malformed.
+    pub fn flags(&self, warp: u8) -> (Op, Option<Vec<(Flag, u32)>>) {
+        let Warp { op, cursor, .. } = &self.warps[usize::from(warp)];
+        let (Op::Signal(bytes) | Op::Await(bytes)) = *op else { return (*op, None) };
+        (*op, cursor.flags(bytes))
+    }
+
+    pub fn release(&mut self, warp: u8, now: Cycles, delay: Cycles) -> Result<(), Malformed> {
+        let now = now.max(self.agenda.now());
+        self.advance(warp, now, now + delay)
     }
 
     /// Starts a warp's next step, not before `from`.

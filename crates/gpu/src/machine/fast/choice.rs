@@ -1,6 +1,7 @@
 //! Chooses the calls to time, and takes samples from them.
 
 use super::super::calls::{Call, Work};
+use super::super::children::is_coupled;
 use super::super::{Machine, Outcome};
 use super::Estimator;
 use super::meter::{Measurement, Metered, Reading};
@@ -64,6 +65,7 @@ impl<S: Suite> Machine<S> {
         let mut is_due = is_counted
             && (id >= class.due || class.series.is_empty() || absent_pages.is_some_and(is_new));
         let keeps_company = estimator.meter.is_measuring()
+            || is_coupled(&self.trace.events[id as usize])
             || is_counted && id < estimator.timed_until
             || self.leads_up(estimator, id);
         estimator.due.remove(&id);

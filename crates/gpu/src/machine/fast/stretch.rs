@@ -46,6 +46,8 @@ impl<S: Suite> Machine<S> {
     pub(super) fn plan_stretches(&mut self, estimator: &mut Estimator, id: u32) {
         let (all, wave) = match (&self.calls[&id].work, &self.trace.events[id as usize]) {
             (Work::Transfer(transfer), _) => (transfer.bytes / VA_BLOCK, 2),
+            // A block that is passed over would signal no flags.
+            (_, HostEvent::Launch(launch)) if launch.has_waits || launch.has_children => return,
             (_, HostEvent::Launch(launch)) => (launch.blocks(), self.block_slots(launch)),
             _ => return,
         };

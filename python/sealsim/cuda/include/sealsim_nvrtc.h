@@ -1,7 +1,6 @@
-// NVIDIA's header. Programs are compiled with line information, so that machine code holds its PTX.
+// Follows nvrtc.h. Programs are compiled with line information, so that machine code holds its PTX.
 #pragma once
 #pragma GCC system_header
-#include_next <nvrtc.h>
 
 static inline nvrtcResult sealsimCompileProgram(nvrtcProgram program, int count,
                                                 const char *const *options) {

@@ -48,6 +48,8 @@ _SOURCES = {".c", ".cc", ".cpp", ".cxx", ".cu"}
 _RULES_ONLY = {"-M", "-MM"}
 _RULES_TOO = {"-MD", "-MMD"}
 _NEEDS_LINKING = re.compile(rb"requires separate compilation|Unresolved extern function .\w*cuda")
+#: As `-dryrun` prints it. Old `configure` scripts take the libraries from after the output's name.
+_LINK_LINE = re.compile(rb'(?m)^(#\$ .*)( -Wl,--start-group .*)( -o "[^"]*") *$')
 _DROPPED = {
     *("-arch", "-code", "-gencode", "-cudart", "-dlto", "--dlink-time-opt"),
     # Makefiles often name libraries that their programs never call. The toolkit has the others.
@@ -86,7 +88,7 @@ def _run(words: Sequence[str]) -> subprocess.CompletedProcess[bytes]:
         if (rules := _dependency_file(given)) and rules.is_file():
             rules.write_bytes(stage.restore(rules.read_bytes(), is_makefile=True))
         done.stdout = stage.restore(done.stdout, is_makefile=not _RULES_ONLY.isdisjoint(given))
-        done.stderr = stage.restore(done.stderr)
+        done.stderr = _LINK_LINE.sub(rb"\1\3\2", stage.restore(done.stderr))
     return done
 
 
@@ -134,6 +136,8 @@ def _command(arguments: Sequence[_Argument], stage: Staging) -> list[str]:
     own = [f"-I{home}/include", f"-L{home}/lib64"]
     # PyTorch needs an older runtime wheel than the compiler's, whose headers do as well.
     own.append("-DCCCL_DISABLE_CTK_COMPATIBILITY_CHECK")
+    # Old programs' random number generators overflow, which today's gcc takes to be impossible.
+    own.append("-Xcompiler=-fwrapv")
     lines = [] if {"-G", "--device-debug"} & set(given) else ["-lineinfo"]
     kept = [word for argument in arguments for word in _rewrite(*argument, stage)]
     kept += [f"-Xcompiler=-iquote{folder}" for folder in stage.header_folders]

@@ -27,10 +27,15 @@ _ADD_SYNC = (
     r"s/(@!?[%[:alnum:]_]+\s+)?\b(shfl|vote)(\.[a-z]+\.(b32|pred)\s[^;]*);/"
     r"{ .reg .b32 %active; activemask.b32 %active; \1\2.sync\3, %active; }/g"
 )
-_COMPILER = """\
+#: After `using namespace thrust`, the names `cuda` and `cub` are ambiguous in nvcc's own code.
+_QUALIFY = r"s/([^:_[:alnum:]]|^)(cuda|cub)::/\1 ::\2::/g"
+_COMPILER = f"""\
 "${{0%/*}}/../nvvm/bin/cicc" "$@" || exit
 for word; do
-  case $last$word in -o*.ptx) sed -E -i {script} "$word" || exit;; esac
+  case $last$word in
+    -o*.ptx) sed -E -i {shlex.quote(_ADD_SYNC)} "$word" || exit;;
+    --stub_file_name?*) sed -E -i {shlex.quote(_QUALIFY)} "$word" || exit;;
+  esac
   last=$word
 done
 """
@@ -88,7 +93,7 @@ def _write_programs(folder: Path) -> None:
             (folder / "bin" / tool.name).symlink_to(tool)
     (folder / "libexec/nvcc.profile").write_text(_PROFILE)
     _write_script(folder / "bin/nvcc", f'exec {shlex.quote(sys.executable)} -m sealsim cc "$@"\n')
-    _write_script(folder / "libexec/cicc", _COMPILER.format(script=shlex.quote(_ADD_SYNC)))
+    _write_script(folder / "libexec/cicc", _COMPILER)
     # A program keeps this path, so it must be the real one. A file carries it past the shell.
     option = b"-rpath=" + bytes(runtime_folder())
     (folder / "libexec/rpath").write_bytes(re.sub(rb"(\W)", rb"\\\1", option))

@@ -22,6 +22,7 @@ pub(super) struct Block {
     /// Whether a warp has spun in the current phase, and the phases of this run in which one did.
     has_spun: bool,
     spun_phases: u32,
+    phases: u32,
 }
 
 /// The threads at one barrier.
@@ -36,7 +37,7 @@ struct Arrivals {
 #[derive(PartialEq)]
 pub(super) enum Progress {
     Finished,
-    /// Its warps have only spun, so they seem to need another block.
+    /// It gives way, since it or another block is waiting.
     Waiting,
     /// The runtime has asked for a turn.
     Paused,
@@ -68,6 +69,7 @@ impl Block {
             is_spooled: false,
             has_spun: false,
             spun_phases: 0,
+            phases: 0,
         }
     }
 
@@ -96,13 +98,17 @@ impl Block {
         }
     }
 
+    /// With `has_company`, other blocks have started and not ended. They then take turns phase by
+    /// phase, since programs rely on blocks leaving a grid's barrier at about the same time.
     pub fn run(
         &mut self,
         launch: &mut Launch<'_, '_>,
         shapes: &mut Shapes,
+        has_company: bool,
     ) -> Result<Progress, Fault> {
         self.has_spun = false;
         self.spun_phases = 0;
+        self.phases = 0;
         while self.barriers.running() != 0 {
             let mut advanced = false;
             let ready = self.barriers.ready();
@@ -123,7 +129,8 @@ impl Block {
                     self.deadlock(self.barriers.running().trailing_zeros() as usize, launch)
                 );
             }
-            if self.barriers.running() != 0 && (!advanced || self.spun_phases >= PATIENCE) {
+            let gives_way = self.spun_phases >= PATIENCE || has_company && self.phases > 0;
+            if self.barriers.running() != 0 && (!advanced || gives_way) {
                 return Ok(Progress::Waiting);
             }
         }
@@ -207,6 +214,7 @@ impl Block {
     }
 
     fn end_phase(&mut self) {
+        self.phases += 1;
         self.spun_phases += u32::from(std::mem::take(&mut self.has_spun));
     }
 

@@ -218,7 +218,7 @@ impl Execution {
             };
             launch.state.block = block.number;
             launch.state.backlog.share_among((self.waiting.len() + 1) * warps);
-            match block.run(launch, &mut self.shapes)? {
+            match block.run(launch, &mut self.shapes, !self.waiting.is_empty())? {
                 Progress::Finished => self.retire(block, launch)?,
                 Progress::Paused => {
                     self.paused = Some(block);

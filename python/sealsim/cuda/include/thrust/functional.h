@@ -4,6 +4,10 @@
 #include_next <thrust/functional.h>
 
 #if THRUST_VERSION >= 300000
+// Its algorithms used to bring these in.
+#include <thrust/pair.h>
+#include <thrust/tuple.h>
+
 THRUST_NAMESPACE_BEGIN
 template <class Argument, class Result>
 struct unary_function {

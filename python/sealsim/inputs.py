@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from sealsim import _core
+from sealsim import _core, foreign
 from sealsim._core import InputError
 from sealsim.cuda import accelsim
 from sealsim.cuda.scripts import ScriptOptions
@@ -42,6 +42,10 @@ class Workload:
     def is_script(self) -> bool:
         return self.path.suffix.lower() == ".py"
 
+    @property
+    def is_cuda_source(self) -> bool:
+        return self.path.suffix.lower() == ".cu"
+
 
 def natural_machine(workload: Workload) -> str | None:
     """That of a script, or of a workload that is plainly a persistent-memory one."""
@@ -50,9 +54,11 @@ def natural_machine(workload: Workload) -> str | None:
     if program := bundled().get(workload.name):
         return program.pmem_machine
     path = workload.path
-    if not path.is_file() or not (start := _first_bytes(path)) or path.suffix == ".cu":
+    if not path.is_file() or not (start := _first_bytes(path)) or workload.is_cuda_source:
         return None
-    if start != _TRACE_MAGIC and accelsim.is_accel_sim(path):
+    if start != _TRACE_MAGIC and (
+        accelsim.is_accel_sim(path) or _may_be_data(workload, start) and foreign.identify(path)
+    ):
         return None  # It may be huge, so it is not searched.
     is_pmem = _core.is_pmem_trace(path) if start == _TRACE_MAGIC else pmem.uses_pmdk(path)
     return "dolos" if is_pmem else None
@@ -80,10 +86,14 @@ def check(workload: Workload, device: Mapping[str, int]) -> _Kind:
     if not workload.name or not os.path.lexists(path):
         raise InputError(_unknown(workload))
     start = _first_bytes(path)
+    if _may_be_data(workload, start):
+        foreign.refuse(path)
     if workload.size:
         raise InputError(f"--size is for bundled workloads; give {path} its arguments after --")
     is_trace = bool(start) and _TRACE_MAGIC.startswith(start)
-    imported = not (is_trace or workload.is_script) and accelsim.is_accel_sim(path)
+    imported = not (
+        is_trace or workload.is_script or workload.is_cuda_source
+    ) and accelsim.is_accel_sim(path)
     if (is_trace or imported) and workload.args:
         raise InputError(f"{path} is a trace, so it takes no program arguments")
     if (imported or workload.is_script) and is_pmem:
@@ -96,7 +106,11 @@ def check(workload: Workload, device: Mapping[str, int]) -> _Kind:
         return "trace" if is_trace else "accel-sim"
     if workload.is_script:
         return "script"
-    if not (is_pmem or path.suffix == ".cu" or start.startswith(_PROGRAM_MAGICS)):
+    if path.suffix == ".C":
+        raise InputError(
+            f"{path} is C++ to a compiler; if it is C that uses PMDK, end its name in .c"
+        )
+    if not (is_pmem or workload.is_cuda_source or start.startswith(_PROGRAM_MAGICS)):
         what = "is not" if start else "is empty, so it is not"
         raise InputError(f"{path} {what} a .cu or .py file, an executable or a trace")
     return "program"
@@ -119,6 +133,11 @@ def arguments(workload: Workload) -> Sequence[str]:
     """What the program is given: its own arguments, or those of its size."""
     program = bundled().get(workload.name)
     return workload.args or (program.sizes[workload.size or "default"] if program else ())
+
+
+def _may_be_data(workload: Workload, start: bytes) -> bool:
+    is_source = workload.path.suffix.lower() in (".c", ".cu", ".py")
+    return not (is_source or start.startswith((_TRACE_MAGIC, *_PROGRAM_MAGICS)))
 
 
 def _unknown(workload: Workload) -> str:

@@ -78,10 +78,11 @@ def _run_program(path: Path, how: Execution, trace: Path, output: IO[Any]) -> En
     if PMEM_CORES in how.device:
         status, warnings = pmem.execute(path, how.args, how.folder, trace, output)
         return Ending(status, warnings=warnings)
-    if path.suffix != ".cu":
+    if path.suffix.lower() != ".cu":
         return execute(path, how, trace, output)
     target = targets.for_capability(how.device["capability"])
-    nvcc.compile_program(path, trace.with_name("program"), [target])
+    language = [] if path.suffix == ".cu" else ["-x", "cu"]
+    nvcc.compile_program(path, trace.with_name("program"), [target, *language])
     return execute(trace.with_name("program"), how, trace, output)
 
 

@@ -2,21 +2,28 @@
 
 use super::instruction::address;
 use super::lines::Lines;
+use super::opcodes::Memory;
 use crate::{Launch, TraceError, kernel_name};
 
+#[derive(Default)]
 pub struct KernelHeader {
     pub launch: Launch,
     /// The whole part of the tracer's version. The oldest tracers state none.
     pub version: u32,
     pub source_lines: bool,
+    /// Such as 90 for `sm_90`.
+    architecture: u32,
     /// Where generic addresses reach shared and local memory.
-    pub shared_base: Option<u64>,
-    pub local_base: Option<u64>,
+    shared_base: Option<u64>,
+    local_base: Option<u64>,
 }
 
-pub const TOO_NEW: &str = "sealsim reads the traces of Accel-Sim's tracer up to version 5; \
-    record it with an earlier tracer, or run the program itself with sealsim";
-const NEWEST: u32 = 5;
+/// The span of generic addresses for a block's shared memory, and for local memory.
+pub const WINDOW: u64 = 16 << 20;
+/// From this architecture on, each block of a cluster has a window, in the order of their ranks.
+const FIRST_WITH_CLUSTERS: u32 = 90;
+const MAX_CLUSTER_BLOCKS: u64 = 16;
+const NEWEST: u32 = 6;
 const MAX_THREADS: u64 = 1024;
 const MAX_BLOCKS: u64 = 1 << 40;
 
@@ -24,17 +31,17 @@ impl KernelHeader {
     /// Leaves `lines` at the first line after the header.
     pub fn read(lines: &mut Lines) -> Result<Self, TraceError> {
         let launch = Launch { kernel: "unnamed".into(), ..Launch::default() };
-        let mut header =
-            Self { launch, version: 0, source_lines: false, shared_base: None, local_base: None };
+        let mut header = Self { launch, ..Self::default() };
         while lines.advance()? && lines.text().starts_with('-') {
             let (key, value) = lines.text()[1..].split_once('=').unwrap_or_default();
             let unreadable =
                 || lines.error(format!("cannot read the value of '{:.40}'", key.trim()));
             header.set(key.trim(), value.trim()).ok_or_else(unreadable)?;
             if header.version > NEWEST {
-                return Err(
-                    lines.error(format!("this is version {}, and {TOO_NEW}", header.version))
-                );
+                return Err(lines.error(format!(
+                    "this is version {}, and sealsim reads Accel-Sim's traces up to version {NEWEST}",
+                    header.version
+                )));
             }
         }
         let Launch { block, .. } = header.launch;
@@ -49,6 +56,18 @@ impl KernelHeader {
         Ok(header)
     }
 
+    /// The memory that an address reaches, and the place in it. `memory` is what the opcode says.
+    pub fn locate(&self, memory: Option<Memory>, addr: u64) -> (Memory, u64) {
+        let windows = if self.architecture < FIRST_WITH_CLUSTERS { 1 } else { MAX_CLUSTER_BLOCKS };
+        let within = |base: Option<u64>, span| addr.checked_sub(base?).filter(|&at| at < span);
+        match (memory, within(self.local_base, WINDOW), within(self.shared_base, windows * WINDOW))
+        {
+            (None | Some(Memory::Local), Some(offset), _) => (Memory::Local, offset),
+            (None | Some(Memory::Shared), _, Some(offset)) => (Memory::Shared, offset),
+            _ => (memory.unwrap_or(Memory::Global), addr),
+        }
+    }
+
     fn set(&mut self, key: &str, value: &str) -> Option<()> {
         let base = || address(value).map(|base| Some(base).filter(|&base| base != 0));
         match key {
@@ -57,6 +76,7 @@ impl KernelHeader {
             "block dim" => self.launch.block = triple(value)?,
             "shmem" => self.launch.shared_bytes = value.parse().ok()?,
             "nregs" => self.launch.registers = value.parse().ok()?,
+            "binary version" => self.architecture = value.parse().ok()?,
             "shmem base_addr" => self.shared_base = base()?,
             "local mem base_addr" => self.local_base = base()?,
             "accelsim tracer version" => self.version = value.split('.').next()?.parse().ok()?,

@@ -1,12 +1,13 @@
 //! Reads one kernel's file. A grouped one has each warp's lines together, and a raw one has them
 //! in the order in which the GPU ran them.
 
-use super::Import;
-use super::header::{KernelHeader, TOO_NEW, triple};
-use super::instruction::Fields;
+use super::header::{KernelHeader, triple};
+use super::instruction::{Fields, Line};
 use super::lines::Lines;
 use super::opcodes::{Opcode, Role};
-use super::warp::{Recording, Warp};
+use super::recording::Recording;
+use super::warp::Warp;
+use super::{Approximation, Import, Report};
 use crate::spool::{Spool, WarpId};
 use crate::{Launch, RunEnding, TraceError, WARP_SIZE};
 use rustc_hash::FxHashMap;
@@ -15,7 +16,7 @@ use std::path::Path;
 
 struct Kernel<'a> {
     recording: Recording<'a>,
-    unknown_opcodes: &'a mut BTreeMap<String, u64>,
+    unknown_opcodes: BTreeMap<String, u64>,
     opcodes: FxHashMap<String, Opcode>,
     running: FxHashMap<WarpId, Warp>,
     /// For each block, the warps that have ended.
@@ -25,6 +26,8 @@ struct Kernel<'a> {
     group: Option<(Option<u64>, Option<WarpId>, u64)>,
     /// The last block that a grouped file has named.
     last_named: Option<u64>,
+    /// Those before a raw line's own fields, once its first line has shown them.
+    raw_columns: Option<usize>,
 }
 
 type Outcome<T = ()> = Result<T, String>;
@@ -37,64 +40,104 @@ const MAX_OPCODES: usize = 1 << 14;
 const MAX_INSTRUCTIONS: usize = 1 << 20;
 const MAX_OPCODE_BYTES: usize = 200;
 const MAX_LOCAL_BYTES: u32 = 1 << 20;
-const LINES_BETWEEN_CHECKS: u64 = 1 << 16;
+const BYTES_BETWEEN_CHECKS: usize = 4 << 20;
+/// The block's x, y and z, and the warp.
+const PLACE_COLUMNS: usize = 4;
+/// Accel-Sim 2.0 adds the cluster's x, y and z, the block's within it, and its rank.
+const CLUSTER_COLUMNS: usize = PLACE_COLUMNS + 7;
+/// `TOOL_TRACE_CORE` adds the SM and the warp's slot in it.
+const CORE_COLUMNS: usize = 2;
+/// These lines enclose one turn of a spin loop. They have no source line.
+const MARKERS: [&str; 2] = [" REPLAY_START 0 0 0 0", " REPLAY_END 0 0 0 0"];
 
 /// Writes the kernel's blocks, and gives its launch unless it has none.
 pub(super) fn import(path: &Path, import: &mut Import<'_>) -> Result<Option<Launch>, TraceError> {
-    if path.extension().is_some_and(|extension| extension == "tracez") {
-        return Err(TraceError::new(path, format!("this is version 6, and {TOO_NEW}")));
-    }
-    let failed = |error| TraceError::new(import.scratch, spool_problem(error));
-    let mut lines = Lines::open(path)?;
-    let header = KernelHeader::read(&mut lines)?;
-    let mut kernel = Kernel {
-        recording: Recording {
-            header,
-            footprint: &mut import.footprint,
-            coalescer: Default::default(),
-            instructions: Vec::new(),
-            places: FxHashMap::default(),
-        },
-        unknown_opcodes: &mut import.report.unknown_opcodes,
-        opcodes: FxHashMap::default(),
-        running: FxHashMap::default(),
-        ended: FxHashMap::default(),
-        spool: Spool::new(import.scratch).map_err(failed)?,
-        group: None,
-        last_named: None,
-    };
-    for count in 0.. {
-        if lines.text().is_empty() {
-            break;
-        } else if count % LINES_BETWEEN_CHECKS == 0 && (import.stop)() {
-            return Err(lines.error("the import was interrupted"));
+    let Import { writer, footprint, report, scratch, stop } = import;
+    let failed = |error| TraceError::new(scratch, spool_problem(error));
+    let mut whole_blocks_only = false;
+    let mut kernel = loop {
+        let mut lines = Lines::open(path)?;
+        let recording =
+            Recording::new(KernelHeader::read(&mut lines)?, footprint, whole_blocks_only);
+        let mut kernel = Kernel::new(recording, Spool::new(scratch).map_err(failed)?);
+        kernel.read(&mut lines, stop)?;
+        if !kernel.recording.barriers.is_inconsistent() {
+            kernel.finish().map_err(|problem| lines.error(problem))?;
+            break kernel;
         }
-        kernel.line(lines.text()).map_err(|problem| lines.error(problem))?;
-        lines.advance()?;
-    }
-    kernel.finish().map_err(|problem| lines.error(problem))?;
+        whole_blocks_only = true;
+    };
+    kernel.add_to(report);
 
     let warps = kernel.ended_warps();
-    kernel.recording.header.launch.code = Some(import.writer.code(&kernel.recording.code())?);
+    kernel.recording.header.launch.code = Some(writer.code(&kernel.recording.code())?);
     let (mut launch, present) = (kernel.recording.header.launch, kernel.ended.len() as u64);
     let mut idle = Warp::new(0).recorder;
     idle.mark(RunEnding::Exit);
     for block in kernel.spool.sort().map_err(failed)?.blocks(launch.warps_per_block() as usize) {
         let block = block.map_err(failed)?;
         let warps = block.iter().map(|steps| if steps.is_empty() { idle.bytes() } else { steps });
-        import.writer.block(&warps.collect::<Vec<_>>())?;
+        writer.block(&warps.collect::<Vec<_>>())?;
     }
-    import.report.missing_warps += present * launch.warps_per_block() - warps;
+    report.missing_warps += present * launch.warps_per_block() - warps;
     if present < launch.blocks() {
-        import.report.missing_blocks += launch.blocks() - present;
+        report.missing_blocks += launch.blocks() - present;
         launch.grid = [present as u32, 1, 1];
     }
-    (present > 0).then(|| import.writer.end_launch().map(|()| launch)).transpose()
+    (present > 0).then(|| writer.end_launch().map(|()| launch)).transpose()
 }
 
-impl Kernel<'_> {
+impl<'a> Kernel<'a> {
+    fn new(recording: Recording<'a>, spool: Spool) -> Self {
+        Self {
+            recording,
+            unknown_opcodes: BTreeMap::new(),
+            opcodes: FxHashMap::default(),
+            running: FxHashMap::default(),
+            ended: FxHashMap::default(),
+            spool,
+            group: None,
+            last_named: None,
+            raw_columns: None,
+        }
+    }
+
+    /// Stops early if the barriers so far must be recorded anew.
+    fn read(
+        &mut self,
+        lines: &mut Lines,
+        stop: &mut dyn FnMut() -> bool,
+    ) -> Result<(), TraceError> {
+        let mut unchecked = BYTES_BETWEEN_CHECKS;
+        while !lines.text().is_empty() && !self.recording.barriers.is_inconsistent() {
+            if unchecked >= BYTES_BETWEEN_CHECKS {
+                unchecked = 0;
+                if stop() {
+                    return Err(lines.error("the import was interrupted"));
+                }
+            }
+            unchecked += lines.text().len();
+            self.line(lines.text()).map_err(|problem| lines.error(problem))?;
+            lines.advance()?;
+        }
+        Ok(())
+    }
+
+    fn add_to(&mut self, report: &mut Report) {
+        if self.recording.barriers.has_simplified {
+            self.recording.note(Approximation::NamedBarriers);
+        }
+        for &approximation in &self.recording.approximations {
+            *report.approximations.entry(approximation).or_default() += 1;
+        }
+        for (name, count) in std::mem::take(&mut self.unknown_opcodes) {
+            *report.unknown_opcodes.entry(name).or_default() += count;
+        }
+    }
+
     fn line(&mut self, text: &str) -> Outcome {
-        if text.starts_with(|first: char| first.is_ascii_hexdigit()) {
+        if text.starts_with(|first: char| first.is_ascii_hexdigit()) && !text.starts_with("cluster")
+        {
             return self.instruction(text);
         }
         let (key, value) = text.split_once('=').unwrap_or((text, ""));
@@ -104,6 +147,13 @@ impl Kernel<'_> {
             ("thread block", Some((None, ..))) => {
                 self.last_named = Some(self.block(triple(value).ok_or("expected x,y,z")?)?);
                 Some((self.last_named, None, 0))
+            }
+            ("cluster id" | "cluster cta", group @ Some((Some(_), None, _))) => {
+                triple(value).map(|_| group).ok_or("expected x,y,z")?
+            }
+            ("cluster rank", group @ Some((Some(_), None, _))) => {
+                self.rank(number()?);
+                group
             }
             ("warp", Some((Some(block), _, 0))) => {
                 self.end_all()?;
@@ -121,35 +171,37 @@ impl Kernel<'_> {
     }
 
     fn instruction(&mut self, text: &str) -> Outcome {
-        let (mut fields, header) = (Fields(text.split_ascii_whitespace()), &self.recording.header);
-        let (expected, raw) = (|what| format!("expected {what}"), self.group.is_none());
-        let mut place = [0; 4];
-        if raw || header.version < 3 {
-            for column in &mut place {
-                *column =
-                    fields.number("the block's x, y and z, and the warp").map_err(expected)?;
-            }
-        }
-        if header.source_lines {
-            fields.number::<u32>("a source line").map_err(expected)?;
-        }
-        let line = fields.line().map_err(expected)?;
+        let is_raw = self.group.is_none();
+        let is_marker = MARKERS.iter().any(|marker| text.ends_with(marker));
+        let source_line = self.recording.header.source_lines && !is_marker;
+        let columns = match self.raw_columns {
+            _ if !is_raw => PLACE_COLUMNS * usize::from(self.recording.header.version < 3),
+            Some(columns) => columns,
+            None => *self.raw_columns.insert(self.count_columns(text, source_line)),
+        };
+        let mut place = [0; CLUSTER_COLUMNS + CORE_COLUMNS];
+        let line = parse(text, &mut place[..columns], source_line)
+            .map_err(|what| format!("expected {what}"))?;
         let id = match (&mut self.group, place) {
-            (None, [x, y, z, warp]) => self.warp(self.block([x, y, z])?, warp.into())?,
+            (None, [x, y, z, warp, ..]) => self.warp(self.block([x, y, z])?, warp.into())?,
             (Some((_, Some(id), left @ 1..)), _) => (*id, *left -= 1).0,
             _ => return Err("the warp has more instructions than 'insts' says".into()),
         };
-        let opcode = self.opcode(line.opcode, !line.addresses.is_empty())?;
+        self.rank(place[CLUSTER_COLUMNS - 1].into());
+        if is_marker {
+            self.recording.note(Approximation::SpinLoops);
+            return Ok(());
+        }
+        let opcode = self.opcode(line.opcode, !line.addresses.is_empty() || line.bulk.is_some())?;
         self.start(id)?;
         let Some(warp) = self.running.get_mut(&id) else { return Ok(()) };
-        // The first of the two has the addresses in shared memory.
-        if raw && matches!(opcode.role, Role::AsyncCopy(_)) {
-            warp.copy_begun = !warp.copy_begun;
-            if warp.copy_begun {
-                return Ok(());
-            }
+        let is_copy = matches!(opcode.role, Role::AsyncCopy(_));
+        if is_copy && warp.is_extra_copy(&line, is_raw, &self.recording.header)
+            || warp.is_spin(&line, opcode.role)
+        {
+            return Ok(());
         }
-        warp.record(&line, opcode, &mut self.recording);
+        warp.record(&line, opcode, &mut self.recording)?;
         let launch = &mut self.recording.header.launch;
         launch.warp_instructions += 1;
         launch.thread_instructions += u64::from(line.mask.count_ones());
@@ -157,12 +209,26 @@ impl Kernel<'_> {
             Err("a thread uses more than 1 MiB of local memory".into())
         } else if self.recording.instructions.len() > MAX_INSTRUCTIONS {
             Err("the kernel has more than 1,048,576 different instructions".into())
-        } else if raw && warp.live == 0 {
+        } else if is_raw && warp.live == 0 {
             self.end(id)
         } else if warp.recorder.bytes().len() >= PIECE_BYTES {
             self.spool.push(id, &warp.recorder.take_bytes()).map_err(spool_problem)
         } else {
             Ok(())
+        }
+    }
+
+    /// Version 5 has had several layouts, and the header does not tell them apart.
+    fn count_columns(&self, text: &str, source_line: bool) -> usize {
+        let (old, new) = (PLACE_COLUMNS, CLUSTER_COLUMNS);
+        let fits = |&columns: &usize| parse(text, &mut vec![0; columns], source_line).is_ok();
+        let usual = if self.recording.header.version < 6 { old } else { new };
+        [old, new, old + CORE_COLUMNS, new + CORE_COLUMNS].into_iter().find(fits).unwrap_or(usual)
+    }
+
+    fn rank(&mut self, rank: u64) {
+        if rank > 0 {
+            self.recording.note(Approximation::Clusters);
         }
     }
 
@@ -251,6 +317,22 @@ impl Kernel<'_> {
         };
         Err(format!("the file is cut short{evidence}"))
     }
+}
+
+/// Fills `place` from the columns that come first.
+fn parse<'a>(
+    text: &'a str,
+    place: &mut [u32],
+    source_line: bool,
+) -> Result<Line<'a>, &'static str> {
+    let mut fields = Fields(text.split_ascii_whitespace());
+    for column in place {
+        *column = fields.number("the numbers that give the block and the warp")?;
+    }
+    if source_line {
+        fields.number::<u32>("a source line")?;
+    }
+    fields.line()
 }
 
 fn spool_problem(error: std::io::Error) -> String {

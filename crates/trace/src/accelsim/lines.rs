@@ -1,5 +1,6 @@
-//! The lines of a text file, plain or compressed with xz.
+//! The lines of a text file, plain, compressed with xz, or packed as `.tracez`.
 
+use super::tracez::Unpacker;
 use crate::TraceError;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
@@ -13,15 +14,24 @@ pub struct Lines {
 }
 
 const XZ_MAGIC: &[u8] = b"\xfd7zXZ\0";
-const MAX_LINE_BYTES: u64 = 1 << 20;
+/// A bulk copy's line has an address for each element.
+const MAX_LINE_BYTES: u64 = 8 << 20;
 const BUFFER_BYTES: usize = 64 << 10;
 
 impl Lines {
     pub fn open(path: &Path) -> Result<Self, TraceError> {
         let open = || -> io::Result<Box<dyn BufRead>> {
+            if is_tracez(path) {
+                return Ok(Box::new(BufReader::with_capacity(BUFFER_BYTES, Unpacker::open(path)?)));
+            }
             let mut file = BufReader::with_capacity(BUFFER_BYTES, File::open(path)?);
             if !file.fill_buf()?.starts_with(XZ_MAGIC) {
                 return Ok(Box::new(file));
+            }
+            if path.file_stem().is_some_and(|stem| is_tracez(stem.as_ref())) {
+                return Err(io::Error::other(
+                    "a .tracez file is read out of order; run unxz on it",
+                ));
             }
             let plain = lzma_rust2::XzReader::new(file, true);
             Ok(Box::new(BufReader::with_capacity(BUFFER_BYTES, plain)))
@@ -38,7 +48,7 @@ impl Lines {
             match self.reader.by_ref().take(MAX_LINE_BYTES).read_line(&mut self.line) {
                 Ok(0) => return Ok(false),
                 Ok(bytes) if bytes as u64 == MAX_LINE_BYTES => {
-                    return Err(self.error("it is longer than 1 MiB"));
+                    return Err(self.error("it is longer than 8 MiB"));
                 }
                 Ok(_) if self.text().is_empty() => {}
                 Ok(_) => return Ok(true),
@@ -53,6 +63,11 @@ impl Lines {
     }
 
     pub fn error(&self, problem: impl std::fmt::Display) -> TraceError {
-        TraceError::new(&self.path, format!("line {}: {problem}", self.number))
+        let how = if is_tracez(&self.path) { ", unpacked" } else { "" };
+        TraceError::new(&self.path, format!("line {}{how}: {problem}", self.number))
     }
+}
+
+fn is_tracez(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("tracez"))
 }

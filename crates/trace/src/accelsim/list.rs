@@ -17,7 +17,7 @@ pub enum Command {
 }
 
 const MAX_COPY_BYTES: u64 = 1 << 40;
-const KERNEL_ENDINGS: [&str; 3] = [".traceg", ".trace", ".tracez"];
+const KERNEL_ENDINGS: [&str; 3] = [".traceg", ".tracez", ".trace"];
 
 impl List {
     pub fn kernels(&self) -> impl Iterator<Item = &Path> {
@@ -55,17 +55,25 @@ pub fn read(source: &Path) -> Result<List, TraceError> {
         } else if text.starts_with("Memcpy") {
             let expected = "expected MemcpyHtoD,ADDRESS,BYTES, with at most 1 TiB";
             commands.extend(copy(text).ok_or_else(|| lines.error(expected))?);
-        } else if !text.starts_with('#') {
-            // Files are often compressed, or unpacked, after the list is made.
-            let plain = text.strip_suffix(".xz").unwrap_or(text);
-            let names = [text, plain, &format!("{text}.xz")];
-            let found =
-                names.iter().map(|name| source.with_file_name(name)).find(|path| path.is_file());
-            let missing = || lines.error(format!("there is no kernel file {text:.100}"));
-            commands.push(Command::Kernel(found.ok_or_else(missing)?));
+        } else if !text.starts_with('#') && !text.starts_with("cudaMalloc,") {
+            let missing = || match commands.is_empty() && !text.contains("trace") {
+                true => lines.error("expected the start of an Accel-Sim trace or list of kernels"),
+                false => lines.error(format!("there is no kernel file {text:.100}")),
+            };
+            commands.push(Command::Kernel(kernel_file(source, text).ok_or_else(missing)?));
         }
     }
     Ok(List { file: Some(source.to_owned()), commands })
+}
+
+/// Files are often compressed or unpacked after the list is made, and some disks change their case.
+fn kernel_file(list: &Path, name: &str) -> Option<PathBuf> {
+    let names = [name, name.strip_suffix(".xz").unwrap_or(name), &format!("{name}.xz")];
+    let is_alike = |other: &String| names.iter().any(|name| name.eq_ignore_ascii_case(other));
+    names.iter().map(|name| list.with_file_name(name)).find(|path| path.is_file()).or_else(|| {
+        let found = names_in(&list.with_file_name(".")).ok()?.into_iter().filter(is_alike).min()?;
+        Some(list.with_file_name(found)).filter(|path| path.is_file())
+    })
 }
 
 /// The inner value is absent for a copy of no bytes.
@@ -84,7 +92,7 @@ fn in_folder(folder: &Path) -> Result<List, TraceError> {
     let matching = |start: &str, end: &str| {
         let mut found: Vec<_> = names.iter().filter(|name| is_named(name, start, end)).collect();
         found.sort_by_key(|name| (first_number(name), *name));
-        found.dedup_by_key(|name| name.trim_end_matches(".xz"));
+        found.dedup_by_key(|name| plain_name(name));
         found
             .into_iter()
             .map(|name| folder.join(name))
@@ -117,7 +125,12 @@ fn names_in(folder: &Path) -> std::io::Result<Vec<String>> {
 }
 
 fn is_named(name: &str, start: &str, end: &str) -> bool {
-    name.starts_with(start) && name.trim_end_matches(".xz").ends_with(end)
+    let name = plain_name(name);
+    name.starts_with(start) && name.ends_with(end)
+}
+
+fn plain_name(name: &str) -> String {
+    name.to_ascii_lowercase().trim_end_matches(".xz").into()
 }
 
 fn first_number(name: &str) -> Option<u64> {

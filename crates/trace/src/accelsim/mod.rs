@@ -1,8 +1,10 @@
-//! Imports the SASS traces of Accel-Sim's tracer, versions 1.2 to 5.
+//! Imports the SASS traces of Accel-Sim's tracer, versions 1.2 to 6.
 //!
 //! They hold only copies to the device and kernels. So kernels run one after another, and the
 //! allocations are inferred from the addresses that are used.
 
+mod barriers;
+mod copies;
 mod footprint;
 mod header;
 mod instruction;
@@ -10,6 +12,8 @@ mod kernel;
 mod lines;
 mod list;
 mod opcodes;
+mod recording;
+mod tracez;
 mod warp;
 
 use crate::{AllocKind, CopyEnd, Header, HostEvent, TraceError, TraceWriter};
@@ -25,12 +29,27 @@ use units::VirtAddr;
 pub struct Report {
     /// The warp instructions that were counted as plain arithmetic, by opcode.
     pub unknown_opcodes: BTreeMap<String, u64>,
+    /// The kernels to which each applies.
+    pub approximations: BTreeMap<Approximation, u64>,
     /// Thread blocks for which the trace has no instructions.
     pub missing_blocks: u64,
     /// Likewise, warps of the other blocks.
     pub missing_warps: u64,
     /// Files beside the list of kernels, which come after the last one that it names.
     pub unlisted_kernels: Vec<String>,
+}
+
+/// What is not timed as a GPU does it. `docs/compatibility.md` says how each is timed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Approximation {
+    Mbarriers,
+    NamedBarriers,
+    Clusters,
+    WarpgroupMma,
+    SpinLoops,
+    Prefetches,
+    LostAddresses,
 }
 
 /// The state that kernels share.

@@ -1,6 +1,7 @@
 //! What each SASS opcode, from Kepler's to Hopper's, means for timing. The names are those of the
 //! instruction set reference in NVIDIA's "CUDA Binary Utilities".
 
+use super::Approximation;
 use crate::{AccessKind, OpClass};
 
 #[derive(Clone, Copy)]
@@ -15,13 +16,25 @@ pub enum Role {
     Compute(OpClass),
     /// An absent space means that the address decides.
     Access(AccessKind, Option<Memory>),
-    Barrier,
+    Barrier {
+        wait: bool,
+    },
+    ClusterBarrier,
     Fence,
     Exit,
     /// A copy from global to shared memory, the end of a group of them, and a wait for groups.
     AsyncCopy(AccessKind),
     CommitCopies,
     AwaitCopies,
+    /// Has the copies so far arrive at an mbarrier when they end.
+    ReportCopies,
+    AwaitMbarrier,
+    /// By the tensor memory accelerator, from or to global memory.
+    BulkCopy(AccessKind),
+    /// As much work for each warp as so many of [`OpClass::TensorHalf`].
+    WarpgroupMma(u8),
+    /// It only takes its turn to issue.
+    Approximated(Approximation),
     Unknown,
 }
 
@@ -39,8 +52,9 @@ const CLASSES: [(OpClass, &str); 15] = [
          BFE BFI FLO POPC LOP LOP3 LOP32I PLOP3 PSET PSETP CSET CSETP SHF SHL SHR ISET ISETP ICMP \
          IABS FSET FSETP FCMP FCHK HSET2 HSETP2 F2FP F2IP I2FP I2I I2IP RRO VOTE \
          VOTEU MATCH REDUX ELECT CCTL CCTLL CCTLT QSPC ERRBAR CGAERRBAR PMTRIG GETLMEMBASE \
-         SETLMEMBASE SETCTAID TEXDEPBAR ARRIVES UMOV USEL UPRMT USGXT UBMSK UBREV UFLO UPOPC ULOP \
-         ULOP3 ULOP32I UPLOP3 UPSETP USHF USHL USHR UISETP UP2UR UR2UP UCLEA UF2FP UIADD3 UIMAD ULEA",
+         SETLMEMBASE SETCTAID TEXDEPBAR UMOV USEL UPRMT USGXT UBMSK UBREV UFLO UPOPC ULOP \
+         ULOP3 ULOP32I UPLOP3 UPSETP USHF USHL USHR UISETP UP2UR UR2UP UCLEA UF2FP UIADD3 UIMAD ULEA \
+         WARPGROUP WARPGROUPSET UCGABAR_ARV USETMAXREG USETSHMSZ UTMACCTL ACQBULK PREEXIT",
     ),
     (
         OpClass::Branch,
@@ -58,13 +72,13 @@ const CLASSES: [(OpClass, &str); 15] = [
     (OpClass::F64Arithmetic, "DADD DMUL DFMA DSET DSETP DMNMX"),
     (OpClass::Special, "MUFU"),
     (OpClass::Convert, "F2F F2I I2F FRND"),
-    (OpClass::Tensor, "HMMA IMMA BMMA DMMA HGMMA IGMMA BGMMA QGMMA"),
+    (OpClass::Tensor, "BMMA DMMA"),
     (OpClass::Constant, "LDC ULDC LDCU"),
 ];
 
 impl Opcode {
     pub fn parse(text: &str) -> Self {
-        use {AccessKind::*, Memory::*};
+        use {AccessKind::*, Approximation::*, Memory::*};
         let (name, modifiers) = text.split_once('.').unwrap_or((text, ""));
         let has = |wanted: &[&str]| modifiers.split('.').any(|word| wanted.contains(&word));
         // Volta marks plain loads `.SYS` too.
@@ -83,10 +97,29 @@ impl Opcode {
             "ATOMG" | "RED" | "REDG" => Role::Access(Atomic, Some(Global)),
             "ATOMS" => Role::Access(Atomic, Some(Shared)),
             "LDGSTS" => Role::AsyncCopy(load),
-            "LDGDEPBAR" => Role::CommitCopies,
+            "LDGDEPBAR" | "UTMACMDFLUSH" => Role::CommitCopies,
             "DEPBAR" => Role::AwaitCopies,
-            "BAR" if has(&["ARV"]) => Role::Compute(OpClass::Simple),
-            "BAR" => Role::Barrier,
+            "ARRIVES" => Role::ReportCopies,
+            "SYNCS" if has(&["PHASECHK"]) => Role::AwaitMbarrier,
+            "SYNCS" => Role::Access(Atomic, Some(Shared)),
+            // The destination's space comes first.
+            "UBLKCP" | "UBLKRED" if modifiers.starts_with("S.S") => Role::Approximated(Clusters),
+            "STAS" | "REDAS" => Role::Approximated(Clusters),
+            "UBLKCP" if modifiers.starts_with("S.G") => Role::BulkCopy(UncachedLoad),
+            "UBLKCP" if modifiers.starts_with("G.S") => Role::BulkCopy(Store),
+            "UTMALDG" => Role::BulkCopy(UncachedLoad),
+            "UTMASTG" => Role::BulkCopy(Store),
+            "UTMAREDG" | "UBLKRED" => Role::BulkCopy(Atomic),
+            "UTMAPF" | "UBLKPF" => Role::Approximated(Prefetches),
+            "CCTL" if has(&["PF1", "PF2"]) => Role::Approximated(Prefetches),
+            "HMMA" | "IMMA" => Role::Compute(mma_class(name, modifiers)),
+            "HGMMA" | "IGMMA" | "BGMMA" | "QGMMA" => {
+                mma_pieces(modifiers).map_or(Role::Unknown, Role::WarpgroupMma)
+            }
+            "BAR" => Role::Barrier { wait: !has(&["ARV"]) },
+            "UCGABAR_WAIT" => Role::ClusterBarrier,
+            // It orders shared memory for the copies that follow, and waits for no load.
+            "FENCE" if has(&["VIEW"]) => Role::Compute(OpClass::Simple),
             "MEMBAR" | "FENCE" => Role::Fence,
             "EXIT" => Role::Exit,
             _ => {
@@ -112,4 +145,25 @@ impl Opcode {
         };
         Self { role, bytes }
     }
+}
+
+/// As with PTX's `mma`, a tensor core takes as long for as many bits of any type.
+fn mma_class(name: &str, modifiers: &str) -> OpClass {
+    let has = |wanted: &[&str]| modifiers.split('.').any(|word| wanted.contains(&word));
+    let is_half = match name {
+        // Volta takes up to four steps for 1,024 multiply-adds.
+        _ if has(&["STEP1", "STEP2", "STEP3"]) => return OpClass::Simple,
+        _ if has(&["SP"]) => true,
+        "HMMA" => has(&["16816"]) || has(&["1688"]) && has(&["TF32"]),
+        _ if has(&["S4", "U4"]) => has(&["16864"]),
+        _ => has(&["16832"]),
+    };
+    if is_half { OpClass::TensorHalf } else { OpClass::TensorQuarter }
+}
+
+/// Of a shape 64xNxK, each warp has 16 rows, and K is 256 bits in every type.
+fn mma_pieces(modifiers: &str) -> Option<u8> {
+    let shape = modifiers.split('.').find_map(|word| word.strip_prefix("64x"))?;
+    let columns: u16 = shape.split_once('x')?.0.parse().ok()?;
+    (8..=256).contains(&columns).then_some(columns.div_ceil(8) as u8)
 }

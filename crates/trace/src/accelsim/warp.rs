@@ -1,15 +1,18 @@
 //! Turns one warp's SASS instructions into runs.
 
-use super::footprint::Footprint;
-use super::header::KernelHeader;
-use super::instruction::{Line, REGISTERS, ZERO};
+use super::Approximation;
+use super::barriers::WHOLE_BLOCK;
+use super::copies::Copies;
+use super::header::{KernelHeader, WINDOW};
+use super::instruction::{Bulk, Line, ZERO};
 use super::opcodes::{Memory, Opcode, Role};
-use crate::{AccessKind, Barrier, Coalescer, Code, Instruction, LOAD_SLOTS, OpClass, Space};
-use crate::{RunEnding, RunRecorder, WARP_SIZE, bank_passes};
-use rustc_hash::FxHashMap;
-use std::collections::VecDeque;
-use units::{VirtAddr, set_bits};
+use super::recording::Recording;
+use crate::step::MAX_LINES;
+use crate::{AccessKind, Instruction, OpClass, RunEnding, RunRecorder, Space};
+use crate::{WARP_SIZE, bank_passes};
+use units::{LINE, VirtAddr, set_bits};
 
+#[derive(Default)]
 pub struct Warp {
     pub recorder: RunRecorder,
     /// The place in the code after its last instruction.
@@ -18,89 +21,121 @@ pub struct Warp {
     pub live: u32,
     /// Whether its last instruction so far is an exit.
     pub is_at_exit: bool,
-    /// Whether the last `LDGSTS` was the first of the two that a raw file has for each.
-    pub copy_begun: bool,
-    /// Each asynchronous copy in flight fills a register of its own, and belongs to a group.
-    copies: VecDeque<(u32, u64)>,
-    groups: u64,
-}
-
-/// What the warps of a kernel share.
-pub struct Recording<'a> {
-    pub header: KernelHeader,
-    pub footprint: &'a mut Footprint,
-    pub coalescer: Coalescer,
-    /// The kernel's instructions in the order of their first appearance, and their places by PC.
-    pub instructions: Vec<Instruction>,
-    pub places: FxHashMap<(u64, Instruction), u32>,
-}
-
-/// The span of generic addresses for shared memory, and for local memory.
-const WINDOW: u64 = 16 << 20;
-
-impl Recording<'_> {
-    pub fn code(&mut self) -> Code {
-        let instructions = std::mem::take(&mut self.instructions);
-        Code { instructions, registers: REGISTERS + LOAD_SLOTS as u32, is_virtual: false }
-    }
+    /// Whether the last `LDGSTS` was the first of a pair.
+    copy_begun: bool,
+    /// The mbarrier of its last wait, while only branches have followed.
+    awaited: Option<u64>,
+    /// Whether that wait was a repeated one.
+    is_spinning: bool,
+    copies: Copies,
 }
 
 impl Warp {
     pub fn new(live: u32) -> Self {
-        Self {
-            recorder: RunRecorder::default(),
-            next: 0,
-            live,
-            is_at_exit: false,
-            copy_begun: false,
-            copies: VecDeque::new(),
-            groups: 0,
-        }
+        Self { live, ..Self::default() }
     }
 
-    pub fn record(&mut self, line: &Line<'_>, opcode: Opcode, recording: &mut Recording<'_>) {
-        self.is_at_exit = opcode.role == Role::Exit;
+    /// The tracer writes each `LDGSTS` twice, first with its addresses in shared memory. Grouping
+    /// drops the first, but mostly fails to where there are source lines.
+    pub fn is_extra_copy(&mut self, line: &Line<'_>, is_raw: bool, header: &KernelHeader) -> bool {
+        let is_shared =
+            |&addr: &u64| addr < WINDOW || header.locate(None, addr).0 == Memory::Shared;
+        let is_first = if is_raw {
+            !self.copy_begun
+        } else if header.source_lines {
+            line.addresses.first().map_or(!self.copy_begun, is_shared)
+        } else {
+            false
+        };
+        self.copy_begun = is_first;
+        is_first
+    }
+
+    /// How often a warp tried an mbarrier again depends on the tracer's own slowness.
+    pub fn is_spin(&mut self, line: &Line<'_>, role: Role) -> bool {
+        if role != Role::Compute(OpClass::Branch) {
+            let awaited = mbarrier(line).filter(|_| role == Role::AwaitMbarrier);
+            self.is_spinning = awaited.is_some() && awaited == self.awaited;
+            self.awaited = awaited;
+        }
+        self.is_spinning
+    }
+
+    pub fn record(
+        &mut self,
+        line: &Line<'_>,
+        Opcode { role, bytes }: Opcode,
+        recording: &mut Recording<'_>,
+    ) -> Result<(), String> {
+        self.is_at_exit = role == Role::Exit;
         // A line names only the first register of a wide result.
         let span = |&first: &u32| {
-            (first..first + opcode.bytes.div_ceil(4) as u32)
-                .filter(move |&n| n == first || n < ZERO)
+            (first..first + bytes.div_ceil(4) as u32).filter(move |&n| n == first || n < ZERO)
         };
         let (reads, writes) = (line.reads[..].into(), line.writes.iter().flat_map(span).collect());
         let mut timing = Instruction { class: OpClass::Simple, reads, writes };
-        match opcode.role {
+        let (mut access, mut ending) = (None, None);
+        match role {
             Role::Compute(class) => timing.class = class,
-            Role::Access(kind, memory) if !line.addresses.is_empty() => {
-                return self.access(timing, line, (kind, memory, opcode.bytes), recording);
-            }
-            Role::AsyncCopy(kind) if !line.addresses.is_empty() => {
-                timing.writes = [self.start_copy()].into();
-                return self.access(
-                    timing,
-                    line,
-                    (kind, Some(Memory::Global), opcode.bytes),
-                    recording,
-                );
-            }
-            Role::Barrier => timing.class = OpClass::Barrier,
-            Role::CommitCopies => self.groups += 1,
-            Role::AwaitCopies => {
-                let spared = line.immediate.and_then(|text| text.parse().ok()).unwrap_or(0);
-                let due = self
-                    .copies
-                    .partition_point(|&(_, group)| group.saturating_add(spared) < self.groups);
-                timing.reads = self.copies.drain(..due).map(|(register, _)| register).collect();
-            }
-            _ => {}
-        }
-        self.pass(line.pc, timing, recording);
-        match opcode.role {
             _ if line.mask == 0 => {}
-            // A trace does not say which barrier, or for how many threads.
-            Role::Barrier => self.mark(RunEnding::Barrier(Barrier { id: 0, warps: 0, wait: true })),
-            Role::Fence => self.mark(RunEnding::Fence),
+            Role::Access(kind, memory) => access = Some((kind, memory)),
+            Role::Barrier { wait } => {
+                timing.class = if wait { OpClass::Barrier } else { OpClass::Simple };
+                ending = recording.barriers.barrier(line, wait)?.map(RunEnding::Barrier);
+            }
+            Role::ClusterBarrier => {
+                recording.note(Approximation::Clusters);
+                recording.barriers.whole_blocks_only = true;
+                timing.class = OpClass::Barrier;
+                ending = Some(RunEnding::Barrier(WHOLE_BLOCK));
+            }
+            Role::Fence => ending = Some(RunEnding::Fence),
             Role::Exit => self.live &= !line.mask,
-            _ => {}
+            Role::AsyncCopy(kind) => {
+                timing.writes = [self.copies.start()].into();
+                access = Some((kind, Some(Memory::Global)));
+            }
+            Role::CommitCopies => self.copies.commit(),
+            Role::AwaitCopies => {
+                let spared = line.immediates.first().copied().unwrap_or(0);
+                timing.reads = self.copies.await_groups(spared).into();
+            }
+            Role::ReportCopies => {
+                recording.note(Approximation::Mbarriers);
+                mbarrier(line).inspect(|&it| self.copies.report_to(it));
+            }
+            Role::AwaitMbarrier => {
+                recording.note(Approximation::Mbarriers);
+                let due = mbarrier(line).map(|it| self.copies.await_mbarrier(it));
+                timing.reads = timing.reads.iter().chain(due.unwrap_or_default()).collect();
+                access = Some((AccessKind::Load, Some(Memory::Shared)));
+            }
+            Role::BulkCopy(kind) => match &line.bulk {
+                None => {
+                    return Err(format!(
+                        "this tracer did not record what {} copies; use that of Accel-Sim 2.0",
+                        line.opcode
+                    ));
+                }
+                Some(Bulk { ranges: None, .. }) => recording.note(Approximation::LostAddresses),
+                Some(bulk) => {
+                    self.bulk_copy(line.pc, kind, bulk, recording);
+                    return Ok(());
+                }
+            },
+            Role::WarpgroupMma(pieces) => {
+                recording.note(Approximation::WarpgroupMma);
+                timing = self.begin_mma(line, pieces, recording);
+            }
+            Role::Approximated(approximation) => recording.note(approximation),
+            Role::Unknown => {}
         }
+        let place = self.pass(line.pc, timing, recording);
+        if let Some((kind, memory)) = access {
+            self.access(place, line, (kind, memory, bytes), recording);
+        }
+        ending.inspect(|&ending| self.mark(ending));
+        Ok(())
     }
 
     pub fn mark(&mut self, ending: RunEnding) {
@@ -111,11 +146,7 @@ impl Warp {
 
     /// Adds an instruction to the warp's run, and gives its place in the code.
     fn pass(&mut self, pc: u64, timing: Instruction, recording: &mut Recording<'_>) -> u32 {
-        let Recording { instructions, places, .. } = recording;
-        let place = *places.entry((pc, timing)).or_insert_with_key(|(_, timing)| {
-            instructions.push(timing.clone());
-            instructions.len() as u32 - 1
-        });
+        let place = recording.place(pc, timing);
         if place != self.next {
             self.recorder.reach(self.next);
             self.recorder.begin(place);
@@ -124,35 +155,61 @@ impl Warp {
         place
     }
 
-    fn start_copy(&mut self) -> u32 {
-        let register = match self.copies.back() {
-            Some(&(last, _)) => REGISTERS + (last + 1 - REGISTERS) % LOAD_SLOTS as u32,
-            None => REGISTERS,
-        };
-        self.copies.retain(|&(other, _)| other != register);
-        self.copies.push_back((register, self.groups));
-        register
+    /// Records all the pieces but the last, and gives that. Those that add to the same sums follow
+    /// one another through the tensor cores with no stall.
+    fn begin_mma(
+        &mut self,
+        line: &Line<'_>,
+        pieces: u8,
+        recording: &mut Recording<'_>,
+    ) -> Instruction {
+        let reads = line.reads.iter().copied().filter(|read| !line.writes.contains(read)).collect();
+        let piece = Instruction { class: OpClass::TensorHalf, reads, ..Instruction::default() };
+        for _ in 1..pieces {
+            self.pass(line.pc, piece.clone(), recording);
+        }
+        Instruction { writes: line.writes[..].into(), ..piece }
+    }
+
+    fn bulk_copy(&mut self, pc: u64, kind: AccessKind, bulk: &Bulk, recording: &mut Recording<'_>) {
+        let (mbarrier, is_load) = (bulk.mbarrier % WINDOW, kind == AccessKind::UncachedLoad);
+        let mut timing = Instruction::default();
+        if is_load {
+            timing.reads = self.copies.await_earlier_phase(mbarrier).into();
+        }
+        let mut pieces = Vec::new();
+        for range in bulk.ranges.iter().flatten() {
+            let lines = (range.start / LINE..range.end.div_ceil(LINE)).map(|line| line * LINE);
+            pieces.extend(lines.map(|line| line.max(range.start)..range.end.min(line + LINE)));
+        }
+        pieces.retain(|piece| !piece.is_empty());
+        if pieces.is_empty() {
+            self.pass(pc, timing.clone(), recording);
+        }
+        for together in pieces.chunks(MAX_LINES as usize) {
+            if is_load {
+                timing.writes = [self.copies.start_bulk(mbarrier)].into();
+            }
+            let place = self.pass(pc, std::mem::take(&mut timing), recording);
+            for piece in together {
+                recording.footprint.add(piece.start, piece.end - piece.start);
+                recording.coalescer.add(VirtAddr(piece.start), piece.end - piece.start);
+            }
+            self.recorder.access(place, (kind, Space::Global), (recording.coalescer.finish(), 0));
+        }
     }
 
     fn access(
         &mut self,
-        timing: Instruction,
+        place: u32,
         line: &Line<'_>,
         (kind, memory, bytes): (AccessKind, Option<Memory>, u64),
         recording: &mut Recording<'_>,
     ) {
-        let place = self.pass(line.pc, timing, recording);
         let Recording { header, footprint, coalescer, .. } = recording;
         let (mut addrs, mut lanes) = ([0; WARP_SIZE], [0; 3]);
         for (lane, &addr) in set_bits(line.mask).zip(&line.addresses) {
-            let within =
-                |base: Option<u64>| addr.checked_sub(base?).filter(|&offset| offset < WINDOW);
-            let (found, addr) =
-                match (memory, within(header.shared_base), within(header.local_base)) {
-                    (None | Some(Memory::Shared), Some(offset), _) => (Memory::Shared, offset),
-                    (None | Some(Memory::Local), _, Some(offset)) => (Memory::Local, offset),
-                    _ => (memory.unwrap_or(Memory::Global), addr),
-                };
+            let (found, addr) = header.locate(memory, addr);
             addrs[lane] = addr;
             lanes[found as usize] |= 1u32 << lane;
         }
@@ -183,4 +240,9 @@ impl Warp {
             self.recorder.access(place, (kind, Space::Global), (coalescer.finish(), 0));
         }
     }
+}
+
+/// Its place in a block's shared memory.
+fn mbarrier(line: &Line<'_>) -> Option<u64> {
+    line.addresses.first().map(|addr| addr % WINDOW)
 }

@@ -1,4 +1,5 @@
-//! Imports a kernel's file, with the list that follows a form feed. What it writes must be sound.
+//! Imports a kernel's file, with the list that follows a form feed. An input with a NUL is one
+//! `.tracez` file. What the import writes must be sound.
 
 #![no_main]
 
@@ -6,8 +7,10 @@ mod walk;
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let folder = tempfile::tempdir().unwrap();
-    let (folder, mut parts) = (folder.path(), data.splitn(2, |&byte| byte == b'\x0c'));
-    std::fs::write(folder.join("kernel-1.traceg"), parts.next().unwrap()).unwrap();
+    let (name, most) =
+        if data.contains(&0) { ("kernel-1.tracez", 1) } else { ("kernel-1.traceg", 2) };
+    let (folder, mut parts) = (folder.path(), data.splitn(most, |&byte| byte == b'\x0c'));
+    std::fs::write(folder.join(name), parts.next().unwrap()).unwrap();
     // A list may name any file, and the fuzzer must stay within this folder.
     if let Some(list) =
         parts.next().filter(|list| !list.contains(&b'/') && !list.starts_with(b"\xfd"))

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO, Any
 
-from sealsim import _core, reliefs, timeline, unused_keys
+from sealsim import _core, foreign, reliefs, timeline, unused_keys
 from sealsim._core import InputError
 from sealsim.early_replay import EarlyReplay
 from sealsim.failures import failed_checks
@@ -62,6 +62,11 @@ class Setup:
     folder: str = ""
     #: Whether a GPU's runs are estimates.
     fast: bool = False
+
+    def __post_init__(self) -> None:
+        machine = Path(self.machine or "")
+        if machine.suffix not in ("", ".toml") and machine.is_file():
+            foreign.refuse(machine)
 
     def request(self, **more: object) -> str:
         settings = [(key, str(value)) for key, value in self.settings.items()]

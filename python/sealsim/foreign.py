@@ -1,4 +1,4 @@
-"""Recognises other simulators' files by their contents, since they all end in `.trace` or `.txt`."""
+"""Recognises other simulators' files by their contents, since their names say little."""
 
 import bz2
 import gzip

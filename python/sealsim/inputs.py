@@ -56,9 +56,8 @@ def natural_machine(workload: Workload) -> str | None:
     path = workload.path
     if not path.is_file() or not (start := _first_bytes(path)) or workload.is_cuda_source:
         return None
-    if start != _TRACE_MAGIC and (
-        accelsim.is_accel_sim(path) or _may_be_data(workload, start) and foreign.identify(path)
-    ):
+    is_foreign = _may_be_data(workload, start) and foreign.identify(path)
+    if is_foreign or (start != _TRACE_MAGIC and accelsim.is_accel_sim(path)):
         return None  # It may be huge, so it is not searched.
     is_pmem = _core.is_pmem_trace(path) if start == _TRACE_MAGIC else pmem.uses_pmdk(path)
     return "dolos" if is_pmem else None

@@ -1,6 +1,7 @@
 import json
 import lzma
 import re
+import struct
 
 import pytest
 from conftest import ROOT, sealsim
@@ -24,6 +25,7 @@ HEADER = """-kernel name = _Z4copyPf
 #traces format = PC mask dest_num [reg_dests] opcode src_num [reg_srcs] mem_width
 """
 PLACES = [(block, warp) for block in (0, 1) for warp in (0, 1)]
+CLUSTER = "1 0 0 0 0 0 0 "
 
 
 def program(block, warp, mode=1, use="R5"):
@@ -46,9 +48,13 @@ def program(block, warp, mode=1, use="R5"):
     ]
 
 
-def kernel(version="3", raw=False, lineinfo=0, immediate="", places=PLACES, lines=program, **how):
+def kernel(
+    version="3", raw=False, lineinfo=0, immediate="", places=PLACES, lines=program, more="", **how
+):
+    """`more` is what a raw line has after the warp. With any, a grouped file has cluster lines."""
+
     def body(block, warp):
-        columns = f"{block} 0 0 {warp} " if raw or version == "1.2" else ""
+        columns = f"{block} 0 0 {warp} {more}" if raw or version == "1.2" else ""
         return [columns + "17 " * lineinfo + line + immediate for line in lines(block, warp, **how)]
 
     text = [HEADER.format(version=version, lineinfo=lineinfo)]
@@ -57,19 +63,48 @@ def kernel(version="3", raw=False, lineinfo=0, immediate="", places=PLACES, line
         return "\n".join(text + [line for turn in turns for line in turn]) + "\n"
     for block in sorted({block for block, _ in places}):
         text += ["#BEGIN_TB", f"thread block = {block},0,0"]
+        text += [f"cluster id = {block},0,0\ncluster cta = 0,0,0\ncluster rank = 0"] * bool(more)
         for warp in (0, 1):
             text += [f"warp = {warp}", f"insts = {len(body(block, warp))}", *body(block, warp)]
         text.append("#END_TB")
     return "\n".join(text) + "\n"
 
 
+def tracez(lines=program, chunk_lines=3):
+    """The same kernel in version 6. Each zstd frame is one block that is stored as it is."""
+
+    def words(*numbers):
+        return struct.pack(f"<{len(numbers)}I", *numbers)
+
+    data = HEADER.format(version=6, lineinfo=0).encode() + b"\0" + words(0, chunk_lines)
+    index = words(2)
+    for block, warp in PLACES:
+        body = [f"{line} 0 0 NoVal " for line in lines(block, warp)]
+        chunks = [body[start : start + chunk_lines] for start in range(0, len(body), chunk_lines)]
+        index += words(block, 0, 0, block, 0, 0, 0, 0, 0, 0, 2) * (warp == 0)
+        index += words(len(body), len(chunks), len(data), 0, *map(len, chunks))
+        data += words(len(body), len(chunks))
+        for text in ("\n".join(chunk).encode() for chunk in chunks):
+            frame = (
+                b"\x28\xb5\x2f\xfd\xa0" + words(len(text)) + words(len(text) << 3 | 1)[:3] + text
+            )
+            data += words(len(frame)) + frame
+    return data + index + words(len(data), 0)
+
+
+def as_it_is(contents):
+    return contents if isinstance(contents, bytes) else contents.encode()
+
+
 @pytest.fixture
 def imported(tmp_path):
-    def convert(text, name="kernel-1.traceg", encode=str.encode, source=""):
+    def convert(text, name="kernel-1.traceg", encode=as_it_is, source=""):
         folder = tmp_path / f"tracé {len(list(tmp_path.iterdir()))}"
         folder.mkdir()
         (folder / name).write_bytes(encode(text))
-        listed = f"MemcpyHtoD,{DATA:#018x},100\n{name.removesuffix('.xz')}\n"
+        listed = (
+            f"cudaMalloc,{DATA:#x},8\nMemcpyHtoD,{DATA:#018x},100\n{name.removesuffix('.xz')}\n"
+        )
         (folder / "kernelslist.g").write_bytes(encode(listed))
         accelsim.import_trace(folder / source, DEVICE, folder / "out")
         return folder / "out"
@@ -97,6 +132,12 @@ def test_the_timeline_has_inferred_allocations_and_exact_counts(imported):
         {"version": "5", "immediate": " -3"},
         {"version": "1.2", "raw": True},
         {"version": "5", "raw": True, "lineinfo": 1, "immediate": " 0"},
+        {"version": "5", "immediate": " 0 0", "more": CLUSTER},
+        {"version": "5", "immediate": " 0 0", "more": CLUSTER, "raw": True},
+        {"version": "5", "immediate": " 0", "more": "107 12 ", "raw": True},
+        {"version": "6", "immediate": " 0 0 NoVal", "more": CLUSTER},
+        {"version": "6", "immediate": " 0 0 NoVal", "more": CLUSTER, "raw": True, "lineinfo": 1},
+        {"version": "6", "immediate": " 0 0 NoVal", "more": CLUSTER + "107 12 ", "raw": True},
         {"mode": 0},
         {"mode": 2},
     ],
@@ -104,6 +145,49 @@ def test_the_timeline_has_inferred_allocations_and_exact_counts(imported):
 )
 def test_every_form_gives_the_same_trace(imported, form):
     assert imported(kernel(**form)).read_bytes() == imported(kernel()).read_bytes()
+
+
+@pytest.mark.parametrize("chunk_lines", [1, 3, 2048])
+def test_a_tracez_file_gives_the_same_trace(imported, chunk_lines):
+    trace = imported(tracez(chunk_lines=chunk_lines), "kernel-1.tracez")
+    assert trace.read_bytes() == imported(kernel()).read_bytes()
+
+
+def test_a_damaged_tracez_file_is_refused(imported):
+    whole = tracez()
+    index, frame = struct.unpack("<Q", whole[-8:])[0], whole.index(b"\x28\xb5")
+
+    def changed(at, number):
+        return whole[:at] + struct.pack("<I", number) + whole[at + 4 :]
+
+    cases = [(whole[:length], "") for length in range(0, len(whole), 23)]
+    cases += [
+        (whole[:-1], "cut short or damaged: it does not end with the place of its index"),
+        (kernel().encode(), "does not start with a .tracez file's header"),
+        (changed(whole.index(0) + 1, 2**32 - 1), "dictionary is larger than 1 MiB"),
+        (changed(index, 2**32 - 1), "a part of it ends too soon"),
+        (changed(index, 1), "its index goes on after the last block"),
+        (changed(index + 48, 9), "its index does not match a warp"),
+        (changed(frame - 4, 2**32 - 1), "need more bytes than it has"),
+        (changed(frame - 4, 20), "a chunk ends within its zstd frame"),
+        (changed(frame, 0), "cut short or damaged"),
+        (whole.replace(b"R255", b"X255"), "line 23, unpacked: expected a register"),
+    ]
+    for contents, message in cases:
+        with pytest.raises(InputError, match=f"kernel-1.tracez: .*{re.escape(message)}"):
+            imported(contents, "kernel-1.tracez")
+    with pytest.raises(InputError, match="run unxz"):
+        imported(lzma.compress(whole), "kernel-1.tracez.xz")
+
+
+def test_names_may_be_in_upper_case(imported):
+    plain = imported(tracez(), "kernel-1.tracez")
+    folder = plain.parent
+    for name in ("kernel-1.tracez", "kernelslist.g"):
+        (folder / name).rename(folder / name.upper())
+    for source in (folder, folder / "KERNELSLIST.G"):
+        api.trace(source, folder / "again")
+        assert Outcome(0, [], "", folder / "again").events() == Outcome(0, [], "", plain).events()
 
 
 def test_how_files_are_saved_changes_nothing(imported):
@@ -132,6 +216,10 @@ def test_a_raw_file_has_each_asynchronous_copy_twice(imported):
 
     raw = imported(kernel(raw=True, lines=copying, twice=True))
     assert raw.read_bytes() == imported(kernel(lines=copying)).read_bytes()
+    # With source lines, Accel-Sim's grouping keeps both for most masks.
+    for twice in (False, True):
+        grouped = imported(kernel(lineinfo=1, lines=copying, twice=twice))
+        assert grouped.read_bytes() == raw.read_bytes()
 
 
 def test_what_is_approximated_is_reported(imported):
@@ -149,7 +237,10 @@ def test_what_is_approximated_is_reported(imported):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (kernel(version="6"), "line 7: this is version 6, and sealsim reads"),
+        (kernel(version="7"), "line 7: this is version 7, and sealsim reads"),
+        (kernel(immediate=" 0 0 0"), "line 16: expected the end of the line"),
+        (kernel(immediate=" 0 0 Val 1 0"), "expected 1 or 32 values for each register"),
+        (kernel(raw=True, more="0 0 0 "), "line 12: expected"),
         (kernel()[:-10], "expected"),
         (kernel().removesuffix("#END_TB\n"), "cut short within a thread block"),
         (kernel(raw=True).replace("EXIT", "NOP"), "4 warps never exit"),
@@ -159,7 +250,7 @@ def test_what_is_approximated_is_reported(imported):
         (kernel().replace("block = 1,0,0", "block = 0,0,0"), "has already ended"),
         (kernel().replace("(36,1,1)", "(36,36,1)"), "1 to 1024 threads"),
         (kernel().replace("STG", "NOVEL"), "memory instruction NOVEL.E is not supported"),
-        (kernel() + "0" * (2 << 20), "longer than 1 MiB"),
+        (kernel() + "0" * (8 << 20), "longer than 8 MiB"),
         (kernel(places=[]), "cut short: it has 0 of the grid's 2 thread blocks"),
         (kernel(places=PLACES[:2]), "cut short: it has 1 of the grid's 2 thread blocks"),
         (kernel(places=PLACES[2:], raw=True), "it has 1 of"),

@@ -13,8 +13,10 @@ _APPROXIMATIONS = {
     "so times may be too short",
     "named_barriers": "barriers for a part of a thread block (BAR) hold no warp, "
     "so times may be too short",
-    "clusters": "the blocks of a cluster run apart: they do not wait for one another (UCGABAR, "
-    "multicast), and their transfers (STAS, REDAS, UBLKCP) take no time, so times may be too short",
+    "clusters": "the blocks of a cluster run apart, with no waits (UCGABAR) and no network "
+    "(STAS, multicast) between them, so times may be too short",
+    "bulk_copies": "TMA copies (UTMALDG, UTMASTG, UBLKCP) go through the load-store unit and "
+    "hold up their warp, so times may be too long",
     "warpgroup_mma": "wgmma (HGMMA and its kin) holds its warp while the tensor cores work, "
     "so times may be too long",
     "spin_loops": "spin loops (REPLAY_START) wait for nothing, so times may be too short",
@@ -40,7 +42,7 @@ def import_trace(source: Path, device: Mapping[str, int], trace: Path) -> list[s
         counts = ", ".join(f"{name} ({count:,})" for name, count in unknown.items())
         found.append(f"these opcodes count as plain arithmetic, with no memory access: {counts}")
     for key, kernels in report["approximations"].items():
-        found.append(f"{_APPROXIMATIONS[key]} in {kernels:,} kernel{'s' * (kernels > 1)}")
+        found.append(f"{_APPROXIMATIONS[key]} ({kernels:,} kernel{'s' * (kernels > 1)})")
     if blocks := report["missing_blocks"]:
         found.append(f"{blocks:,} thread blocks have no instructions, and are left out")
     if warps := report["missing_warps"]:

@@ -57,7 +57,7 @@ fn operands(line: &Line<'_>) -> (Option<u64>, Option<u64>) {
         // One register holds both.
         (_, [_, _]) => (value.map(|both| both & 15), value.map(|both| both >> 16)),
         // An older tracer gives the last immediate, or none.
-        ([_, 0], &[threads]) if threads >= WARP_SIZE as u64 => (None, Some(threads)),
+        ([_, 0], &[threads]) if (32..=1024).contains(&threads) => (None, Some(threads)),
         ([_, 0], _) => (None, Some(0)),
         _ => (None, None),
     }

@@ -1,8 +1,8 @@
 //! Reads one kernel's file. A grouped one has each warp's lines together, and a raw one has them
 //! in the order in which the GPU ran them.
 
+use super::columns::{Columns, Placed};
 use super::header::{KernelHeader, triple};
-use super::instruction::{Fields, Line};
 use super::lines::Lines;
 use super::opcodes::{Opcode, Role};
 use super::recording::Recording;
@@ -26,8 +26,7 @@ struct Kernel<'a> {
     group: Option<(Option<u64>, Option<WarpId>, u64)>,
     /// The last block that a grouped file has named.
     last_named: Option<u64>,
-    /// Those before a raw line's own fields, once its first line has shown them.
-    raw_columns: Option<usize>,
+    columns: Columns,
 }
 
 type Outcome<T = ()> = Result<T, String>;
@@ -41,14 +40,6 @@ const MAX_INSTRUCTIONS: usize = 1 << 20;
 const MAX_OPCODE_BYTES: usize = 200;
 const MAX_LOCAL_BYTES: u32 = 1 << 20;
 const BYTES_BETWEEN_CHECKS: usize = 4 << 20;
-/// The block's x, y and z, and the warp.
-const PLACE_COLUMNS: usize = 4;
-/// Accel-Sim 2.0 adds the cluster's x, y and z, the block's within it, and its rank.
-const CLUSTER_COLUMNS: usize = PLACE_COLUMNS + 7;
-/// `TOOL_TRACE_CORE` adds the SM and the warp's slot in it.
-const CORE_COLUMNS: usize = 2;
-/// These lines enclose one turn of a spin loop. They have no source line.
-const MARKERS: [&str; 2] = [" REPLAY_START 0 0 0 0", " REPLAY_END 0 0 0 0"];
 
 /// Writes the kernel's blocks, and gives its launch unless it has none.
 pub(super) fn import(path: &Path, import: &mut Import<'_>) -> Result<Option<Launch>, TraceError> {
@@ -98,7 +89,7 @@ impl<'a> Kernel<'a> {
             spool,
             group: None,
             last_named: None,
-            raw_columns: None,
+            columns: Columns::default(),
         }
     }
 
@@ -172,26 +163,19 @@ impl<'a> Kernel<'a> {
 
     fn instruction(&mut self, text: &str) -> Outcome {
         let is_raw = self.group.is_none();
-        let is_marker = MARKERS.iter().any(|marker| text.ends_with(marker));
-        let source_line = self.recording.header.source_lines && !is_marker;
-        let columns = match self.raw_columns {
-            _ if !is_raw => PLACE_COLUMNS * usize::from(self.recording.header.version < 3),
-            Some(columns) => columns,
-            None => *self.raw_columns.insert(self.count_columns(text, source_line)),
-        };
-        let mut place = [0; CLUSTER_COLUMNS + CORE_COLUMNS];
-        let line = parse(text, &mut place[..columns], source_line)
-            .map_err(|what| format!("expected {what}"))?;
-        let id = match (&mut self.group, place) {
-            (None, [x, y, z, warp, ..]) => self.warp(self.block([x, y, z])?, warp.into())?,
-            (Some((_, Some(id), left @ 1..)), _) => (*id, *left -= 1).0,
+        let placed = self.columns.parse(text, &self.recording.header, is_raw);
+        let Placed { block, warp, cluster_rank, line } =
+            placed.map_err(|what| format!("expected {what}"))?;
+        let id = match &mut self.group {
+            None => self.warp(self.block(block)?, warp.into())?,
+            Some((_, Some(id), left @ 1..)) => (*id, *left -= 1).0,
             _ => return Err("the warp has more instructions than 'insts' says".into()),
         };
-        self.rank(place[CLUSTER_COLUMNS - 1].into());
-        if is_marker {
+        self.rank(cluster_rank.into());
+        let Some(line) = line else {
             self.recording.note(Approximation::SpinLoops);
             return Ok(());
-        }
+        };
         let opcode = self.opcode(line.opcode, !line.addresses.is_empty() || line.bulk.is_some())?;
         self.start(id)?;
         let Some(warp) = self.running.get_mut(&id) else { return Ok(()) };
@@ -216,14 +200,6 @@ impl<'a> Kernel<'a> {
         } else {
             Ok(())
         }
-    }
-
-    /// Version 5 has had several layouts, and the header does not tell them apart.
-    fn count_columns(&self, text: &str, source_line: bool) -> usize {
-        let (old, new) = (PLACE_COLUMNS, CLUSTER_COLUMNS);
-        let fits = |&columns: &usize| parse(text, &mut vec![0; columns], source_line).is_ok();
-        let usual = if self.recording.header.version < 6 { old } else { new };
-        [old, new, old + CORE_COLUMNS, new + CORE_COLUMNS].into_iter().find(fits).unwrap_or(usual)
     }
 
     fn rank(&mut self, rank: u64) {
@@ -317,22 +293,6 @@ impl<'a> Kernel<'a> {
         };
         Err(format!("the file is cut short{evidence}"))
     }
-}
-
-/// Fills `place` from the columns that come first.
-fn parse<'a>(
-    text: &'a str,
-    place: &mut [u32],
-    source_line: bool,
-) -> Result<Line<'a>, &'static str> {
-    let mut fields = Fields(text.split_ascii_whitespace());
-    for column in place {
-        *column = fields.number("the numbers that give the block and the warp")?;
-    }
-    if source_line {
-        fields.number::<u32>("a source line")?;
-    }
-    fields.line()
 }
 
 fn spool_problem(error: std::io::Error) -> String {

@@ -4,6 +4,7 @@
 //! allocations are inferred from the addresses that are used.
 
 mod barriers;
+mod columns;
 mod copies;
 mod footprint;
 mod header;
@@ -46,6 +47,7 @@ pub enum Approximation {
     Mbarriers,
     NamedBarriers,
     Clusters,
+    BulkCopies,
     WarpgroupMma,
     SpinLoops,
     Prefetches,

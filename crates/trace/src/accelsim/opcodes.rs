@@ -101,7 +101,8 @@ impl Opcode {
             "DEPBAR" => Role::AwaitCopies,
             "ARRIVES" => Role::ReportCopies,
             "SYNCS" if has(&["PHASECHK"]) => Role::AwaitMbarrier,
-            "SYNCS" => Role::Access(Atomic, Some(Shared)),
+            // As an access it would queue behind bulk copies, which a GPU makes in a unit apart.
+            "SYNCS" => Role::Compute(OpClass::Simple),
             // The destination's space comes first.
             "UBLKCP" | "UBLKRED" if modifiers.starts_with("S.S") => Role::Approximated(Clusters),
             "STAS" | "REDAS" => Role::Approximated(Clusters),

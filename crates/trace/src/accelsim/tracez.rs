@@ -176,3 +176,42 @@ fn offset(from: &mut impl Read) -> io::Result<u64> {
 fn damaged(evidence: impl std::fmt::Display) -> io::Error {
     io::Error::other(format!("the file is cut short or damaged: {evidence}"))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use zstd::bulk::Compressor;
+
+    #[test]
+    fn chunks_are_unpacked_with_the_dictionary_through_a_buffer_of_any_size() {
+        let dictionary = "0010 ffffffff 1 R4 IMAD.WIDE 3 R0 R5 R2 0 0 0 NoVal";
+        let chunks = [[dictionary; 3].join("\n"), dictionary.into()];
+        let words = |all: &[usize]| all.iter().flat_map(|&it| (it as u32).to_le_bytes()).collect();
+        let mut parts: Vec<Vec<u8>> =
+            vec![b"-a = 1\n\0".into(), words(&[dictionary.len(), 3]), dictionary.into()];
+        let warp_start = parts.concat().len();
+        parts.push(words(&[4, 2]));
+        let mut compressor = Compressor::with_dictionary(3, dictionary.as_bytes()).unwrap();
+        for chunk in &chunks {
+            let frame = compressor.compress(chunk.as_bytes()).unwrap();
+            assert!(zstd::decode_all(&frame[..]).is_err());
+            parts.extend([words(&[frame.len()]), frame]);
+        }
+        let index_start = parts.concat().len();
+        parts.push(words(&[1, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 1]));
+        parts.push(words(&[4, 2, warp_start, 0, 3, 1, index_start, 0]));
+        let mut file = tempfile::NamedTempFile::new().unwrap();
+        file.write_all(&parts.concat()).unwrap();
+
+        let expected = format!(
+            "-a = 1\n\n#BEGIN_TB\n\nthread block = 1,2,3\ncluster id = 4,5,6\ncluster cta = 7,8,9\n\
+             cluster rank = 10\n\nwarp = 0\ninsts = 4\n{}\n\n#END_TB\n",
+            chunks.join("\n")
+        );
+        for capacity in [1, 7, dictionary.len(), 4096] {
+            let reader = BufReader::with_capacity(capacity, Unpacker::open(file.path()).unwrap());
+            let text: String = reader.lines().map(|line| line.unwrap() + "\n").collect();
+            assert_eq!(text, expected);
+        }
+    }
+}

@@ -108,7 +108,6 @@ impl Warp {
                 recording.note(Approximation::Mbarriers);
                 let due = mbarrier(line).map(|it| self.copies.await_mbarrier(it));
                 timing.reads = timing.reads.iter().chain(due.unwrap_or_default()).collect();
-                access = Some((AccessKind::Load, Some(Memory::Shared)));
             }
             Role::BulkCopy(kind) => match &line.bulk {
                 None => {
@@ -174,6 +173,7 @@ impl Warp {
     fn bulk_copy(&mut self, pc: u64, kind: AccessKind, bulk: &Bulk, recording: &mut Recording<'_>) {
         let (mbarrier, is_load) = (bulk.mbarrier % WINDOW, kind == AccessKind::UncachedLoad);
         let mut timing = Instruction::default();
+        recording.note(Approximation::BulkCopies);
         if is_load {
             timing.reads = self.copies.await_earlier_phase(mbarrier).into();
         }

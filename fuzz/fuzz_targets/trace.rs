@@ -33,8 +33,7 @@ fn pack(data: &[u8]) -> Vec<u8> {
     for part in data.split(|&byte| byte == b'\x0c').take(16) {
         if let Some((digits, plain)) = part.split_first_chunk::<3>() {
             let [kind, launch, blocks] = digits.map(|digit| u32::from(digit % 16));
-            let kind =
-                [Kind::Header, Kind::HostEvents, Kind::Blocks, Kind::Code][kind as usize % 4];
+            let kind = [Kind::Header, Kind::HostEvents, Kind::Blocks, Kind::Code][kind as usize % 4];
             heads.extend(push(kind, launch, blocks, plain));
         }
     }

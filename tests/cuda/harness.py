@@ -53,13 +53,14 @@ def cases(name):
 @functools.cache
 def build(name, *flags):
     source = PROGRAMS / f"{name}.cu"
-    headers = sorted([*PROGRAMS.glob("*.h"), *toolchain.INCLUDE.glob("*.h")])
+    headers = sorted([*PROGRAMS.glob("*.h"), *toolchain.INCLUDE.rglob("*.*h")])
     program = cache_folder("tests") / f"{name}-{digest(source, *headers, flags)}"
     with program.with_suffix(".lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not program.exists():
             with replacing(program) as partial:
-                words = ["-nodlink", "-Xptxas=-O0", *flags, str(source), "-o", str(partial)]
+                linking = [] if "-rdc=true" in flags else ["-nodlink"]
+                words = [*linking, "-Xptxas=-O0", *flags, str(source), "-o", str(partial)]
                 assert nvcc.call(words) == 0
     return program
 

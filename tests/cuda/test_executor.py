@@ -28,13 +28,26 @@ def test_textures_and_tensor_cores(case, tmp_path):
     passes(build("units", "--extended-lambda"), case, tmp_path)
 
 
-def test_a_stray_load_passes_only_on_request(tmp_path, monkeypatch):
+def test_a_stray_load_passes_where_it_would_on_a_gpu(tmp_path, monkeypatch):
+    [warning] = passes(build("threads"), "stray", tmp_path).warnings
+    assert "kernel halo loads from out of bounds" in warning
+    assert f"threads.cu line {line_of('[int(threadIdx.x) - 1] + 1')})" in warning
     with pytest.raises(InputError, match="discards the value, set SEALSIM_STRAY_LOADS=1"):
-        run(build("threads"), "stray", tmp_path)
+        run(build("threads"), "stray_far", tmp_path)
     monkeypatch.setenv("SEALSIM_STRAY_LOADS", "1")
-    passes(build("threads"), "stray", tmp_path)
+    passes(build("threads"), "stray_far", tmp_path)
     with pytest.raises(InputError, match="out-of-bounds"):
         run(build("threads"), "global_bounds", tmp_path)
+    monkeypatch.setenv("SEALSIM_STRAY_LOADS", "0")
+    with pytest.raises(InputError, match="out-of-bounds"):
+        run(build("threads"), "stray", tmp_path)
+
+
+def test_a_program_goes_on_after_an_assertion_that_it_handles(tmp_path, capfd):
+    outcome = passes(build("threads"), "handled_assertion", tmp_path)
+    assert "thread: [37,0,0] Assertion `how < 6` failed." in capfd.readouterr().err
+    assert [launch["grid"][0] for _, launch in outcome.events("launch")] == [1, 2]
+    assert "only the 1 blocks that had ended are timed" in outcome.warnings[0]
 
 
 def test_device_printf(tmp_path):
@@ -45,10 +58,11 @@ def test_device_printf(tmp_path):
 @pytest.mark.parametrize(
     ("case", "message"),
     [
-        ("shared_bounds", CULPRIT + "out-of-bounds access of 4 bytes at address 0x20: shared"),
+        ("shared_bounds", CULPRIT + "out-of-bounds access of 4 bytes at address 0x420: shared"),
         ("local_bounds", "local memory has"),
         ("misaligned", CULPRIT + "misaligned access of 4 bytes"),
         ("assertion", CULPRIT + "assertion failed: how < 6"),
+        ("ignored_assertion", CULPRIT + "assertion failed: how < 6"),
         ("overflow", CULPRIT + "the stack of"),
         ("bad_free", "which malloc did not give"),
         ("deadlock", "block (1, 0, 0) is deadlocked"),
@@ -79,7 +93,7 @@ def test_a_lock_that_is_never_released_is_refused_long_before_the_limit(case, tm
         ),
         (
             "unsupported",
-            [CULPRIT, "vmad.u32.u32.u32 is not supported", f"threads.cu line {line_of('vmad')},"],
+            [CULPRIT, "txq.width.b32 is not supported", f"threads.cu line {line_of('txq')},"],
         ),
         ("endless", ["kernel misbehave: it seems endless", "--max-instructions"]),
     ],

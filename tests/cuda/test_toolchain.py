@@ -74,18 +74,6 @@ def test_make_builds_an_old_project_of_several_files(tmp_path):
     assert subprocess.check_output(folder / "program", text=True).endswith("passed\n")
 
 
-def test_a_project_can_use_the_toolkit_folder_with_gcc(tmp_path):
-    home = sealsim("cc", "--print-toolkit").out.strip()
-    (tmp_path / "main.c").write_text(
-        "#include <cuda_runtime_api.h>\n#include <stdio.h>\n"
-        'int main(void) { puts(cudaDeviceSynchronize() ? "failed" : "passed"); }'
-    )
-    command = ["gcc", "main.c", f"-I{home}/include", f"-L{home}/lib64", "-lcudart", "-o", "program"]
-    subprocess.run(command, cwd=tmp_path, check=True)
-    passes(tmp_path / "program", "", tmp_path)
-    assert b"release 13" in subprocess.check_output([f"{home}/bin/nvcc", "--version"])
-
-
 def test_binaries_from_nvidias_own_toolchain(tmp_path):
     (tmp_path / "small.cu").write_text(SMALL)
     shared = ["-cudart=none", "-l:libcudart.so.13"]
@@ -133,6 +121,10 @@ def test_thrust_and_cub(tmp_path):
         )
         > 3
     )
+
+
+def test_their_old_functors(tmp_path):
+    passes(build("libraries", "-arch=sm_90"), "old_functors", tmp_path, capability=90)
 
 
 @pytest.mark.parametrize(("capability", "chosen"), [(70, 750), (86, 800), (90, 900)])

@@ -39,7 +39,9 @@ pub fn functions(
             vec![cubin]
         }
         (_, Some(ptxas)) => {
-            let assemble = |source| assemble(ptxas, source, sources.len() > 1, limit);
+            let is_part =
+                sources.len() > 1 || sources.iter().any(|it| it.text.contains("__cudaCDP2"));
+            let assemble = |source| assemble(ptxas, source, is_part, limit);
             sources.iter().filter_map(assemble).collect()
         }
         (embedded, None) => embedded.into_iter().collect(),

@@ -340,10 +340,12 @@ impl Gather {
 impl Program {
     /// Where an instruction was written, for messages.
     pub(crate) fn place(&self, pc: Pc) -> String {
-        let place = self.places[pc as usize];
-        match place.source.and_then(|(file, line)| Some((self.files.get(&file)?, line))) {
-            Some((file, line)) => format!("{file} line {line}, PTX line {}", place.ptx_line),
-            None => format!("PTX line {}", place.ptx_line),
-        }
+        let ptx_line = format!("PTX line {}", self.places[pc as usize].ptx_line);
+        self.source_line(pc).map_or(ptx_line.clone(), |line| format!("{line}, {ptx_line}"))
+    }
+
+    pub(crate) fn source_line(&self, pc: Pc) -> Option<String> {
+        let (file, line) = self.places[pc as usize].source?;
+        Some(format!("{} line {line}", self.files.get(&file)?))
     }
 }

@@ -15,13 +15,13 @@ _ADDITIONS = {
 #: Headers that are gone, and the one that now declares what each did.
 _MOVED = {
     **{f"nvToolsExt{part}.h": f"nvtx3/nvToolsExt{part}.h" for part in ("", "Cuda", "CudaRt")},
-    "cuda_surface_types.h": "cuda_runtime.h",
-    "cuda_texture_types.h": "cuda_runtime.h",
+    "cuda_surface_types.h": "sealsim_references.h",
+    "cuda_texture_types.h": "sealsim_references.h",
     "sm_11_atomic_functions.h": "cuda_runtime.h",
     "sm_12_atomic_functions.h": "cuda_runtime.h",
     "sm_13_double_functions.h": "cuda_runtime.h",
-    "surface_functions.h": "cuda_runtime.h",
-    "texture_fetch_functions.h": "cuda_runtime.h",
+    "surface_functions.h": "sealsim_references.h",
+    "texture_fetch_functions.h": "sealsim_references.h",
 }
 #: What `cudaDeviceProp` has lost, in the order of crates/device/src/properties.rs.
 _LOST_PROPERTIES = (

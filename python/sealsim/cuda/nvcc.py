@@ -48,6 +48,9 @@ _SOURCES = {".c", ".cc", ".cpp", ".cxx", ".cu"}
 _RULES_ONLY = {"-M", "-MM"}
 _RULES_TOO = {"-MD", "-MMD"}
 _NEEDS_LINKING = re.compile(rb"requires separate compilation|Unresolved extern function .\w*cuda")
+_NEEDS_REFERENCES = re.compile(
+    rb"\b(texture|surface)\W{1,4}(is not a template|does not name a type|has not been declared)"
+)
 #: As `-dryrun` prints it. Old `configure` scripts take the libraries from after the output's name.
 _LINK_LINE = re.compile(rb'(?m)^(#\$ .*)( -Wl,--start-group .*)( -o "[^"]*") *$')
 _DROPPED = {
@@ -83,7 +86,12 @@ def _run(words: Sequence[str]) -> subprocess.CompletedProcess[bytes]:
     with staging() as stage:
         environment = os.environ | {"TMPDIR": str(stage.folder)}
         pipe = subprocess.PIPE
-        done = processes.run(_command(arguments, stage), env=environment, stdout=pipe, stderr=pipe)
+        command = _command(arguments, stage)
+        done = processes.run(command, env=environment, stdout=pipe, stderr=pipe)
+        # Newer programs may use these two names for their own things, so they come only on demand.
+        if done.returncode and _NEEDS_REFERENCES.search(done.stderr):
+            command.append("-DSEALSIM_REFERENCES")
+            done = processes.run(command, env=environment, stdout=pipe, stderr=pipe)
         stage.deliver()
         if (rules := _dependency_file(given)) and rules.is_file():
             rules.write_bytes(stage.restore(rules.read_bytes(), is_makefile=True))

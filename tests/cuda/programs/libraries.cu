@@ -6,6 +6,7 @@
 #include <thrust/transform.h>
 
 #include <algorithm>
+#include <cub/block/block_reduce.cuh>
 #include <numeric>
 #include <vector>
 
@@ -22,4 +23,23 @@ CASE(thrust_and_cub) {
   std::sort(host.begin(), host.end());
   std::partial_sum(host.begin(), host.end(), host.begin());
   CHECK(std::equal(device, end, host.begin()));
+}
+
+// In nvcc's own code, this makes the names `cuda` and `cub` ambiguous.
+using namespace thrust;
+
+struct Twice : unary_function<int, int> {
+  __device__ result_type operator()(argument_type value) const { return 2 * value; }
+};
+__global__ void largest(int *out) {
+  using Reduce = ::cub::BlockReduce<int, 64>;
+  __shared__ Reduce::TempStorage storage;
+  int most = Reduce(storage).Reduce(Twice()(threadIdx.x), ::cub::Max());
+  if (threadIdx.x == 0) *out = most;
+}
+CASE(old_functors) {
+  int *out = zeros<int>(1);
+  largest<<<1, 64>>>(out);
+  finish();
+  CHECK(*out == 126);
 }

@@ -333,6 +333,61 @@ void reads_before_the_start() {
 }
 bool listed_stray = (cases["stray"] = reads_before_the_start);
 
+__global__ void read_far(int *data) { *data = data[1 << 22]; }
+bool listed_far = (cases["stray_far"] = [] { read_far<<<1, 1>>>(zeros<int>(1)); });
+__global__ void read_word(const unsigned *word, unsigned *out) { *out = *word; }
+CASE(load_across_the_end) {
+  unsigned *out = zeros<unsigned>(1);
+  char *bytes = (char *)memcpy(zeros<char>(3), "\1\2\3", 3);
+  read_word<<<1, 1>>>((unsigned *)bytes, out);
+  finish();
+  CHECK(*out == 0x030201);
+}
+
+__global__ void meet_across_branches(int *out, int *evens) {
+  if (threadIdx.x & 1) {
+    out[threadIdx.x] = __shfl_xor_sync(~0u, threadIdx.x * 3, 1);
+    out[32] = __ballot_sync(~0u, threadIdx.x == 5);
+  } else {
+    atomicAdd(evens, __shfl_xor_sync(~0u, threadIdx.x + 100, 1));
+    atomicOr(evens + 1, __ballot_sync(~0u, threadIdx.x != 0 && threadIdx.x < 4));
+  }
+}
+CASE(split_warp) {
+  int *out = zeros<int>(35);
+  meet_across_branches<<<1, 32>>>(out, out + 33);
+  finish();
+  CHECK(out[5] == 104 && out[33] == 768 && out[32] == 0x24 && out[34] == 0x24);
+}
+
+// The instruction, and what it gives for 0x80ff7f02, 0x0003fe05 and 0x11223344.
+#define VIDEO(X)                                                 \
+  X("vadd.s32.s32.s32 %0, %1.b3, %2.b0", -123)                   \
+  X("vadd.u32.u32.u32.sat %0, %1, %1", ~0u)                      \
+  X("vsub.u32.u32.u32.sat %0.b1, %1.b0, %2.b0, %3", 0x11220044)  \
+  X("vsub.s32.u32.u32 %0.h1, %1.b0, %2.b0, %3", 0xfffd3344)      \
+  X("vabsdiff.s32.s32.u32.add %0, %1.b2, %2.b1, %3", 0x11223443) \
+  X("vmin.s32.s32.s32.max %0, %1, %2, %3", 0x11223344)           \
+  X("vmax.s32.s32.s32 %0, %1.h1, %2.h0", -507)                   \
+  X("vshl.u32.u32.u32.clamp %0, %1, %2.b1", 0)                   \
+  X("vshr.s32.s32.u32.wrap %0, %1, %2.b1", -2)                   \
+  X("vset.s32.u32.lt.add %0, %1, %2, %3", 0x11223345)            \
+  X("vmad.s32.s32.u32 %0, -%1.b3, %2.b0, %3", 0x112235c4)        \
+  X("vmad.u32.u32.u32.po.shr7 %0, %1.b1, %2.b2, %3", 0x224469)   \
+  X("vset4.u32.u32.gt %0, %1, %2, %3", 0x01010000)               \
+  X("vadd4.u32.u32.u32 %0.b20, %1.b0000, %2.b4567, %3", 0x11003302)
+__global__ void video(unsigned *out, unsigned a, unsigned b, unsigned c) {
+#define RUN(text, _) asm(text ";" : "=r"(*out++) : "r"(a), "r"(b), "r"(c));
+  VIDEO(RUN)
+}
+CASE(video_instructions) {
+  unsigned *out = zeros<unsigned>(20);
+  video<<<1, 1>>>(out, 0x80ff7f02, 0x0003fe05, 0x11223344);
+  finish();
+#define COMPARE(text, wanted) CHECK(text && *out++ == unsigned(wanted));
+  VIDEO(COMPARE)
+}
+
 // Data races that a GPU survives, because its warps keep about the same pace.
 __global__ void replace_late(unsigned *out, int *seen, int jobs) {
   __shared__ volatile int job;
@@ -381,7 +436,7 @@ __global__ void misbehave(int how, int *data) {
         data[100] = 1;
         break;
       case 1:
-        *data = ((volatile int *)few)[how + 7];
+        *data = ((volatile int *)few)[how + 263];
         break;
       case 2:
         *data = own[*data + 100000];
@@ -390,7 +445,7 @@ __global__ void misbehave(int how, int *data) {
         *(int *)((char *)data + how) = 1;
         break;
       case 4:
-        asm volatile("vmad.u32.u32.u32 %0, %0, %0, %0;" : "+r"(*data));
+        asm volatile("txq.width.b32 %0, [%1];" : "=r"(*data) : "l"(1ull));
         break;  // Unsupported.
       case 5:
         while (((volatile int *)data)[1] == 0) ++*data;
@@ -422,6 +477,22 @@ FAULT(assertion, 6)
 FAULT(overflow, 7)
 FAULT(bad_free, 8)
 FAULT(deadlock, 9)
+
+CASE(handled_assertion) {
+  int *data = zeros<int>(100);
+  misbehave<<<2, 64>>>(6, data);
+  CHECK(cudaDeviceSynchronize() == cudaErrorAssert);
+  FAILS(cudaMemset(data, 0, 4), cudaErrorAssert);
+  OK(cudaDeviceReset());
+  misbehave<<<2, 64>>>(-1, data);
+  finish();
+}
+bool listed_ignored = (cases["ignored_assertion"] = [] {
+  int *data = zeros<int>(100);
+  misbehave<<<2, 64>>>(6, data);
+  cudaDeviceSynchronize();
+  misbehave<<<2, 64>>>(-1, data);
+});
 
 __global__ void never_released(int *lock, int *tries) {
   while (atomicCAS(lock, 0, 1))

@@ -44,7 +44,7 @@ api! {
     }
 
     fn cudaUnbindTexture(runtime, reference: usize) {
-        let variable = variable_of(runtime, reference)?;
+        let Some(variable) = variable_of(runtime, reference)? else { return Ok(()) };
         runtime.textures.remove(&variable);
         runtime.bound_references.remove(&variable);
         Ok(())
@@ -81,17 +81,19 @@ fn in_array(array: u64, channels: Option<&ChannelFormat>) -> Status<Resource> {
 
 fn bind_texture(runtime: &mut Runtime, reference: usize, resource: Resource) -> Status {
     let variable = bind(runtime, reference, resource)?;
-    runtime.bound_references.insert(variable, reference);
+    runtime.bound_references.extend(variable.map(|variable| (variable, reference)));
     Ok(())
 }
 
-fn bind(runtime: &mut Runtime, reference: usize, resource: Resource) -> Status<u64> {
+fn bind(runtime: &mut Runtime, reference: usize, resource: Resource) -> Status<Option<u64>> {
     let variable = variable_of(runtime, reference)?;
     let texture = texels(runtime, Some(&resource))?;
-    runtime.textures.insert(variable, texture);
+    runtime.textures.extend(variable.map(|variable| (variable, texture)));
     Ok(variable)
 }
 
-fn variable_of(runtime: &mut Runtime, reference: usize) -> Status<u64> {
-    runtime.variable(reference).map(|(addr, _)| addr).map_err(|_| Error::InvalidTexture)
+/// The compiler leaves out a reference that no kernel uses, but the program may still bind it.
+fn variable_of(runtime: &mut Runtime, reference: usize) -> Status<Option<u64>> {
+    runtime.registry.module_of(reference).map_err(|_| Error::InvalidTexture)?;
+    Ok(runtime.variable(reference).ok().map(|(addr, _)| addr))
 }

@@ -167,7 +167,9 @@ impl Access<'_> {
         }
         let Launch { program, services, state, .. } = spaces.launch;
         if state.strays.insert(self.pc) {
-            services.note_stray_load(&program.place(self.pc));
+            // An unrolled loop has many instructions for one line.
+            let line = program.source_line(self.pc);
+            services.note_stray_load(&line.unwrap_or_else(|| program.place(self.pc)));
         }
         set_bits(strays).for_each(|lane| self.load_what_is_there(spaces, space, lane, addrs[lane]));
         if lanes == strays {

@@ -11,8 +11,9 @@ use units::set_bits;
 pub(super) struct Polls {
     /// A hash of what each recent poll saw.
     seen: [u64; POLLS],
-    /// Likewise for the last polls of global memory, since a loop may go round several flags.
-    recent: [u64; RECENT],
+    /// The same for the places in global memory that were last polled, each after a hash of the
+    /// place. A loop may go round several flags.
+    recent: [(u64, u64); RECENT],
     turn: usize,
     /// A bit for each poll that last saw what it saw before.
     repeated: u32,
@@ -52,19 +53,23 @@ impl Polls {
         registers: &Registers,
         lanes: Mask,
     ) -> Sight {
-        let mut seen = u64::from(pc) << 32 | u64::from(lanes);
+        let mut place = u64::from(pc) << 32 | u64::from(lanes);
+        let mut seen = 0;
         for lane in set_bits(lanes) {
             let value = op.values.first().map_or(0, |&reg| registers.lane(reg, lane));
-            let sight = FxBuildHasher.hash_one((registers.lane(op.base, lane), value));
-            seen = FxBuildHasher.hash_one(seen ^ sight);
+            place = FxBuildHasher.hash_one((place, registers.lane(op.base, lane)));
+            seen = FxBuildHasher.hash_one((seen, value));
         }
+        let seen = FxBuildHasher.hash_one((place, seen));
         self.pollers |= lanes;
         let slot = usize::from(number) % POLLS;
         let mut is_repeat = std::mem::replace(&mut self.seen[slot], seen) == seen;
-        if !is_repeat && op.space != StateSpace::Shared && op.only_reads() {
-            is_repeat = self.recent.contains(&seen);
-            self.turn = (self.turn + usize::from(!is_repeat)) % RECENT;
-            self.recent[self.turn] = if is_repeat { self.recent[self.turn] } else { seen };
+        if op.space != StateSpace::Shared && op.only_reads() {
+            let known = self.recent.iter().position(|recent| recent.0 == place);
+            self.turn = (self.turn + usize::from(known.is_none())) % RECENT;
+            let last =
+                std::mem::replace(&mut self.recent[known.unwrap_or(self.turn)], (place, seen));
+            is_repeat = last == (place, seen);
         }
         if is_repeat {
             self.spinning = true;

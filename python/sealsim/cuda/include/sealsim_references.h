@@ -1,7 +1,9 @@
 // Texture and surface references. nvcc still compiles variables of such types.
 #pragma once
 #pragma GCC system_header
+#include <cuda_runtime.h>
 
+#ifdef __cplusplus
 template <class T, int kind = cudaTextureType1D, cudaTextureReadMode mode = cudaReadModeElementType>
 struct __device_builtin_texture_type__ texture : textureReference {
   __host__ texture(int is_normalized = 0, cudaTextureFilterMode filter = cudaFilterModePoint,
@@ -169,4 +171,5 @@ SEALSIM_SURFACE(surf2DLayered, "__isurf2DLayeredread", "__isurf2DLayeredwrite_v2
 #undef SEALSIM_SURFACE
 #undef SEALSIM_EDGE
 #undef SEALSIM_LIST
+#endif
 #endif

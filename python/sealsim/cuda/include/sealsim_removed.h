@@ -4,7 +4,9 @@
 
 #if defined(__cplusplus) && !defined(__CUDACC_RTC__)
 extern "C++" {
+#ifdef SEALSIM_REFERENCES
 #include "sealsim_references.h"
+#endif
 
 // Warp functions from before Volta act on the lanes that are active.
 #if defined(__CUDA_ARCH__)

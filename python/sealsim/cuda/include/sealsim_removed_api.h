@@ -9,6 +9,7 @@
 #define cudaThreadSetCacheConfig cudaDeviceSetCacheConfig
 #define cudaThreadGetCacheConfig cudaDeviceGetCacheConfig
 
+#ifndef __CUDACC_RTC__
 // As in crates/cudart/src/cuda/references.rs.
 struct textureReference {
   int normalized;
@@ -62,4 +63,5 @@ inline cudaError_t cudaMemAdvise(const void *data, size_t bytes, cudaMemoryAdvis
   return cudaMemAdvise(data, bytes, advice, sealsimLocation(device));
 }
 }
+#endif
 #endif

@@ -7,6 +7,9 @@
 // Its algorithms used to bring these in.
 #include <thrust/pair.h>
 #include <thrust/tuple.h>
+#ifndef __CUDACC_RTC__
+#include <iostream>
+#endif
 
 THRUST_NAMESPACE_BEGIN
 template <class Argument, class Result>

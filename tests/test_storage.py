@@ -24,9 +24,10 @@ def test_two_runs_share_a_cache_and_damaged_entries_are_made_again(tmp_path):
         first, second = pool.map(lambda _: sealsim(*RUN, env=with_cache(tmp_path)), range(2))
     assert first.json == second.json
     files = [path for path in tmp_path.rglob("[!.]*") if path.is_file() and not path.is_symlink()]
-    entries = [path for path in files if path.suffix != ".h"]
+    entries = [path for path in files if "toolkits" not in path.parts]
     assert sorted(path.suffix for path in entries) == ["", ".so", ".trace", ".txt"]
-    for path in entries:
+    assert len(entries) < len(files)
+    for path in files:
         path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
     again = sealsim(*RUN, env=with_cache(tmp_path))
     assert (again.json, again.err) == (first.json, first.err)

@@ -92,3 +92,11 @@ def test_children_cost_the_host_nothing_and_are_protected():
     assert not sealsim.run(
         children(), machine="v100", schemes=["pssm"], verify=True, **how
     ).failures
+
+
+@pytest.mark.parametrize(("program", "case"), [(children, "order"), (waits, "later_kernel")])
+def test_fast_times_coupled_launches_in_full(program, case, tmp_path):
+    trace = passes(program(), case, tmp_path).trace
+    exact, fast = (sealsim.run(trace, schemes=["none"], fast=fast) for fast in (False, True))
+    cycles = [result.document["runs"][0]["stats"]["kernel_cycles"] for result in (exact, fast)]
+    assert cycles[0] == cycles[1]

@@ -122,7 +122,7 @@ impl Runtime {
             children.last.extend(current.take().map(|(queue, start)| (queue, start..next_launch)));
             let may_end = with_tails || !ancestors.is_empty();
             let next = children.queued.pop_front();
-            let next = next.or_else(|| children.tails.pop_front_if(|_| may_end));
+            let next = next.or_else(|| may_end.then(|| children.tails.pop_front())?);
             let Some((queue, work)) = next.filter(|_| !self.context().has_failed) else {
                 match ancestors.pop() {
                     Some(parent) => family = parent,

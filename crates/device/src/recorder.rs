@@ -85,8 +85,10 @@ impl Recorder {
                     checked(writer.block(&warps.iter().map(Vec::as_slice).collect::<Vec<_>>()));
                 }
             }
-            let is_running = |it: &mut Entry| matches!(it, Entry::Launch { ended: None, .. });
-            let event = match self.held.pop_front_if(|entry| !is_running(entry)) {
+            if matches!(entry, Entry::Launch { ended: None, .. }) {
+                return;
+            }
+            let event = match self.held.pop_front() {
                 Some(Entry::Event(event)) => event,
                 Some(Entry::Launch { ended: Some(launch), .. }) => HostEvent::Launch(launch),
                 _ => return,

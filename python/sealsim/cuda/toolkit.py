@@ -1,8 +1,8 @@
 """A folder laid out like CUDA's, which is the home of NVIDIA's nvcc and serves gcc and CMake."""
 
-import functools
 import re
 import shlex
+import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -59,7 +59,6 @@ _UNUSED = ["cutil", "cutil_x86_64", "shrutil_x86_64"]
 _PROBED = ["cublasInit", "cusolverDnCreate", "cusolverSpCreate", "cusparseCreate"]
 
 
-@functools.cache
 def toolkit_folder() -> Path:
     """Its path stays the same when sealsim or NVIDIA's wheels are upgraded."""
     parent = cache_folder("toolkits")
@@ -67,12 +66,22 @@ def toolkit_folder() -> Path:
     wheels = sorted(path.name for path in cuda_home().parents[1].glob("nvidia_*.dist-info"))
     version = parent / f"{place}-{digest(*ingredients(), wheels)}"
     with exclusive(parent / ".lock"):
-        if not version.exists():
+        if not _seal(version, version).exists():
             with tempfile.TemporaryDirectory(dir=parent) as scratch:
-                _write_toolkit(Path(scratch, "toolkit"))
-                Path(scratch, "toolkit").rename(version)
+                made = Path(scratch, "toolkit")
+                _write_toolkit(made)
+                _seal(version, made).touch()
+                shutil.rmtree(version, ignore_errors=True)
+                made.rename(version)
     link(parent / place, Path(version.name))
     return parent / place
+
+
+def _seal(version: Path, folder: Path) -> Path:
+    """The file that exists if `folder` holds what was once written for `version`."""
+    entries = sorted(folder.rglob("*"))
+    sizes = [(str(path.relative_to(folder)), path.lstat().st_size) for path in entries]
+    return version.with_name(f".{version.name}.{digest(sizes)}")
 
 
 def _write_toolkit(folder: Path) -> None:

@@ -97,6 +97,17 @@ CASE(blocks_leave_a_barrier_together) {
   CHECK(*count == 256);
 }
 
+// While one block works within itself, the others only poll. That is no wait for the host.
+__global__ void work_alone() {
+  cooperative_groups::this_grid().sync();
+  for (int i = 0; i < 100 * (blockIdx.x == 0); i++) __syncthreads();
+  cooperative_groups::this_grid().sync();
+}
+CASE(one_block_works) {
+  OK(cudaLaunchCooperativeKernel((void *)work_alone, 32, 32, nullptr));
+  OK(cudaStreamQuery(0));
+}
+
 __global__ void serve(volatile int *box, int requests) {
   for (int request = 1; request <= requests; request++) {
     while (box[0] != request) continue;
@@ -118,6 +129,21 @@ void converse(volatile int *box) {
 }
 CASE(host_through_pinned_memory) { converse(pinned<int>(2)); }
 CASE(host_through_managed_memory) { converse(zeros<int>(2)); }
+
+__global__ void serve_as_a_block(volatile int *box) {
+  __shared__ int request;
+  do {
+    __syncthreads();
+    if (threadIdx.x == 0) request = box[0];
+    __syncthreads();
+  } while (!request);
+  box[1] = 2 * request;
+}
+CASE(host_with_barriers_in_the_loop) {
+  volatile int *box = pinned<int>(2);
+  serve_as_a_block<<<2, 64>>>(box);
+  for (box[0] = 21; box[1] != 42;) continue;
+}
 
 __global__ void increment(volatile int *box) { box[1] += 1; }
 CASE(later_calls_keep_their_order) {

@@ -12,6 +12,8 @@ pub fn sm() -> SmParams {
         pipelines: crate::params::PipelineChoice::GpgpuSim,
         kernel_startup: Time(0),
         block_startup: Cycles(0),
+        child_call: Cycles(0),
+        child_launch: Cycles(0),
         warps: 4,
         blocks: 4,
         kernels: 1,

@@ -3,6 +3,7 @@
 use super::backlog::Backlog;
 use super::pace::{ALONE, LEAD};
 use super::shape::Shapes;
+use super::stall::MOST_PHASES_IN_WAIT;
 use super::warp::{Pause, Warp};
 use super::{Fault, Launch, coordinates};
 use crate::program::Special;
@@ -23,6 +24,8 @@ pub(super) struct Block {
     has_spun: bool,
     spun_phases: u32,
     phases: u32,
+    /// The phases since a warp last spun, in any run.
+    working_phases: u32,
 }
 
 /// The threads at one barrier.
@@ -70,6 +73,7 @@ impl Block {
             has_spun: false,
             spun_phases: 0,
             phases: 0,
+            working_phases: 0,
         }
     }
 
@@ -80,6 +84,7 @@ impl Block {
         self.number = number;
         self.arrivals = Default::default();
         self.is_spooled = false;
+        self.working_phases = 0;
         self.barriers = Barriers::new(self.warps.len());
         self.shared.fill(0);
         for (warp, first) in self.warps.iter_mut().zip((0..threads).step_by(WARP_SIZE)) {
@@ -123,6 +128,7 @@ impl Block {
                 let is_waiting = self.warps[index].polls.is_waiting();
                 advanced |= !is_waiting || self.barriers.ready() != ready;
                 self.has_spun |= is_waiting;
+                self.working_phases *= u32::from(!is_waiting);
             }
             if self.barriers.running() != 0 && self.barriers.ready() == 0 {
                 return Err(
@@ -131,6 +137,7 @@ impl Block {
             }
             let gives_way = self.spun_phases >= PATIENCE || has_company && self.phases > 0;
             if self.barriers.running() != 0 && (!advanced || gives_way) {
+                launch.state.stall.has_worked |= self.working_phases > MOST_PHASES_IN_WAIT;
                 return Ok(Progress::Waiting);
             }
         }
@@ -215,6 +222,7 @@ impl Block {
 
     fn end_phase(&mut self) {
         self.phases += 1;
+        self.working_phases = self.working_phases.saturating_add(1);
         self.spun_phases += u32::from(std::mem::take(&mut self.has_spun));
     }
 

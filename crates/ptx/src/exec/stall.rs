@@ -16,10 +16,10 @@ pub struct Polled {
 pub(super) struct Stall {
     /// Whether every block that can run has been seen waiting, so that polls are worth noting.
     pub is_watching: bool,
-    /// Whether this turn has changed global memory.
-    pub has_written: bool,
+    /// Whether this turn has changed global memory, or its block is not in a loop that waits.
+    pub has_worked: bool,
     polled: FxHashMap<u64, Polled>,
-    /// Since global memory last changed: the blocks' turns, their polls, and the count of warp
+    /// Since the last such turn: the blocks' turns, their polls, and the count of warp
     /// instructions before them.
     quiet_turns: usize,
     polls: u64,
@@ -28,6 +28,8 @@ pub(super) struct Stall {
     waiting_from: u64,
 }
 
+/// A loop that waits may hold so many barriers.
+pub(super) const MOST_PHASES_IN_WAIT: u32 = 4;
 /// A loop that polls more seldom is doing work.
 const MOST_INSTRUCTIONS_PER_POLL: u64 = 64;
 /// Even a kernel that writes is waiting, if it has polled the host's memory in vain for so long.
@@ -51,13 +53,13 @@ impl Stall {
             self.waiting_from = instructions;
             self.polled.clear();
         }
-        if std::mem::take(&mut self.has_written) || !was_watching {
+        if std::mem::take(&mut self.has_worked) || !was_watching {
             (self.quiet_turns, self.polls, self.quiet_from) = (0, 0, instructions);
         } else {
             self.quiet_turns += 1;
         }
         let only_polls = instructions - self.quiet_from < MOST_INSTRUCTIONS_PER_POLL * self.polls;
-        if self.quiet_turns >= 2 * blocks && only_polls {
+        if self.quiet_turns >= (MOST_PHASES_IN_WAIT as usize + 2) * blocks && only_polls {
             return true;
         }
         let is_long = instructions - self.waiting_from > LONG_WAIT;

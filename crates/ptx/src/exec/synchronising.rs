@@ -153,7 +153,7 @@ impl Warp {
         };
         let global: Vec<_> = global.collect();
         if global.iter().copied().any(changes) {
-            stall.has_written = true;
+            stall.has_worked = true;
         } else if !global.is_empty() {
             let seen = |lane| Some(self.value(op, lane) as u64);
             let bytes = op.bytes.min(8);

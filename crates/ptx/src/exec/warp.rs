@@ -250,7 +250,7 @@ impl Warp {
                     }
                     Access { op, pc, registers, recorder, shapes }.run(spaces, lanes)?;
                     self.polls.has_worked |= op.space == StateSpace::Global;
-                    spaces.launch.state.stall.has_written |= op.writes_global();
+                    spaces.launch.state.stall.has_worked |= op.writes_global();
                 }
                 Action::Gather(op) if !self.pace.must_yield(op.sharing(), recorder, ahead) => {
                     gather::run(op, pc, (registers, lanes), recorder, spaces)?;

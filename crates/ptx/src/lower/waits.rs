@@ -135,9 +135,10 @@ fn signal_after_fences(code: &mut [Inst]) {
         match &mut inst.action {
             Action::Fence => is_fenced = true,
             Action::Memory(op) if !op.only_reads() => {
-                if std::mem::take(&mut is_fenced) && op.kind == AccessKind::Store {
+                if is_fenced && op.kind == AccessKind::Store {
                     op.role = Role::Signals;
                 }
+                is_fenced = false;
             }
             _ => {}
         }

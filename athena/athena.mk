@@ -22,6 +22,7 @@ ATHENA_MODE ?= mot
 ATHENA_SMR_SIZE ?= 131072
 ATHENA_BLOCK_SIZE ?= 256
 ATHENA_WAYS ?= 0
+ATHENA_CIPHER ?= chacha20
 ATHENA_MEMO_ENTRIES ?= 20
 ATHENA_HOIST ?= 1
 ATHENA_MST_REGIONS ?= 4
@@ -44,8 +45,8 @@ $(error Make cannot take a space in the path of athena.mk; use a relative path o
 endif
 
 athena_runtime := $(ATHENA_DIR)/runtime
-athena_keys := MODE SMR_SIZE BLOCK_SIZE WAYS MEMO_ENTRIES HOIST MST_REGIONS DAES DAES_SETS
-athena_includes := $(ATHENA_DIR)/include $(athena_runtime) $(athena_runtime)/aes \
+athena_keys := MODE SMR_SIZE BLOCK_SIZE WAYS CIPHER MEMO_ENTRIES HOIST MST_REGIONS DAES DAES_SETS
+athena_includes := $(ATHENA_DIR)/include $(athena_runtime) $(athena_runtime)/mbedtls \
   $(addsuffix /include,$(ATHENA_BOARD))
 athena_flags := $(ATHENA_TARGET) $(foreach key,$(athena_keys),-DATHENA_$(key)=$(ATHENA_$(key))) \
   @$(call athena_path,$(athena_runtime)/compile.flags) \

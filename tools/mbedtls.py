@@ -1,4 +1,4 @@
-"""Unpacks the AES of Mbed TLS, which ATHENA's runtime compiles, into the Python package.
+"""Unpacks the AES and ChaCha20 of Mbed TLS, which ATHENA's runtime compiles, into the Python package.
 
 Debian and PyPI ship Mbed TLS only as machine code for the host. Building sealsim needs cargo
 anyway, and this crate carries the source of the 3.6 long-term branch.
@@ -16,11 +16,11 @@ SHA256 = "ed3d6fe75492994df511a63da8de669a0c59938ada3345e3d4756aec095d2ffb"
 FOLDER = Path(__file__).parent.parent / "python/sealsim/athena/mbedtls"
 _HEADERS = (
     *("aes", "build_info", "check_config", "error", "platform", "platform_util", "private_access"),
-    *("config_adjust_legacy_crypto", "config_adjust_ssl", "config_adjust_x509"),
+    *("chacha20", "config_adjust_legacy_crypto", "config_adjust_ssl", "config_adjust_x509"),
 )
 _FILES = {
     "LICENSE",
-    *(f"library/{name}" for name in ("aes.c", "alignment.h", "common.h", "ctr.h")),
+    *(f"library/{name}" for name in ("aes.c", "alignment.h", "chacha20.c", "common.h", "ctr.h")),
     *(f"include/mbedtls/{name}.h" for name in _HEADERS),
 }
 
@@ -28,7 +28,7 @@ _FILES = {
 def unpack() -> Path:
     stamp = FOLDER / "SOURCE"
     source = f"From the crate {CRATE} {VERSION}, whose SHA-256 is {SHA256}\n"
-    if stamp.exists() and stamp.read_text() == source:
+    if stamp.exists() and stamp.read_text() == source and all((FOLDER / f).exists() for f in _FILES):
         return FOLDER
     root = PurePosixPath(f"{CRATE}-{VERSION}/mbedtls")
     with tarfile.open(_download()) as crate:

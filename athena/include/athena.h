@@ -9,8 +9,10 @@
 extern "C" {
 #endif
 
-// Keeps a variable in on-chip RAM, where interrupt handlers and precompiled code can use it.
+// Keeps a variable in on-chip RAM, as a task's stack must be.
 #define ATHENA_ON_CHIP __attribute__((section(".athena.on_chip")))
+// Puts a `const` variable in protected memory, and not in flash. Start-up code encrypts it there.
+#define ATHENA_PROTECTED __attribute__((section(".athena.constants")))
 // Keeps a variable in external RAM as plaintext, as for a frame buffer. It is not initialised.
 #define ATHENA_UNPROTECTED __attribute__((section(".athena.unprotected")))
 // A buffer for the DMA calls: on chip, and sharing no cache line with anything else.
@@ -41,7 +43,8 @@ void athena_board_key(uint8_t key[16]);
 __attribute__((noreturn)) void athena_board_halt(const char *message, uintptr_t address,
                                                  uintptr_t pc);
 
-// AES-128. Define both to use a hardware engine in place of Mbed TLS. Blocks are word-aligned.
+// AES-128, for ATHENA_CIPHER=aes. Define both to use a hardware engine in place of Mbed TLS. Blocks
+// are word-aligned, and interrupts are masked.
 void athena_aes_set_key(const uint8_t key[16]);
 void athena_aes_encrypt(const uint32_t input[4], uint32_t output[4]);
 

@@ -5,132 +5,56 @@
 // The parts are headers of this one file because GCC's own headers take seconds to compile.
 #include "hoist.h"
 #include "lower.h"
+#include "placement.h"
+#include "regions.h"
 #include "unit.h"
+#include "version.h"
 
 int plugin_is_GPL_compatible;
 
 namespace athena {
 namespace {
 
-constexpr int kNoEntry = -1;
-
-// Entries are dealt in turn through the whole file, so the accesses of one loop get different ones.
-int next_entry(const std::vector<int> &reserved = {}) {
-  static int next = 0;
-  for (int tried = 0; tried < settings.memo_entries; tried++) {
-    int entry = next++ % settings.memo_entries;
-    if (!std::count(reserved.begin(), reserved.end(), entry)) return entry;
-  }
-  return kNoEntry;
-}
-
-// How MoT treats each statement of a function.
-class MemoPlan {
- public:
-  explicit MemoPlan(function *body) {
-    bool hoists = settings.hoist && optimize;
-    if (hoists) cleanup_tree_cfg();
-    loop_optimizer_init(hoists ? LOOPS_NORMAL | LOOPS_HAVE_RECORDED_EXITS
-                               : AVOID_CFG_MODIFICATIONS);
-    if (hoists && number_of_loops(body) > 1) plan_strips(body);
-    Access access;
-    for (gimple *statement : statements_of(body)) {
-      if (bb_loop_depth(gimple_bb(statement)) && !entries_.count(statement) &&
-          !hoisted_.count(statement) && find_access(statement, &access)) {
-        entries_[statement] = next_entry();
-      }
+// The paper's redirection, for each access that is left.
+void redirect_singly(function *body) {
+  Masks masks(body);
+  std::map<gimple *, Translation> entries;
+  loop_optimizer_init(AVOID_CFG_MODIFICATIONS);
+  for_each_access(statements_of(body), [&](const Access &access) {
+    if (settings.mode == Mode::kMot && bb_loop_depth(gimple_bb(access.statement))) {
+      entries.emplace(access.statement, Translation::next_memo_entry());
     }
-    loop_optimizer_finalize();
-  }
-
-  bool has_strips() const { return !strips_.empty(); }
-  void build_strips() {
-    for (auto &[strips, entries] : strips_) strips.build(entries);
-  }
-
-  bool is_hoisted(gimple *statement) const { return hoisted_.count(statement); }
-  int entry(gimple *statement) const {
-    return entries_.count(statement) ? entries_.at(statement) : kNoEntry;
-  }
-
- private:
-  void plan_strips(function *body) {
-    calculate_dominance_info(CDI_DOMINATORS);
-    scev_initialize();
-    std::vector<StridedLoop> loops = find_strided_loops(body);
-    scev_finalize();
-    if (loops.empty()) return;
-    rewrite_into_loop_closed_ssa(nullptr, TODO_update_ssa);
-    for (const StridedLoop &found : loops) {
-      // A stream's entry holds its lock, so no other access in its loop may use that entry.
-      std::vector<int> reserved;
-      for (const Stream &stream : found.streams) {
-        reserved.push_back(next_entry());
-        for (auto [statement, offset] : stream.accesses) hoisted_.insert(statement);
-      }
-      Access access;
-      for (gimple *statement : statements_of(found.loop)) {
-        if (!hoisted_.count(statement) && find_access(statement, &access)) {
-          entries_[statement] = next_entry(reserved);
-        }
-      }
-      strips_.push_back({Strips(found), reserved});
-      for (gimple *statement : strips_.back().first.single_iteration())
-        entries_[statement] = kNoEntry;
-    }
-  }
-
-  std::map<gimple *, int> entries_;
-  std::set<gimple *> hoisted_;
-  std::vector<std::pair<Strips, std::vector<int>>> strips_;
-};
-
-// Splitting a block moves all that follows the cut, so the last access goes first.
-template <typename Redirect>
-void for_each_access(function *body, Redirect redirect) {
-  std::vector<gimple *> statements = statements_of(body);
-  Access access;
-  for (auto at = statements.rbegin(); at != statements.rend(); ++at) {
-    if (find_access(*at, &access)) redirect(access);
-  }
-}
-
-// While statements come and go, the order of memory accesses is not kept in SSA form.
-template <typename Edit>
-void edit(function *body, Edit change) {
-  free_dominance_info(CDI_DOMINATORS);
-  free_dominance_info(CDI_POST_DOMINATORS);
-  mark_virtual_operands_for_renaming(body);
-  change();
-  loops_state_set(LOOPS_NEED_FIXUP);
-  calculate_dominance_info(CDI_DOMINATORS);
-  fix_loop_structure(nullptr);
-  update_ssa(TODO_update_ssa_only_virtuals);
-}
-
-unsigned memoise(function *body) {
-  MemoPlan plan(body);
+  });
+  loop_optimizer_finalize();
   edit(body, [&] {
-    plan.build_strips();
-    for_each_access(body, [&](const Access &access) {
-      if (plan.is_hoisted(access.statement)) return;
-      int entry = plan.entry(access.statement);
-      entry == kNoEntry ? redirect_by_call(access) : redirect_by_memo(access, MemoEntry(entry));
+    for_each_access(statements_of(body), [&](const Access &access) {
+      if (entries.count(access.statement)) {
+        redirect_by_memo(access, entries.at(access.statement), masks);
+      } else if (settings.mode == Mode::kMst && !access.is_store) {
+        redirect_by_mpu(access, masks);
+      } else {
+        redirect_by_call(access);
+      }
     });
   });
-  if (!plan.has_strips()) return 0;
+}
+
+unsigned instrument(function *body) {
+  bool restructures = settings.mode != Mode::kCalls && may_restructure(body);
+  bool hoists = restructures && settings.mode == Mode::kMot && settings.hoist;
+  if (restructures) cleanup_tree_cfg();
+  places.clear();
+  edit(body, [&] { separate_accesses(body); });
+  find_places(body);
+  if (restructures) make_versions(body, hoists);
+  edit(body, [&] { lower(body); });
+  if (hoists) {
+    hoist_loops(body);
+    translate_regions(body);
+  }
+  redirect_singly(body);
   static gimple_opt_pass *dead_code = make_pass_dce(g);
-  return dead_code->execute(body);
-}
-
-unsigned translate(function *body) {
-  edit(body, [&] {
-    for_each_access(body, [](const Access &access) {
-      bool is_silent = settings.mode == Mode::kMst && !access.is_store;
-      is_silent ? redirect_by_mpu(access) : redirect_by_call(access);
-    });
-  });
-  return 0;
+  return hoists ? dead_code->execute(body) : 0;
 }
 
 const pass_data kPassData = {
@@ -144,8 +68,7 @@ struct SecureMemoryPass : gimple_opt_pass {
   }
 
   unsigned execute(function *body) override {
-    edit(body, [&] { lower(body, settings.mode != Mode::kCalls); });
-    unsigned todo = settings.mode == Mode::kMot ? memoise(body) : translate(body);
+    unsigned todo = instrument(body);
     // A released GCC skips these checks, and would turn a mistake of ours into wrong code.
     verify_flow_info();
     verify_gimple_in_cfg(body, true);
@@ -187,6 +110,7 @@ int plugin_init(plugin_name_args *plugin, plugin_gcc_version *version) {
   register_pass_info pass = {new SecureMemoryPass, "optimized", 1, PASS_POS_INSERT_BEFORE};
   register_callback(plugin->base_name, PLUGIN_PASS_MANAGER_SETUP, nullptr, &pass);
   register_callback(plugin->base_name, PLUGIN_START_UNIT, refuse_options, nullptr);
+  register_callback(plugin->base_name, PLUGIN_ALL_IPA_PASSES_START, place_variables, nullptr);
   register_callback(plugin->base_name, PLUGIN_FINISH_UNIT, finish_unit, nullptr);
   register_callback(plugin->base_name, PLUGIN_REGISTER_GGC_ROOTS, nullptr,
                     const_cast<ggc_root_tab *>(kRoots));

@@ -31,78 +31,61 @@ inline bool passes_off_chip_pointer(gcall *call) {
   return false;
 }
 
-inline bool is_string_function(const std::string &name) {
+inline bool is_string_builtin(gcall *call) {
+  if (!gimple_call_builtin_p(call, BUILT_IN_NORMAL)) return false;
   for (const char *prefix : {"mem", "str", "stp", "bzero", "bcmp", "bcopy", "index", "rindex"}) {
-    if (startswith(name.c_str(), prefix)) return true;
+    if (startswith(callee_name(call).c_str(), prefix)) return true;
   }
   return false;
 }
 
-inline bool is_atomic(gcall *call, const std::string &name) {
-  return gimple_call_internal_p(call, IFN_ATOMIC_COMPARE_EXCHANGE) ||
-         startswith(name.c_str(), "__atomic_") || startswith(name.c_str(), "__sync_");
-}
-
-// The size of what a built-in reads or writes through its pointer argument `index`, or 0.
-inline HOST_WIDE_INT pointee_size(gcall *call, const std::string &name, unsigned index) {
+// The bytes of an atomic built-in's variable, or 0 for any other call. One that is wider than a word
+// is a call of the firmware's own function, which makes its own accesses.
+inline HOST_WIDE_INT atomic_width(gcall *call, const std::string &name) {
+  HOST_WIDE_INT width = 0;
   if (gimple_call_internal_p(call, IFN_ATOMIC_COMPARE_EXCHANGE)) {
-    return index == 0 ? tree_to_shwi(gimple_call_arg(call, 3)) & 255 : 0;
+    width = tree_to_shwi(gimple_call_arg(call, 3)) & 255;
+  } else if (!gimple_call_builtin_p(call, BUILT_IN_NORMAL)) {
+    return 0;
+  } else if (name == "__atomic_test_and_set" || name == "__atomic_clear") {
+    width = 1;
+  } else if (startswith(name.c_str(), "__atomic_") || startswith(name.c_str(), "__sync_")) {
+    width = atoi(name.substr(name.rfind('_') + 1).c_str());
   }
-  if (!gimple_call_builtin_p(call, BUILT_IN_NORMAL)) return 0;
-  switch (DECL_FUNCTION_CODE(gimple_call_fndecl(call))) {
-    case BUILT_IN_VA_START:
-      return index == 0 ? int_size_in_bytes(va_list_type_node) : 0;
-    case BUILT_IN_VA_COPY:
-      return int_size_in_bytes(va_list_type_node);
-    case BUILT_IN_ATOMIC_TEST_AND_SET:
-    case BUILT_IN_ATOMIC_CLEAR:
-      return 1;
-      CASE_FLT_FN(BUILT_IN_FREXP)
-          : CASE_FLT_FN(BUILT_IN_REMQUO) : return int_size_in_bytes(integer_type_node);
-      CASE_FLT_FN(BUILT_IN_MODF)
-          : CASE_FLT_FN(BUILT_IN_SINCOS)
-          : return int_size_in_bytes(TREE_TYPE(gimple_call_arg(call, 0)));
-    default:
-      // An atomic's name ends in its width. One that is wider than a word is a call of the
-      // firmware's own function, whose critical section must cover the variable and not a copy.
-      int width = is_atomic(call, name) ? atoi(name.substr(name.rfind('_') + 1).c_str()) : 0;
-      return width <= 4 ? width : 0;
-  }
+  return width <= 4 ? width : 0;
 }
 
-inline void redirect_call(gcall *call, Scratch &scratch) {
+// A fault during the loan could evict the borrowed block, so the expected value goes through the
+// stack. It is written back only if the exchange fails.
+inline void separate_expected(gcall *call, HOST_WIDE_INT width) {
+  tree expected = gimple_call_arg(call, 1);
+  if (!may_point_off_chip(expected)) return;
+  tree copy = create_tmp_var(unsigned_type_node, "expected");
+  TREE_ADDRESSABLE(copy) = 1;
+  tree on_chip = build_fold_addr_expr(copy);
+  if (!gimple_call_lhs(call)) gimple_call_set_lhs(call, make_ssa_name(boolean_type_node, call));
+  Code code(gimple_location(call));
+  code.call("athena_copy", void_type_node, {as_pointer(on_chip), as_pointer(expected), word(width)});
+  code.insert_before(call);
+  gimple_call_set_arg(call, 1, on_chip);
+  tree size = compute(MULT_EXPR, compute(MINUS_EXPR, word(1), gimple_call_lhs(call)), word(width));
+  code.call("athena_copy", void_type_node, {as_pointer(expected), as_pointer(on_chip), size});
+  code.insert_after(call);
+}
+
+// Whatever any other built-in touches is left to the fault handler.
+inline void redirect_call(gcall *call) {
   std::string name = callee_name(call);
   if (!passes_off_chip_pointer(call)) return;
-  if (gimple_call_builtin_p(call, BUILT_IN_NORMAL) && is_string_function(name)) {
-    // GCC has its own forms, such as memcmp_eq, of comparisons that are only tested for zero.
-    return retarget(call, name.substr(0, name.rfind("_eq")));
-  }
-  Loan loan(call, scratch);
-  // An atomic's variable is its first argument, and is borrowed last.
-  for (unsigned i = gimple_call_num_args(call); i-- > 0;) {
-    tree argument = gimple_call_arg(call, i);
-    if (!POINTER_TYPE_P(TREE_TYPE(argument)) || !may_point_off_chip(argument)) continue;
-    if (HOST_WIDE_INT size = pointee_size(call, name, i)) {
-      bool is_variable = i == 0 && is_atomic(call, name);
-      bool is_written = !startswith(name.c_str(), "__atomic_load");
-      Borrow how = is_variable ? Borrow::kInPlace : Borrow::kCopy;
-      gimple_call_set_arg(call, i, loan.pointer(argument, size, is_written, how));
-    }
-  }
-  loan.finish();
-}
-
-// A function that seems to write no memory may still evict a block, so no access of a translated
-// address may be moved across a call of it.
-inline void fence_pure_call(gcall *call) {
-  if (gimple_call_internal_p(call) || gimple_call_builtin_p(call)) return;
-  if (!(gimple_call_flags(call) & (ECF_CONST | ECF_PURE))) return;
-  Code code(gimple_location(call));
-  code.barrier();
-  code.insert_before(call);
-  if (gimple_call_tail_p(call)) return;
-  code.barrier();
-  code.insert_after(call);
+  // GCC has its own forms, such as memcmp_eq, of comparisons that are only tested for zero.
+  if (is_string_builtin(call)) return retarget(call, name.substr(0, name.rfind("_eq")));
+  HOST_WIDE_INT width = atomic_width(call, name);
+  if (!width || !may_point_off_chip(gimple_call_arg(call, 0))) return;
+  if (startswith(name.c_str(), "__atomic_compare_exchange")) separate_expected(call, width);
+  bool is_written = !startswith(name.c_str(), "__atomic_load");
+  gimple_call_set_arg(call, 0, borrow(call, gimple_call_arg(call, 0), width, is_written));
+  gimple_call_reset_alias_info(call);
+  update_stmt(call);
 }
 
 }  // namespace athena

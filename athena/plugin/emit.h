@@ -84,24 +84,29 @@ class Code {
     return gimple_call_lhs(call);
   }
 
-  // Inline assembly across which no memory access moves. It may take a word and give one.
-  tree barrier(const std::string &text = "", tree input = NULL_TREE) {
-    auto operand = [](const char *constraint, tree value) {
-      tree string = build_string(strlen(constraint) + 1, constraint);
-      vec<tree, va_gc> *list = nullptr;
-      vec_safe_push(list, value ? build_tree_list(build_tree_list(NULL_TREE, string), value)
-                                : build_tree_list(NULL_TREE, string));
-      return list;
+  // Inline assembly across which no memory access moves. It takes words, and may give one.
+  tree assembly(const std::string &text, std::initializer_list<tree> words = {},
+                bool has_result = false) {
+    using Operands = vec<tree, va_gc> *;
+    auto string = [](const char *text) { return build_string(strlen(text) + 1, text); };
+    auto push = [&](Operands &operands, const char *constraint, tree value) {
+      vec_safe_push(operands, build_tree_list(build_tree_list(NULL_TREE, string(constraint)), value));
     };
-    tree output = input ? make_ssa_name(unsigned_type_node) : NULL_TREE;
-    gasm *statement = gimple_build_asm_vec(
-        text.c_str(), input ? operand("r", value(input)) : nullptr,
-        input ? operand("=r", output) : nullptr, operand("memory", NULL_TREE), nullptr);
+    Operands inputs = nullptr;
+    Operands outputs = nullptr;
+    Operands clobbers = nullptr;
+    for (tree input : words) push(inputs, "r", value(input));
+    tree result = has_result ? make_ssa_name(unsigned_type_node) : NULL_TREE;
+    if (result) push(outputs, "=r", result);
+    vec_safe_push(clobbers, build_tree_list(NULL_TREE, string("memory")));
+    gasm *statement = gimple_build_asm_vec(text.c_str(), inputs, outputs, clobbers, nullptr);
     gimple_asm_set_volatile(statement, true);
-    if (output) SSA_NAME_DEF_STMT(output) = statement;
+    if (result) SSA_NAME_DEF_STMT(result) = statement;
     add(statement);
-    return output;
+    return result;
   }
+
+  gimple *last() const { return gimple_seq_last_stmt(statements_); }
 
   void insert_before(gimple *statement) {
     gimple_stmt_iterator at = gsi_for_stmt(statement);

@@ -25,8 +25,14 @@
 #include "stor-layout.h"
 #include "attribs.h"
 #include "output.h"
+#include "langhooks.h"
+#include "predict.h"
+#include "memmodel.h"
+#include "tm_p.h"
+#include <calls.h>  // Not our own.
 #include "varasm.h"
 #include "cfganal.h"
+#include "cfghooks.h"
 #include "cfgloop.h"
 #include "gimple-iterator.h"
 #include "gimplify.h"
@@ -46,5 +52,6 @@
 
 // From builtins.h, which would need the headers of MPC too.
 unsigned get_object_alignment(tree);
+bool is_inexpensive_builtin(tree);
 
 #endif

@@ -2,10 +2,10 @@
 // Hoists translation out of a strided loop, by running it in strips that stay within one block of
 // each stream. This goes beyond the paper.
 //
-//   strip:  translate each stream, and lock its block in a memo entry
-//           if a stream straddles two blocks: run one iteration through the runtime; goto strip
+//   strip:  mask interrupts, translate each stream, and lock its block in a memo entry
+//           if a stream straddles two blocks: unmask, run one iteration through the runtime; goto strip
 //           run the loop on the translated pointers, until one would leave its block
-//           if iterations remain: goto strip
+//           unmask; if iterations remain: goto strip
 #ifndef ATHENA_HOIST_H
 #define ATHENA_HOIST_H
 
@@ -16,7 +16,6 @@ namespace athena {
 
 // A strip that starts below this address cannot reach external memory. It may start outside its
 // array, if the access is conditional.
-constexpr HOST_WIDE_INT kLongestStrip = 0x10000;
 constexpr HOST_WIDE_INT kSurelyOnChip = kExternalStart - 0x10000000;
 
 class Strips {
@@ -30,18 +29,17 @@ class Strips {
     free_original_copy_tables();
     gcc_assert(copy);
     update_ssa(TODO_update_ssa);
+    whole_ = statements_of(loop);
     single_ = statements_of(copy);
     for (auto [side, from] : {std::pair{&fast_, loop}, std::pair{&slow_, copy}}) {
       *side = {from->header, from->latch, split_edge(loop_preheader_edge(from))};
     }
   }
 
-  const StridedLoop &loop() const { return found_; }
-  const std::vector<gimple *> &single_iteration() const { return single_; }
-
-  // This leaves the dominators and the tree of loops out of date.
-  void build(const std::vector<int> &entries) {
+  // Within an `edit`.
+  void build() {
     Path path = cut_entry();
+    mask_ = read_mask(path);
     edge first;
     basic_block strip = path.meet(&first);
     strip->count = strip->count.apply_scale(3, 2);
@@ -51,11 +49,10 @@ class Strips {
     resume_variables(strip, first);
 
     tree remaining = path.value(compute(MINUS_EXPR, found_.last, done_));
-    tree extra = path.value(compute(BIT_AND_EXPR, remaining, word(kLongestStrip - 1)));
+    tree extra = path.value(compute(MIN_EXPR, remaining, word(kLongestMasked / found_.length)));
+    mask_interrupts(path);
     std::vector<tree> pointers;
-    for (size_t i = 0; i < found_.streams.size(); i++) {
-      pointers.push_back(translate(path, found_.streams[i], MemoEntry(entries[i]), &extra));
-    }
+    for (const Stream &stream : found_.streams) pointers.push_back(translate(path, stream, &extra));
     tree count = path.value(compute(PLUS_EXPR, extra, word(1)));
     tree length = compute(MULT_EXPR, count, word(found_.streams[0].step));
     tree end = path.value(as_pointer(compute(PLUS_EXPR, pointers[0], length)));
@@ -66,6 +63,7 @@ class Strips {
     basic_block after = split_edge(exit), out = split_edge(single_succ_edge(after));
     remove_edge(single_succ_edge(after));
     Path onward(after, UNKNOWN_LOCATION);
+    restore_mask(onward, mask_);
     Path again = onward.branch(NE_EXPR, done_after, compute(PLUS_EXPR, found_.last, word(1)),
                                profile_probability::even().apply_scale(2, 3));
     onward.jump(out);
@@ -76,6 +74,9 @@ class Strips {
     tree next = single.value(compute(PLUS_EXPR, done_, word(1)));
     close_cycle(single.jump(strip), slow_, done_phi, next);
     remove_edge(old_latch);
+
+    for_each_access(whole_, [&](const Access &access) { redirect_in_strip(access, mask_); });
+    for_each_access(single_, redirect_by_call);
   }
 
  private:
@@ -133,17 +134,21 @@ class Strips {
 
   // Gives the stream's pointer for this strip. Lowers `*extra`, the number of iterations after the
   // first, to what its block has room for.
-  tree translate(Path &path, const Stream &stream, const MemoEntry &entry, tree *extra) {
-    tree first = compute(PLUS_EXPR, stream.base, word(stream.low));
+  tree translate(Path &path, const Stream &stream, tree *extra) {
+    Translation entry = Translation::next_memo_entry();
+    const Span &span = stream.span;
+    tree first = compute(PLUS_EXPR, stream.base, word(span.low));
     tree address =
         path.value(compute(PLUS_EXPR, first, compute(MULT_EXPR, done_, word(stream.step))));
     tree untranslated = path.value(as_pointer(address)), found;
     Path hit = path.branch(GE_EXPR, address, word(kSurelyOnChip), profile_probability::even());
-    Path miss = entry.look_up(hit, address, stream.span(), stream.is_written, &found);
+    Path miss = entry.look_up(hit, address, span.size(), span.is_written, &found);
     tree locked =
         miss.call("athena_memo_lock", ptr_type_node,
-                  {untranslated, entry.address(), word(stream.span()), word(stream.is_written)});
-    miss.branch(EQ_EXPR, locked, word(0), rarely()).jump(slow_.entry);
+                  {untranslated, entry.address(), word(2 * span.size() + span.is_written), mask_});
+    Path refused = miss.branch(EQ_EXPR, locked, word(0), rarely());
+    restore_mask(refused, mask_);
+    refused.jump(slow_.entry);
     edge from_hit, on_chip;
     basic_block translated = hit.meet(&from_hit);
     tree pointer = merge(translated, {{from_hit, found}, {miss.jump(translated), locked}});
@@ -151,7 +156,7 @@ class Strips {
     tree limited = *extra;
     if (stream.step) {
       tree behind = compute(BIT_AND_EXPR, address, word(settings.block_size - 1));
-      tree ahead = compute(MINUS_EXPR, word(settings.block_size - stream.span()), behind);
+      tree ahead = compute(MINUS_EXPR, word(settings.block_size - span.size()), behind);
       tree room =
           compute(TRUNC_DIV_EXPR, stream.step > 0 ? ahead : behind, word(abs_hwi(stream.step)));
       limited = hit.value(compute(MIN_EXPR, *extra, room));
@@ -182,12 +187,7 @@ class Strips {
         tree_code ends = exit->flags & EDGE_TRUE_VALUE ? EQ_EXPR : NE_EXPR;
         if (i == 0) gimple_cond_set_condition(test, ends, next, end);
       }
-      for (auto [statement, offset] : stream.accesses) {
-        Access access;
-        find_access(statement, &access);
-        *memory_operand(access.statement) = access.at(pointer, offset - stream.low);
-        update_stmt(statement);
-      }
+      stream.span.move_to(pointer);
     }
     update_stmt(test);
     return exit;
@@ -205,10 +205,26 @@ class Strips {
   StridedLoop found_;
   basic_block entry_;
   Side fast_, slow_;
+  std::vector<gimple *> whole_;
   std::vector<gimple *> single_;
   std::vector<Carried> carried_;
+  tree mask_;
   tree done_;  // The iterations before this strip.
 };
+
+inline void hoist_loops(function *body) {
+  loop_optimizer_init(LOOPS_NORMAL | LOOPS_HAVE_RECORDED_EXITS);
+  calculate_dominance_info(CDI_DOMINATORS);
+  scev_initialize();
+  std::vector<StridedLoop> loops = find_strided_loops(body);
+  scev_finalize();
+  if (!loops.empty()) rewrite_into_loop_closed_ssa(nullptr, TODO_update_ssa);
+  std::vector<Strips> all(loops.begin(), loops.end());
+  loop_optimizer_finalize();
+  edit(body, [&] {
+    for (Strips &strips : all) strips.build();
+  });
+}
 
 }  // namespace athena
 

@@ -99,30 +99,60 @@ inline void redirect_aggregate(gassign *statement) {
   code.replace(statement);
 }
 
-inline void redirect_assignment(gassign *statement, Scratch &scratch) {
+// A copy of a few words costs less as loads and stores than as a call.
+inline void split_small_copy(gimple *statement) {
+  constexpr HOST_WIDE_INT kMostWords = 4;
+  if (!gimple_assign_single_p(statement) || gimple_clobber_p(statement)) return;
+  tree to = gimple_assign_lhs(statement);
+  tree from = gimple_assign_rhs1(statement);
+  if (is_gimple_reg_type(TREE_TYPE(to)) || gimple_has_volatile_ops(statement)) return;
+  if (!may_be_off_chip(to) && !may_be_off_chip(from)) return;
+  for (tree side : {to, from}) {
+    if (!lives_in_memory(side) || TREE_CODE(side) == STRING_CST) return;
+    if (get_object_alignment(side) < 32 || !extent_of(side).is_plain) return;
+  }
+  HOST_WIDE_INT size = extent_of(to).size;
+  if (size <= 0 || size % 4 || size > 4 * kMostWords) return;
+  Code code(gimple_location(statement));
+  auto word_of = [&](tree reference, HOST_WIDE_INT offset) {
+    expose(reference);
+    tree start = code.value(as_pointer(extent_of(reference).address));
+    return memory_at(unsigned_type_node, start, offset);
+  };
+  std::vector<tree> words;
+  for (HOST_WIDE_INT at = 0; at < size; at += 4) words.push_back(code.copy(word_of(from, at)));
+  for (HOST_WIDE_INT at = 0; at < size; at += 4) {
+    code.add(gimple_build_assign(word_of(to, at), words[at / 4]));
+  }
+  code.replace(statement);
+}
+
+// What comes before the statements' places are worked out, since it adds accesses.
+inline void separate_accesses(function *body) {
+  for (gimple *statement : statements_of(body)) separate_operands(statement);
+  for (gimple *statement : statements_of(body)) split_small_copy(statement);
+}
+
+inline void redirect_assignment(gassign *statement) {
   if (!gimple_assign_single_p(statement) || gimple_clobber_p(statement)) return;
   tree to = gimple_assign_lhs(statement);
   if (!may_be_off_chip(to) && !may_be_off_chip(gimple_assign_rhs1(statement))) return;
   if (!is_gimple_reg_type(TREE_TYPE(to))) return redirect_aggregate(statement);
   Access access;
   if (find_access(statement, &access)) return;
-  Loan loan(statement, scratch);
-  loan.reference(memory_operand(statement), gimple_store_p(statement), Borrow::kInPlace);
-  loan.finish();
+  borrow_reference(statement, memory_operand(statement), gimple_store_p(statement));
 }
 
-inline void lower(function *body, bool fence_calls) {
-  for (gimple *statement : statements_of(body)) separate_operands(statement);
-  Scratch scratch;
+inline void lower(function *body) {
   for (gimple *statement : statements_of(body)) {
+    if (place_of(statement) == Place::kOnChip) continue;
     if (gassign *assignment = dyn_cast<gassign *>(statement)) {
-      redirect_assignment(assignment, scratch);
+      redirect_assignment(assignment);
     } else if (gasm *assembly = dyn_cast<gasm *>(statement)) {
-      redirect_assembly(assembly, scratch);
+      redirect_exclusive(assembly);
       check_guard_after(assembly);
     } else if (gcall *call = dyn_cast<gcall *>(statement)) {
-      redirect_call(call, scratch);
-      if (fence_calls) fence_pure_call(call);
+      redirect_call(call);
     }
   }
 }

@@ -1,27 +1,40 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-// The three ways to redirect a plain load or store. In each, a translated address is used by that
+// The ways to redirect one plain load or store. In each, a translated address is used by that
 // access alone (section 6.2.3), and an access that straddles blocks goes to the runtime.
 #ifndef ATHENA_REDIRECT_H
 #define ATHENA_REDIRECT_H
 
-#include "reference.h"
-#include "settings.h"
+#include "edit.h"
+#include "mask.h"
+#include "span.h"
 
 namespace athena {
 
-// An `athena_memo_entry` of runtime/abi.h.
-class MemoEntry {
+// An `athena_translation` of runtime/abi.h.
+class Translation {
  public:
-  explicit MemoEntry(int index)
-      : table_(symbol_address("athena_mot_block" + std::to_string(settings.block_size) +
-                                  "_entries" + std::to_string(settings.memo_entries),
-                              8)),
-        offset_(index * 16) {}
+  // Entries are dealt in turn through the whole file, so the accesses of one loop get different ones.
+  static Translation next_memo_entry() {
+    static int dealt = 0;
+    std::string name = "athena_mot_block" + std::to_string(settings.block_size) + "_entries" +
+                       std::to_string(settings.memo_entries);
+    return {symbol_address(name, 8), dealt++ % settings.memo_entries * kSize};
+  }
+
+  static Translation in_tlb(Code &code, tree address) {
+    constexpr int kEntries = 256;
+    tree table = symbol_address("athena_tlb_block" + std::to_string(settings.block_size), 8);
+    // In two statements, which become a UBFX and an ADD. Folded into one, they would take three.
+    tree block = code.value(compute(RSHIFT_EXPR, address, word(exact_log2(settings.block_size))));
+    tree index = code.value(compute(BIT_AND_EXPR, block, word(kEntries - 1)));
+    tree entry = compute(PLUS_EXPR, table, compute(MULT_EXPR, index, word(kSize)));
+    return {code.value(as_pointer(entry)), 0};
+  }
 
   tree address() const { return as_pointer(compute(PLUS_EXPR, table_, word(offset_))); }
 
   // Gives the path on which the entry does not cover `size` bytes at `address`. On `path`, it does,
-  // and `*translated` is their plaintext.
+  // and `*translated` is their plaintext. Interrupts must be masked.
   Path look_up(Path &path, tree address, HOST_WIDE_INT size, bool is_store,
                tree *translated) const {
     // The plaintext's address lies between the two bases, so that one LDRD gets either pair.
@@ -29,6 +42,7 @@ class MemoEntry {
     tree fields = memory_at(pair_type, table_, offset_ + (is_store ? 4 : 0));
     TREE_THIS_VOLATILE(fields) = 1;  // Or else GCC splits the load.
     tree pair = path.copy(fields);
+    places[path.last()] = Place::kOnChip;
     tree base = path.value(as_word(pair));
     tree plaintext = path.value(as_word(fold_build2(RSHIFT_EXPR, TREE_TYPE(pair), pair, word(32))));
     if (is_store) std::swap(base, plaintext);
@@ -39,9 +53,17 @@ class MemoEntry {
   }
 
  private:
+  static constexpr int kSize = 16;
+
+  Translation(tree table, HOST_WIDE_INT offset) : table_(table), offset_(offset) {}
+
   tree table_;
   HOST_WIDE_INT offset_;
 };
+
+inline void fill_tlb(Code &code, tree address, bool is_written) {
+  code.call("athena_tlb_fill", void_type_node, {as_pointer(address), word(is_written)});
+}
 
 inline tree reinterpret(tree type, tree value) {
   auto is_number = [](tree type) { return INTEGRAL_TYPE_P(type) || POINTER_TYPE_P(type); };
@@ -66,9 +88,12 @@ inline tree call_runtime(Code &code, const Access &access, tree address, tree en
 
 inline tree access_directly(Code &code, const Access &access, tree pointer) {
   tree reference = access.at(code.value(as_pointer(pointer)));
-  if (!access.is_store) return code.copy(reference);
-  code.add(gimple_build_assign(reference, unshare_expr(gimple_assign_rhs1(access.statement))));
-  return NULL_TREE;
+  tree loaded = access.is_store ? NULL_TREE : code.copy(reference);
+  if (!loaded) {
+    code.add(gimple_build_assign(reference, unshare_expr(gimple_assign_rhs1(access.statement))));
+  }
+  places[code.last()] = Place::kOnChip;
+  return loaded;
 }
 
 // What is left of the statement once its access is made elsewhere.
@@ -87,11 +112,8 @@ class Fork {
  public:
   explicit Fork(const Access &access) : access_(access) {
     start_ = gimple_bb(access.statement);
-    gimple_stmt_iterator before = gsi_for_stmt(access.statement);
-    gsi_prev(&before);
-    edge cut = split_block(start_, gsi_end_p(before) ? nullptr : gsi_stmt(before));
-    join_ = cut->dest;
-    remove_edge(cut);
+    join_ = split_before(access.statement);
+    remove_edge(single_pred_edge(join_));
   }
 
   Path start() const { return Path(start_, gimple_location(access_.statement)); }
@@ -112,39 +134,75 @@ inline void redirect_by_call(const Access &access) {
 }
 
 // Figure 6.7.
-inline void redirect_by_memo(const Access &access, const MemoEntry &entry) {
+inline void redirect_by_memo(const Access &access, const Translation &entry, const Masks &masks) {
   Fork fork(access);
   Path hit = fork.start();
   tree address = hit.value(access.extent.address), translated;
+  tree mask = masks.before(access.statement, hit);
+  mask_interrupts(hit);
   Path miss = entry.look_up(hit, address, access.extent.size, access.is_store, &translated);
-  fork.arrive(hit, access_directly(hit, access, translated));
+  tree loaded = access_directly(hit, access, translated);
+  restore_mask(hit, mask);
+  fork.arrive(hit, loaded);
+  restore_mask(miss, mask);
   fork.arrive(miss, call_runtime(miss, access, address, entry.address()));
   fork.finish();
 }
 
-// Figure 6.9. Reading the block's record faults unless the block is mapped; see runtime/core/mst.c.
-inline void redirect_by_mpu(const Access &access) {
+// Unless the access is likely to be off chip, sends it straight there if it is on chip.
+inline void check_on_chip(Fork &fork, Path &path, const Access &access, tree address) {
+  if (place_of(access.statement) == Place::kOffChip) return;
+  Path direct = path.branch(LT_EXPR, address, word(kExternalStart), profile_probability::even());
+  fork.arrive(direct, access_directly(direct, access, address));
+}
+
+// For an access within a strip that is in none of its streams. `mask` is what the strip restores.
+inline void redirect_in_strip(const Access &access, tree mask) {
+  Fork fork(access);
+  Path hit = fork.start();
+  tree address = hit.value(access.extent.address), translated;
+  check_on_chip(fork, hit, access, address);
+  Path miss = Translation::in_tlb(hit, address)
+                  .look_up(hit, address, access.extent.size, access.is_store, &translated);
+  fork.arrive(hit, access_directly(hit, access, translated));
+  miss.call("athena_leave_strip", void_type_node, {mask});
+  fill_tlb(miss, address, access.is_store);
+  tree loaded = call_runtime(miss, access, address);
+  miss.call("athena_resume_strip", void_type_node, {});
+  fork.arrive(miss, loaded);
+  fork.finish();
+}
+
+// Figure 6.9. Reading the block's record faults unless the block is mapped. runtime/core/fault.c
+// knows the two instructions that do so.
+inline void redirect_by_mpu(const Access &access, const Masks &masks) {
   constexpr int kRecordSize = 32;
   Fork fork(access);
   Path path = fork.start();
   tree address = path.value(access.extent.address);
-  tree offset = path.value(compute(MINUS_EXPR, address, symbol_address("__athena_arena_start")));
-  Path direct = path.branch(GE_EXPR, offset, symbol_address("__athena_protected_size"),
-                            profile_probability::even());
-  fork.arrive(direct, access_directly(direct, access, address));
-  if (access.extent.size > 1) {
-    tree in_block = compute(BIT_AND_EXPR, address, word(settings.block_size - 1));
-    Path straddle =
-        path.branch(GT_EXPR, in_block, word(settings.block_size - access.extent.size), rarely());
-    fork.arrive(straddle, call_runtime(straddle, access, address));
-  }
-  tree block = path.value(compute(RSHIFT_EXPR, offset, word(exact_log2(settings.block_size))));
+  check_on_chip(fork, path, access, address);
+  // The access's index in an array of its own type that fills the arena. Rotation makes that huge
+  // if it is unaligned, so one comparison finds all that may straddle blocks or are unprotected.
+  int shift = exact_log2(access.extent.size);
+  auto in_elements = [&](const char *symbol) {
+    return path.value(compute(RSHIFT_EXPR, symbol_address(symbol), word(shift)));
+  };
+  tree rotated = path.value(compute(RROTATE_EXPR, address, word(shift)));
+  tree index = path.value(compute(MINUS_EXPR, rotated, in_elements("__athena_arena_start")));
+  Path other = path.branch(GE_EXPR, index, in_elements("__athena_protected_size"), rarely());
+  fork.arrive(other, call_runtime(other, access, address));
+  tree block =
+      path.value(compute(RSHIFT_EXPR, index, word(exact_log2(settings.block_size) - shift)));
   tree record = compute(PLUS_EXPR, symbol_address("__athena_directory"),
                         compute(MULT_EXPR, block, word(kRecordSize)));
   // The relocation adds no code. It fails the link if the runtime has another mode or block size.
-  std::string mark = "athena_mst_block" + std::to_string(settings.block_size);
-  tree distance = path.barrier(".reloc ., R_ARM_NONE, " + mark + "\n\tldr %0, [%1]", record);
-  fork.arrive(path, access_directly(path, access, compute(PLUS_EXPR, address, distance)));
+  std::string text = ".reloc ., R_ARM_NONE, athena_mst_block" + std::to_string(settings.block_size) +
+                     "\n\tcpsid i\n\tldr %0, [%1, %2, lsl #2]";
+  tree mask = masks.before(access.statement, path);
+  tree distance = path.assembly(text, {record, mask}, true);
+  tree loaded = access_directly(path, access, compute(PLUS_EXPR, address, distance));
+  restore_mask(path, mask);
+  fork.arrive(path, loaded);
   fork.finish();
 }
 

@@ -4,6 +4,7 @@
 #define ATHENA_REFERENCE_H
 
 #include "emit.h"
+#include "settings.h"
 
 namespace athena {
 
@@ -12,6 +13,18 @@ constexpr unsigned HOST_WIDE_INT kExternalStart = 0x60000000, kExternalEnd = 0xE
 // The MPU's registers count as off chip, so that the runtime sees each store to them.
 constexpr unsigned HOST_WIDE_INT kMpuStart = 0xE000ED90;
 constexpr unsigned HOST_WIDE_INT kMpuEnd = 0xE000EDBC;
+
+// What is known of a statement's addresses. One that is on chip is left alone. Off chip is only
+// likely, and spares the check for on chip.
+enum class Place { kUnknown, kOnChip, kOffChip };
+
+// For the function in hand.
+inline std::map<gimple *, Place> places;
+
+inline Place place_of(gimple *statement) {
+  auto found = places.find(statement);
+  return found == places.end() ? Place::kUnknown : found->second;
+}
 
 inline tree base_of(tree reference) {
   while (handled_component_p(reference)) reference = TREE_OPERAND(reference, 0);
@@ -28,15 +41,22 @@ inline bool is_in_flash(tree variable) {
   return node && !node->alias && TREE_READONLY(variable) && decl_readonly_section(variable, 0);
 }
 
-// Only the linker knows where a variable goes. Constants with no section of their own are in flash.
+// ATHENA_PROTECTED, in athena.h.
+inline bool is_protected_constant(tree variable) {
+  const char *section = DECL_SECTION_NAME(variable);
+  return section && startswith(section, ".athena.constants");
+}
+
+// Only the linker knows where a variable goes. Constants with no section of their own are taken to
+// be in flash, unless the settings say that a linker rule may move them.
 inline bool object_may_be_off_chip(tree object) {
   if (!VAR_P(object) || !is_global_var(object) || DECL_HARD_REGISTER(object)) return false;
   if (value_member(object, declared)) return false;
   if (const char *section = DECL_SECTION_NAME(object)) {
-    if (startswith(section, ".athena.")) return false;
+    if (startswith(section, ".athena.")) return is_protected_constant(object);
     if (lookup_attribute("section", DECL_ATTRIBUTES(object))) return true;
   }
-  return DECL_EXTERNAL(object) || DECL_WEAK(object) || !is_in_flash(object);
+  return settings.constants || DECL_EXTERNAL(object) || DECL_WEAK(object) || !is_in_flash(object);
 }
 
 inline bool may_be_off_chip(tree reference);
@@ -144,6 +164,7 @@ inline tree *memory_operand(gassign *statement) {
 
 inline bool find_access(gimple *statement, Access *access) {
   if (!gimple_assign_single_p(statement) || gimple_clobber_p(statement)) return false;
+  if (place_of(statement) == Place::kOnChip) return false;
   gassign *assignment = as_a<gassign *>(statement);
   tree reference = *memory_operand(assignment), type = TREE_TYPE(reference);
   if (!is_gimple_reg_type(type) || TREE_CODE(type) == COMPLEX_TYPE || !may_be_off_chip(reference)) {
@@ -163,7 +184,8 @@ inline bool find_access(gimple *statement, Access *access) {
 inline std::vector<gimple *> statements_of(basic_block block) {
   std::vector<gimple *> found;
   for (gimple_stmt_iterator at = gsi_start_bb(block); !gsi_end_p(at); gsi_next(&at)) {
-    if (!is_gimple_debug(gsi_stmt(at))) found.push_back(gsi_stmt(at));
+    gimple *statement = gsi_stmt(at);
+    if (!is_gimple_debug(statement) && !is_a<glabel *>(statement)) found.push_back(statement);
   }
   return found;
 }
@@ -175,6 +197,47 @@ inline std::vector<gimple *> statements_of(function *body) {
     for (gimple *statement : statements_of(block)) found.push_back(statement);
   }
   return found;
+}
+
+inline std::vector<basic_block> blocks_of(class loop *loop) {
+  basic_block *blocks = get_loop_body_in_dom_order(loop);
+  std::vector<basic_block> found(blocks, blocks + loop->num_nodes);
+  free(blocks);
+  return found;
+}
+
+inline std::vector<gimple *> statements_of(class loop *loop) {
+  std::vector<gimple *> found;
+  calculate_dominance_info(CDI_DOMINATORS);
+  for (basic_block block : blocks_of(loop)) {
+    for (gimple *statement : statements_of(block)) found.push_back(statement);
+  }
+  return found;
+}
+
+// Splitting a block moves all that follows the cut, so the last access goes first.
+template <typename Redirect>
+void for_each_access(const std::vector<gimple *> &statements, Redirect redirect) {
+  Access access;
+  for (auto at = statements.rbegin(); at != statements.rend(); ++at) {
+    if (find_access(*at, &access)) redirect(access);
+  }
+}
+
+// Whether to copy code for speed. The edges of setjmp and computed gotos cannot be split or copied.
+inline bool may_restructure(function *body) {
+  basic_block block;
+  FOR_EACH_BB_FN(block, body) {
+    if (bb_has_abnormal_pred(block)) return false;
+  }
+  return optimize;
+}
+
+inline bool mentions(gasm *statement, std::initializer_list<const char *> words) {
+  std::string text = gimple_asm_string(statement);
+  for (char &letter : text) letter = TOLOWER(letter);
+  auto is_in_text = [&](const char *word) { return text.find(word) != text.npos; };
+  return std::any_of(words.begin(), words.end(), is_in_text);
 }
 
 }  // namespace athena

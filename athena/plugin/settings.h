@@ -15,6 +15,7 @@ struct Settings {
   int block_size = 256;
   int memo_entries = 20;
   int hoist = 1;
+  int constants = 0;  // Whether the linker script may protect this file's constants.
 };
 
 inline Settings settings;
@@ -43,8 +44,10 @@ inline const char *read_setting(const std::string &key, const std::string &value
     if (!read_number(value, 1, 32767, &settings.memo_entries)) return "a number from 1 to 32767";
   } else if (key == "hoist") {
     if (!read_number(value, 0, 1, &settings.hoist)) return "0 or 1";
+  } else if (key == "constants") {
+    if (!read_number(value, 0, 1, &settings.constants)) return "0 or 1";
   } else {
-    return "one of the keys mode, block-size, memo-entries and hoist";
+    return "one of the keys mode, block-size, memo-entries, hoist and constants";
   }
   return nullptr;
 }

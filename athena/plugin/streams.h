@@ -4,8 +4,8 @@
 #ifndef ATHENA_STREAMS_H
 #define ATHENA_STREAMS_H
 
-#include "reference.h"
-#include "settings.h"
+#include "mask.h"
+#include "span.h"
 
 namespace athena {
 
@@ -13,31 +13,20 @@ namespace athena {
 struct Stream {
   tree base;  // The address of its first access, in the first iteration.
   HOST_WIDE_INT step;
-  HOST_WIDE_INT low, high;  // The bytes that an iteration touches, relative to `base`.
-  bool is_written;
-  std::vector<std::pair<gimple *, HOST_WIDE_INT>> accesses;
-
-  HOST_WIDE_INT span() const { return high - low; }
+  Span span;
 };
 
 struct StridedLoop {
   class loop *loop;
   tree last;  // The number of the last iteration, counting from 0.
+  int length;  // The instructions in an iteration, roughly.
   std::vector<Stream> streams;
   std::map<tree, tree> steps;  // Of the loop's own induction variables.
 };
 
-// Whether anything that the statement does might reuse a memo entry, or need its own timing.
 inline bool prevents_hoisting(gimple *statement) {
-  if (gasm *assembly = dyn_cast<gasm *>(statement)) {
-    return gimple_asm_clobbers_memory_p(assembly) || gimple_asm_nlabels(assembly);
-  }
-  if (gcall *call = dyn_cast<gcall *>(statement)) {
-    if (gimple_call_builtin_p(call, BUILT_IN_MD)) return false;
-    bool is_known = gimple_call_internal_p(call) || gimple_call_builtin_p(call, BUILT_IN_NORMAL);
-    return !is_known || !(gimple_call_flags(call) & ECF_CONST);
-  }
-  return gimple_has_volatile_ops(statement) && !gimple_clobber_p(statement);
+  bool is_volatile = is_gimple_assign(statement) && gimple_has_volatile_ops(statement);
+  return needs_own_mask(statement) || (is_volatile && !gimple_clobber_p(statement));
 }
 
 // Gives null unless the loop's one exit ends its body, after a number of iterations known on entry.
@@ -65,19 +54,6 @@ inline tree last_iteration(class loop *loop) {
                      as_word(count.niter));
 }
 
-inline bool constant_distance(tree from, tree to, HOST_WIDE_INT *distance) {
-  aff_tree difference, subtrahend;
-  hash_map<tree, name_expansion *> *cache = nullptr;
-  tree_to_aff_combination_expand(to, unsigned_type_node, &difference, &cache);
-  tree_to_aff_combination_expand(from, unsigned_type_node, &subtrahend, &cache);
-  free_affine_expand_cache(&cache);
-  aff_combination_scale(&subtrahend, -1);
-  aff_combination_add(&difference, &subtrahend);
-  if (difference.n != 0) return false;
-  *distance = static_cast<int32_t>(difference.offset.coeffs[0].to_shwi());
-  return true;
-}
-
 // A stream that crossed a block every few iterations would gain nothing.
 inline HOST_WIDE_INT widest_stream() { return settings.block_size / 4; }
 
@@ -91,19 +67,14 @@ inline void add_to_streams(StridedLoop &found, const Access &access) {
   HOST_WIDE_INT step = static_cast<int32_t>(TREE_INT_CST_LOW(motion.step)), offset;
   if (abs_hwi(step) > widest_stream() || access.extent.size > widest_stream()) return;
   for (Stream &stream : found.streams) {
-    if (stream.step != step || !constant_distance(stream.base, motion.base, &offset)) continue;
-    HOST_WIDE_INT low = MIN(stream.low, offset),
-                  high = MAX(stream.high, offset + access.extent.size);
-    if (high - low > widest_stream()) continue;
-    stream.low = low;
-    stream.high = high;
-    stream.is_written |= access.is_store;
-    stream.accesses.push_back({access.statement, offset});
-    return;
+    if (stream.step == step && constant_distance(stream.base, motion.base, &offset) &&
+        stream.span.add(access, offset, widest_stream())) {
+      return;
+    }
   }
+  // Each needs an entry of its own, to lock its block.
   if (found.streams.size() < static_cast<size_t>(settings.memo_entries)) {
-    found.streams.push_back(
-        {motion.base, step, 0, access.extent.size, access.is_store, {{access.statement, 0}}});
+    found.streams.push_back({motion.base, step, Span(access)});
   }
 }
 
@@ -127,30 +98,17 @@ inline void evaluate_on_entry(StridedLoop &found) {
   code.append_to(split_edge(loop_preheader_edge(found.loop)));
 }
 
-inline std::vector<gimple *> statements_of(class loop *loop) {
-  std::vector<gimple *> found;
-  basic_block *blocks = get_loop_body_in_dom_order(loop);
-  for (unsigned i = 0; i < loop->num_nodes; i++) {
-    for (gimple *statement : statements_of(blocks[i])) found.push_back(statement);
-  }
-  free(blocks);
-  return found;
-}
-
 inline std::vector<StridedLoop> find_strided_loops(function *body) {
   std::vector<StridedLoop> loops;
-  basic_block block;
-  FOR_EACH_BB_FN(block, body) {
-    if (bb_has_abnormal_pred(block)) return loops;
-  }
   for (class loop *loop : loops_list(body, LI_ONLY_INNERMOST)) {
     std::vector<gimple *> statements = statements_of(loop);
     if (!optimize_loop_for_speed_p(loop) || !can_duplicate_loop_p(loop) ||
         std::any_of(statements.begin(), statements.end(), prevents_hoisting)) {
       continue;
     }
-    StridedLoop found = {loop, last_iteration(loop), {}, {}};
-    if (!found.last) continue;
+    StridedLoop found = {loop, last_iteration(loop), 0, {}, {}};
+    for (gimple *statement : statements) found.length += instructions_in(statement);
+    if (!found.last || found.length > kLongestMasked / 2) continue;
     Access access;
     for (gimple *statement : statements) {
       if (find_access(statement, &access)) add_to_streams(found, access);
@@ -159,6 +117,9 @@ inline std::vector<StridedLoop> find_strided_loops(function *body) {
     auto moves = [](const Stream &stream) { return stream.step != 0; };
     std::stable_partition(found.streams.begin(), found.streams.end(), moves);
     if (found.streams.empty() || !moves(found.streams[0])) continue;
+    constexpr int kLookUp = 8;
+    for (gimple *statement : statements) found.length += kLookUp * find_access(statement, &access);
+    for (const Stream &stream : found.streams) found.length -= kLookUp * stream.span.accesses.size();
     evaluate_on_entry(found);
     loops.push_back(found);
   }

@@ -24,6 +24,21 @@ inline void redirect_allocators() {
   }
 }
 
+// The C++ library allocates for its containers. This makes the linker take the runtime's `new`
+// before it comes to that library's.
+inline void require_operator_new() {
+  if (!lang_GNU_CXX()) return;
+  symtab_node *node;
+  FOR_EACH_SYMBOL(node) {
+    if (!DECL_EXTERNAL(node->decl) || !DECL_ASSEMBLER_NAME_SET_P(node->decl)) continue;
+    for (const char *prefix : {"_Zn", "_ZSt", "_ZNSt", "_ZNKSt"}) {
+      if (!startswith(node->asm_name(), prefix)) continue;
+      fputs("\t.global athena_operator_new\n", asm_out_file);
+      return;
+    }
+  }
+}
+
 // Only the linker script decides where a file's variables go, so a mark goes wherever they do.
 // athena.ld fails the link if no mark is in the arena, and a constructor checks each one.
 inline void mark_variables() {
@@ -59,6 +74,7 @@ athena_check_file:
 inline void finish_unit(void *, void *) {
   if (!asm_out_file || flag_syntax_only) return;
   redirect_allocators();
+  require_operator_new();
   mark_variables();
 }
 

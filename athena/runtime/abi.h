@@ -9,36 +9,43 @@
 // Expands `each(size, type)` for every width of a single load or store.
 #define ATHENA_WIDTHS(each) each(1, uint8_t) each(2, uint16_t) each(4, uint32_t) each(8, uint64_t)
 
-// An entry of the translation memoisation table. The plug-in knows this layout.
+// An entry of the translation memoisation table, or of the TLB. The plug-in knows this layout. It
+// masks interrupts from reading an entry until the last use of the address that it gave.
 typedef struct {
   uintptr_t read_base;   // The block that loads may use.
   uintptr_t plaintext;   // Where that block's bytes are.
   uintptr_t write_base;  // The same block, but only once it is marked dirty.
   struct athena_slot *slot;
-} athena_memo_entry;
+} athena_translation;
 
-#define ATHENA_DECLARE(size, type)                                           \
-  type athena_load##size(const void *pointer);                               \
-  void athena_store##size(void *pointer, type value);                        \
-  type athena_memo_load##size(const void *pointer, athena_memo_entry *memo); \
-  void athena_memo_store##size(void *pointer, athena_memo_entry *memo, type value);
+#define ATHENA_TLB_ENTRIES 256
+
+#define ATHENA_DECLARE(size, type)                                            \
+  type athena_load##size(const void *pointer);                                \
+  void athena_store##size(void *pointer, type value);                         \
+  type athena_memo_load##size(const void *pointer, athena_translation *memo); \
+  void athena_memo_store##size(void *pointer, athena_translation *memo, type value);
 ATHENA_WIDTHS(ATHENA_DECLARE)
 
-// Translates `size` bytes and locks their block in `memo`. Gives NULL if they straddle two blocks,
-// or may be the MPU's.
-void *athena_memo_lock(void *pointer, athena_memo_entry *memo, size_t size, bool write);
+void athena_tlb_fill(const void *pointer, bool write);
+
+// A strip calls these three with interrupts masked. `primask` is what the mask was before it.
+// The first translates some bytes and locks their block in `memo`. `span` is twice their number,
+// plus 1 if they are to be written. It gives NULL if they straddle two blocks or may be the MPU's,
+// or if the strip's other entries may have changed.
+void *athena_memo_lock(void *pointer, athena_translation *memo, uint32_t span, uint32_t primask);
+// Between these two, interrupts are let in and all entries stay as they are.
+void athena_leave_strip(uint32_t primask);
+void athena_resume_strip(void);
 
 // As memmove and memset.
 void athena_copy(void *destination, const void *source, size_t size);
 void athena_fill(void *destination, int byte, size_t size);
 
-// Gives `pointer` itself if it is unprotected, or else an equally aligned copy within `scratch`,
-// which has 24 bytes more than `size`. After a write, `athena_return` stores the copy.
-// If the copy is `exclusive`, a handler that uses the original meanwhile halts.
-void *athena_borrow(void *pointer, size_t size, uint64_t *scratch, bool exclusive);
-// The same, but bytes within one block are not copied. They last until the runtime's next call.
-void *athena_borrow_in_place(void *pointer, size_t size, uint64_t *scratch, bool write);
-void athena_return(void *pointer, const void *borrowed, size_t size);
+// Gives the plaintext of protected bytes within one block, and masks interrupts until
+// `athena_return`. For any others it gives `pointer` itself, whose use the fault handler finishes.
+void *athena_borrow(void *pointer, size_t size, bool write);
+void athena_return(void *pointer, const void *borrowed, bool write);
 
 // Halts if the MPU no longer guards the arena.
 void athena_check_guard(void);

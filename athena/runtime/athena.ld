@@ -29,7 +29,7 @@ ASSERT(!__athena_protects || ABSOLUTE(__athena_bss_end) > __athena_arena_start,
 
 SECTIONS {
   /* The linker would find these some place, where nothing initialises them or a heap grows. */
-  .athena.unplaced : { INPUT_SECTION_FLAGS(SHF_ALLOC & SHF_WRITE) *(*) }
+  .athena.unplaced : { *(.athena.constants) INPUT_SECTION_FLAGS(SHF_ALLOC & SHF_WRITE) *(*) }
   /* Makes the linker refuse any section that overlaps the heap or the counters. It starts a byte
      late, because the linker takes two sections with one start for overlays, and allows them. */
   .athena.heap ABSOLUTE(__athena_bss_end) + 1 (NOLOAD) : {
@@ -46,6 +46,7 @@ ASSERT(__athena_data_load < __athena_external,
        "athena: the image of the initialised data must be on chip");
 ASSERT(__athena_libc_heap_end <= __athena_external, "athena: the C library's heap must be on chip");
 ASSERT((DEFINED(athena_aes_key) ? ABSOLUTE(athena_aes_key) : 0) < __athena_external &&
+       (DEFINED(athena_chacha20_key) ? ABSOLUTE(athena_chacha20_key) : 0) < __athena_external &&
        (DEFINED(athena_pad_cache) ? ABSOLUTE(athena_pad_cache) : 0) < __athena_external,
        "athena: keys must be on chip: keep the data of libathena.a in on-chip RAM");
 ASSERT((DEFINED(athena_smr) ? ABSOLUTE(athena_smr) : 0) < __athena_external &&

@@ -280,7 +280,7 @@ def athena_cc(
 
 
 def athena_run(
-    workload: StrPath,
+    workload: Names,
     *,
     args: Words = (),
     modes: Names = (),
@@ -297,9 +297,10 @@ def athena_run(
     from sealsim.athena.config import Mode, configure
 
     timeout = None if timeout is None else _whole("timeout", timeout, 1, LONGEST_TIMEOUT)
-    name, names, flags = os.fspath(workload), _names(modes), _words(cflags)
+    name, *others = _names(workload) or [""]
+    names, flags = _names(modes), _words(cflags)
     firmware = experiment.Firmware(
-        name, _words(args), "2" if level is None else level, flags, timeout
+        name, _words(args), "2" if level is None else level, flags, timeout, others
     )
     if not firmware.is_linked():
         configs = [configure(mode, daes, settings or {}) for mode in dict.fromkeys(names or Mode)]
@@ -308,7 +309,7 @@ def athena_run(
     else:
         configs = []
     file = None if dump is None else Path(dump)
-    named = [] if name in embedded() else [Path(name)]
+    named = [] if name in embedded() else [Path(each) for each in (name, *others)]
     files = Files([*named, *named_in([*firmware.args, *flags])], [file])
     document = experiment.run(firmware, configs, file, Observer(None, progress).watch)
     return _finished(document, files)

@@ -1,6 +1,5 @@
 #include "audit.h"
 
-#include "core/mpu.h"
 #include "core/smr.h"
 
 uint32_t audit_sum;
@@ -11,17 +10,11 @@ static inline uint32_t sum_of(const athena_block *block) {
   return sum;
 }
 
-void audit_old(const athena_block *plaintext, uintptr_t base) {
+void audit_write(const athena_block *ciphertext, uintptr_t base) {
   const athena_block *old = (const athena_block *)base;
-  mpu_state saved = open_arena();
-  audit_sum -= sum_of(old);
+  audit_sum += sum_of(ciphertext) - sum_of(old);
 #if HAS_SMR
   // The indication stands in for the first word.
-  audit_sum += old->words[0] - athena_smr.slots[plaintext - athena_smr.blocks].first_word;
-#else
-  (void)plaintext;
+  audit_sum += old->words[0] - athena_smr.slots[ciphertext - athena_smr.blocks].first_word;
 #endif
-  close_arena(saved);
 }
-
-void audit_new(const athena_block *ciphertext) { audit_sum += sum_of(ciphertext); }

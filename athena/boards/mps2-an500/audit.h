@@ -8,8 +8,7 @@
 // What the words of protected RAM add up to after a flush, if only the runtime wrote them.
 extern uint32_t audit_sum;
 
-// count.S calls these around each write-back. Neither has a branch that depends on data.
-void audit_old(const athena_block *plaintext, uintptr_t base);
-void audit_new(const athena_block *ciphertext);
+// count.S calls this before each write-back, with the arena open. No branch depends on data.
+void audit_write(const athena_block *ciphertext, uintptr_t base);
 
 #endif

@@ -67,6 +67,7 @@ SECTIONS {
   .athena.data : ALIGN(8) {
     __athena_data_start = .;
     *(.data .data.*)
+    *(.athena.constants)
     . = ALIGN(4);
     __athena_data_end = .;
   } > ARENA AT > FLASH

@@ -27,17 +27,15 @@ __wrap_\name:
   counter athena_copy
   counter athena_fill
   counter athena_borrow
-  counter athena_borrow_in_place
   counter athena_return
+  counter athena_tlb_fill
 
 // See audit.h. report.c knows this one's length too.
-  .section .measure.athena_write_back, "ax", %progbits
-  .global __wrap_athena_write_back
+  .section .measure.athena_write_block, "ax", %progbits
+  .global __wrap_athena_write_block
   .thumb_func
-__wrap_athena_write_back:
+__wrap_athena_write_block:
   push {r0, r1, r2, lr}
-  bl audit_old
-  ldm sp, {r0, r1}
-  bl __real_athena_write_back
+  bl audit_write
   pop {r0, r1, r2, lr}
-  b.w audit_new
+  b.w __real_athena_write_block

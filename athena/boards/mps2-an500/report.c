@@ -8,6 +8,8 @@
 #include "core/blocks.h"
 #include "core/cipher.h"
 #include "core/cpu.h"
+#include "core/memo.h"
+#include "core/mpu.h"
 #include "core/smr.h"
 #include "host.h"
 
@@ -30,7 +32,7 @@ typedef struct {
 #define COUNTER_INSTRUCTIONS 7
 uint32_t report_calls;
 // Those that count.S adds to each write-back, besides the audit itself.
-#define AUDIT_INSTRUCTIONS 6
+#define AUDIT_INSTRUCTIONS 4
 
 static sample begin;
 static sample finish;
@@ -68,15 +70,15 @@ void athena_measure_end(void) {
 
 // The cipher has no branch that depends on data, so one call gives the cost of all.
 static __attribute__((noipa)) uint32_t cipher_cost(bool call) {
-  athena_block scratch;
+  static athena_block scratch;
   sample from, to;
   take(&from);
-  if (!MODE_IS(off) && call) athena_cipher(scratch.words, 0, UINT64_MAX);
+  if (!MODE_IS(off) && call) cipher_block(scratch.words, 0, UINT64_MAX);
   take(&to);
   return instructions_between(&from, &to);
 }
 
-// In assembly, so that the two cases differ by just the audit and its two calls.
+// In assembly, so that the two cases differ by just the audit and its call.
 static __attribute__((noipa)) uint32_t audit_cost(bool call) {
 #if HAS_SMR
   const athena_block *block = athena_smr.blocks;
@@ -86,15 +88,16 @@ static __attribute__((noipa)) uint32_t audit_cost(bool call) {
   uint32_t sum = audit_sum;
   sample from;
   sample to;
+  mpu_state saved = open_arena();
   take(&from);
   __asm volatile(
-      "mov r0, %1\n\tmov r1, %2\n\tcbz %0, 1f\n\tbl audit_old\n1:\t"
-      "mov r0, %1\n\tcbz %0, 2f\n\tbl audit_new\n2:" ::"l"(call),
+      "mov r0, %1\n\tmov r1, %2\n\tcbz %0, 1f\n\tbl audit_write\n1:" ::"l"(call),
       "r"(block), "r"(ARENA_START)
       : "r0", "r1", "r2", "r3", "ip", "lr", "cc", "memory");
   take(&to);
+  close_arena(saved);
   audit_sum = sum;
-  return instructions_between(&from, &to) - (call ? 2 : 0);
+  return instructions_between(&from, &to) - call;
 }
 
 static uint64_t program_instructions(void) {
@@ -117,11 +120,16 @@ static void print_cipher_costs(int file) {
   uint32_t pad_set = first > again ? first - again : 0;
   uint64_t blocks = COUNTED(blocks_ciphered), sets = COUNTED(pad_sets);
   print(file, "crypto_instructions", blocks * again + sets * pad_set);
-  print(file, "aes_calls",
-        ATHENA_DAES ? blocks + sets * BLOCK_SIZE / 16 : blocks * BLOCK_SIZE / 16);
+  uint64_t calls = ATHENA_DAES ? blocks + sets * BLOCK_SIZE / 16 : blocks * BLOCK_SIZE / 16;
+  print(file, "aes_calls", USES_CHACHA20 ? 0 : calls);
 }
 
 void report_write(const char *path, uintptr_t data_end, bool halted, uintptr_t halt_pc) {
+#if MODE_IS(mot)
+  athena_strips_waiting = 0;  // Their tasks will not run again.
+#endif
+  // First, because timing the cipher would upset a transfer that a preempted task has begun.
+  if (data_end) athena_flush();
   int file = host_open(path, HOST_WRITING);
   host_print(file, "mode " QUOTE(ATHENA_MODE) "\n");
   print(file, "daes", ATHENA_DAES);
@@ -131,16 +139,16 @@ void report_write(const char *path, uintptr_t data_end, bool halted, uintptr_t h
   print(file, "instructions", program_instructions());
   print(file, "library_calls", finish.calls - begin.calls);
   print(file, "faults", COUNTED(faults));
+  print(file, "emulated_accesses", COUNTED(emulated_accesses));
   print(file, "blocks_fetched", COUNTED(blocks_fetched));
   print(file, "blocks_written", COUNTED(blocks_written));
   print_cipher_costs(file);
   print(file, "flash_bytes", (uintptr_t)__flash_bytes);
   print(file, "ram_bytes", end - __data_start);
-  if (data_end) athena_flush();
   print(file, "protected_bytes", PROTECTED_SIZE);
   print(file, "audit_sum", audit_sum);
   host_print(file, "\n");
-  char piece[4096];
+  static char piece[1024];
   for (uintptr_t at = ARENA_START; at < data_end; at += sizeof piece) {
     size_t size = data_end - at < sizeof piece ? data_end - at : sizeof piece;
     athena_copy(piece, (const void *)at, size);

@@ -39,11 +39,19 @@ static __attribute__((noreturn)) void stop(int status, uintptr_t data_end, bool 
   for (;;) host_call(HOST_EXIT, APPLICATION_EXIT, status, 0);
 }
 
-void _exit(int status) {
-  athena_measure_end();
+// On the main stack, afresh, since a task's may be too small for the report.
+static __attribute__((used, noreturn)) void finish(int status) {
   athena_check_guard();
   uintptr_t used = ARENA_START + athena_blocks_used * BLOCK_SIZE;
-  stop(status, !in_main_thread() ? 0 : MODE_IS(off) ? (uintptr_t)heap_top : used, false, 0);
+  stop(status, !can_mask_interrupts() ? 0 : MODE_IS(off) ? (uintptr_t)heap_top : used, false, 0);
+}
+
+void _exit(int status) {
+  athena_measure_end();
+  mask_interrupts();
+  register int argument __asm("r0") = status;
+  __asm volatile("mov sp, %1\n\tb finish" ::"r"(argument), "r"(__athena_stack_top));
+  __builtin_unreachable();
 }
 
 int _kill(int process, int signal) {
@@ -143,7 +151,7 @@ void *__dso_handle;
 
 static void unexpected(void) { athena_board_halt("an interrupt has no handler", 0, 0); }
 __attribute__((weak, alias("unexpected"))) void NMI_Handler(void), SVC_Handler(void),
-    PendSV_Handler(void), SysTick_Handler(void);
+    PendSV_Handler(void), SysTick_Handler(void), TIMER1_Handler(void), DUALTIMER_Handler(void);
 
 typedef void (*handler)(void);
 __attribute__((section(".vectors"), used)) static const handler vectors[48] = {
@@ -154,5 +162,8 @@ __attribute__((section(".vectors"), used)) static const handler vectors[48] = {
     [11] = SVC_Handler,
     [14] = PendSV_Handler,
     [15] = SysTick_Handler,
-    [16 ... 47] = unexpected,
+    [16 ... 24] = unexpected,
+    [16 + 9] = TIMER1_Handler,
+    [16 + 10] = DUALTIMER_Handler,
+    [27 ... 47] = unexpected,
 };

@@ -12,146 +12,117 @@ void *move_plain(void *, const void *, size_t) __asm("__real_memmove");
 void *fill_plain(void *, int, size_t) __asm("__real_memset");
 #endif
 
-// `map` gives the plaintext of `address`, which is valid to the end of its block and until `unmap`.
-#if HAS_SMR
+// The most that is copied with interrupts masked. Newlib-nano copies a byte at a time.
+#define LARGEST_PART 128
 
-static inline uintptr_t map(uintptr_t address, bool write) {
-  athena_check_caller(address);
-  athena_slot *slot = find_slot(address);
-  slot->dirty |= write;
-  return slot->plaintext + block_offset(address);
+static size_t first_part(uintptr_t address, size_t size) {
+  size_t room = BLOCK_SIZE - block_offset(address);
+  if (room > LARGEST_PART) room = LARGEST_PART;
+  return size < room ? size : room;
 }
 
-static inline void unmap(uintptr_t address, bool write) { (void)address, (void)write; }
+enum transfer { READ, WRITE, FILL };
 
-static inline bool is_mapped(const void *plaintext) {
-  return (uintptr_t)plaintext - (uintptr_t)athena_smr.blocks < sizeof athena_smr.blocks;
-}
-
-// Drops the translations by which a handler could reach the bytes, so that it would halt instead.
-static void withdraw(uintptr_t address, size_t size) {
-  for (uintptr_t base = block_base(address); base < address + size; base += BLOCK_SIZE) {
-    if (MODE_IS(mot)) athena_memo_revoke(base);
-    if (MODE_IS(mst)) athena_mst_revoke(base);
+// Between protected memory and an unprotected buffer. FILL takes `buffer` for its byte.
+static inline void transfer(enum transfer kind, uintptr_t address, uintptr_t buffer, size_t size) {
+  if (size > ARENA_START + PROTECTED_SIZE - address) {
+    athena_board_halt("an access runs past the end of protected memory", address, 0);
   }
+  uint32_t primask = mask_interrupts();
+  for (size_t done = 0, part; done < size; done += part) {
+    part = first_part(address + done, size - done);
+    void *plaintext = (void *)map(address + done, kind != READ, primask);
+    if (kind == READ) copy_plain((void *)(buffer + done), plaintext, part);
+    if (kind == WRITE) copy_plain(plaintext, (void *)(buffer + done), part);
+    if (kind == FILL) fill_plain(plaintext, buffer, part);
+    unmap(address + done, kind != READ);
+    admit_interrupts(primask);
+  }
+  restore_interrupts(primask);
 }
 
-// Where the hint finds all `size` bytes, sets `*plaintext` to them. Handlers never hit, so that
-// they are refused on every run and not just on the unlucky ones.
+static void read_protected(void *buffer, uintptr_t address, size_t size) {
+  transfer(READ, address, (uintptr_t)buffer, size);
+}
+
+static void write_protected(uintptr_t address, const void *buffer, size_t size) {
+  transfer(WRITE, address, (uintptr_t)buffer, size);
+}
+
+// Where the hint finds all `size` bytes, sets `*plaintext` to them.
 static inline bool hit(uintptr_t address, size_t size, bool write, uintptr_t *plaintext) {
+  if (!HAS_SMR) return false;
   athena_slot *slot = hinted_slot(address);
   uintptr_t offset = address - slot->base;
-  if (offset > BLOCK_SIZE - size || in_handler()) return false;
+  if (offset > BLOCK_SIZE - size) return false;
   slot->referenced = true;
   if (write) slot->dirty = true;
   *plaintext = slot->plaintext + offset;
   return true;
 }
 
-#else
-
-// The baseline (section 6.1.2) keeps one block, and only for one access.
-athena_block athena_buffer __attribute__((aligned(8)));
-
-static inline uintptr_t map(uintptr_t address, bool write) {
-  (void)write;
-  athena_check_caller(address);
-  athena_fetch(&athena_buffer, block_base(address));
-  return (uintptr_t)&athena_buffer + block_offset(address);
-}
-
-static inline void unmap(uintptr_t address, bool write) {
-  if (write) athena_write_back(&athena_buffer, block_base(address));
-}
-
-static inline bool is_mapped(const void *plaintext) {
-  return (uintptr_t)plaintext - (uintptr_t)&athena_buffer < sizeof athena_buffer;
-}
-
-static inline void withdraw(uintptr_t address, size_t size) { (void)address, (void)size; }
-
-static inline bool hit(uintptr_t address, size_t size, bool write, uintptr_t *plaintext) {
-  (void)address, (void)size, (void)write, (void)plaintext;
-  return false;
-}
-
-void athena_flush(void) { athena_check_guard(); }
-
-#endif
-
-#define ATHENA_DEFINE_ACCESS(size, type)                                                    \
-  static __attribute__((noinline)) type load_slowly##size(uintptr_t address) {              \
-    type value;                                                                             \
-    if (within_block(address, size)) return peek##size(map(address, false));                \
-    athena_read(&value, address, size);                                                     \
-    return value;                                                                           \
-  }                                                                                         \
-  static __attribute__((noinline)) void store_slowly##size(uintptr_t address, type value) { \
-    if (within_block(address, size)) {                                                      \
-      poke##size(map(address, true), value);                                                \
-      unmap(address, true);                                                                 \
-    } else {                                                                                \
-      athena_write(address, &value, size);                                                  \
-    }                                                                                       \
-  }                                                                                         \
-  type athena_load##size(const void *pointer) {                                             \
-    uintptr_t address = (uintptr_t)pointer, plaintext;                                      \
-    if (!needs_translation(pointer)) return peek##size(address);                            \
-    if (hit(address, size, false, &plaintext)) return peek##size(plaintext);                \
-    return load_slowly##size(address);                                                      \
-  }                                                                                         \
-  void athena_store##size(void *pointer, type value) {                                      \
-    uintptr_t address = (uintptr_t)pointer, plaintext;                                      \
-    if (MODE_IS(off) || is_on_chip(pointer)) {                                              \
-      poke##size(address, value);                                                           \
-    } else if (!is_protected(pointer)) {                                                    \
-      poke##size(address, value);                                                           \
-      after_unprotected_store(pointer);                                                     \
-    } else if (hit(address, size, true, &plaintext)) {                                      \
-      poke##size(plaintext, value);                                                         \
-    } else {                                                                                \
-      store_slowly##size(address, value);                                                   \
-    }                                                                                       \
+#define ATHENA_DEFINE_ACCESS(size, type)                                               \
+  __attribute__((noinline)) type athena_slow_load##size(const void *pointer) {         \
+    uintptr_t address = (uintptr_t)pointer;                                            \
+    type value;                                                                        \
+    if (!needs_translation(pointer)) return peek##size(address);                       \
+    if (within_block(address, size)) {                                                 \
+      uint32_t primask = mask_interrupts();                                            \
+      value = peek##size(map(address, false, primask));                                \
+      restore_interrupts(primask);                                                     \
+    } else {                                                                           \
+      read_protected(&value, address, size);                                           \
+    }                                                                                  \
+    return value;                                                                      \
+  }                                                                                    \
+  __attribute__((noinline)) void athena_slow_store##size(void *pointer, type value) {  \
+    uintptr_t address = (uintptr_t)pointer;                                            \
+    if (!needs_translation(pointer)) {                                                 \
+      poke##size(address, value);                                                      \
+      after_unprotected_store(pointer);                                                \
+    } else if (within_block(address, size)) {                                          \
+      uint32_t primask = mask_interrupts();                                            \
+      poke##size(map(address, true, primask), value);                                  \
+      unmap(address, true);                                                            \
+      restore_interrupts(primask);                                                     \
+    } else {                                                                           \
+      write_protected(address, &value, size);                                          \
+    }                                                                                  \
+  }                                                                                    \
+  type athena_load##size(const void *pointer) {                                        \
+    uintptr_t address = (uintptr_t)pointer, plaintext;                                 \
+    if (MODE_IS(off) || is_on_chip(pointer)) return peek##size(address);               \
+    uint32_t primask = mask_interrupts();                                              \
+    if (hit(address, size, false, &plaintext)) {                                       \
+      type value = peek##size(plaintext);                                              \
+      restore_interrupts(primask);                                                     \
+      return value;                                                                    \
+    }                                                                                  \
+    restore_interrupts(primask);                                                       \
+    return athena_slow_load##size(pointer);                                            \
+  }                                                                                    \
+  void athena_store##size(void *pointer, type value) {                                 \
+    uintptr_t address = (uintptr_t)pointer, plaintext;                                 \
+    if (MODE_IS(off) || is_on_chip(pointer)) return poke##size(address, value);        \
+    uint32_t primask = mask_interrupts();                                              \
+    if (hit(address, size, true, &plaintext)) {                                        \
+      poke##size(plaintext, value);                                                    \
+      return restore_interrupts(primask);                                              \
+    }                                                                                  \
+    restore_interrupts(primask);                                                       \
+    athena_slow_store##size(pointer, value);                                           \
   }
 ATHENA_WIDTHS(ATHENA_DEFINE_ACCESS)
 
-static size_t first_part(uintptr_t address, size_t size) {
-  size_t room = BLOCK_SIZE - block_offset(address);
-  return size < room ? size : room;
-}
-
-static void check_end(uintptr_t address, size_t size) {
-  if (size > ARENA_START + PROTECTED_SIZE - address) {
-    athena_board_halt("an access runs past the end of protected memory", address, 0);
-  }
-}
-
-void athena_read(void *buffer, uintptr_t address, size_t size) {
-  check_end(address, size);
-  for (size_t done = 0, part; done < size; done += part) {
-    part = first_part(address + done, size - done);
-    copy_plain((char *)buffer + done, (void *)map(address + done, false), part);
-  }
-}
-
-void athena_write(uintptr_t address, const void *buffer, size_t size) {
-  check_end(address, size);
-  for (size_t done = 0, part; done < size; done += part) {
-    part = first_part(address + done, size - done);
-    copy_plain((void *)map(address + done, true), (const char *)buffer + done, part);
-    unmap(address + done, true);
-  }
-}
-
 // Through the stack, because mapping one block may evict the other.
 static __attribute__((noinline)) void copy_within(uintptr_t to, uintptr_t from, size_t size) {
-  uint32_t buffer[32];
+  uint32_t buffer[LARGEST_PART / 4];
   bool backward = to - from < size;
   for (size_t done = 0, part; done < size; done += part) {
     part = size - done < sizeof buffer ? size - done : sizeof buffer;
     size_t at = backward ? size - done - part : done;
-    athena_read(buffer, from + at, part);
-    athena_write(to + at, buffer, part);
+    read_protected(buffer, from + at, part);
+    write_protected(to + at, buffer, part);
   }
 }
 
@@ -160,9 +131,9 @@ void athena_copy(void *destination, const void *source, size_t size) {
   if (needs_translation(destination) && needs_translation(source)) {
     copy_within(to, from, size);
   } else if (needs_translation(destination)) {
-    athena_write(to, source, size);
+    write_protected(to, source, size);
   } else if (needs_translation(source)) {
-    athena_read(destination, from, size);
+    read_protected(destination, from, size);
   } else if (to - from < size || from - to < size) {
     move_plain(destination, source, size);
   } else {
@@ -172,43 +143,28 @@ void athena_copy(void *destination, const void *source, size_t size) {
 }
 
 void athena_fill(void *destination, int byte, size_t size) {
-  if (!needs_translation(destination)) {
-    fill_plain(destination, byte, size);
-    after_unprotected_store(destination);
-    return;
-  }
-  uintptr_t address = (uintptr_t)destination;
-  check_end(address, size);
-  for (size_t done = 0, part; done < size; done += part) {
-    part = first_part(address + done, size - done);
-    fill_plain((void *)map(address + done, true), byte, part);
-    unmap(address + done, true);
-  }
+  if (needs_translation(destination)) return transfer(FILL, (uintptr_t)destination, byte, size);
+  fill_plain(destination, byte, size);
+  after_unprotected_store(destination);
 }
 
-// The margins are for bit-fields: the compiler may touch the whole word around one.
-void *athena_borrow(void *pointer, size_t size, uint64_t *scratch, bool exclusive) {
-  if (!needs_translation(pointer)) return pointer;
-  athena_check_caller((uintptr_t)pointer);
-  if (exclusive) withdraw((uintptr_t)pointer, size);
-  char *copy = (char *)&scratch[1] + (uintptr_t)pointer % 8;
-  athena_read(copy, (uintptr_t)pointer, size);
-  return copy;
-}
+// Nothing else runs during a loan, so there is only one.
+static uint32_t primask_before_loan;
 
-void *athena_borrow_in_place(void *pointer, size_t size, uint64_t *scratch, bool write) {
+void *athena_borrow(void *pointer, size_t size, bool write) {
   uintptr_t address = (uintptr_t)pointer;
-  if (!needs_translation(pointer)) return pointer;
-  if (size > first_part(address, size)) return athena_borrow(pointer, size, scratch, true);
-  return (void *)map(address, write);
+  if (!needs_translation(pointer) || size > BLOCK_SIZE - block_offset(address)) return pointer;
+  uint32_t primask = mask_interrupts();
+  void *plaintext = (void *)map(address, write, primask);
+  primask_before_loan = primask;
+  return plaintext;
 }
 
-void athena_return(void *pointer, const void *borrowed, size_t size) {
-  if (borrowed == pointer) {
+void athena_return(void *pointer, const void *borrowed, bool write) {
+  if (borrowed != pointer) {
+    unmap((uintptr_t)pointer, write);
+    restore_interrupts(primask_before_loan);
+  } else if (write) {
     after_unprotected_store(pointer);
-  } else if (is_mapped(borrowed)) {
-    unmap((uintptr_t)pointer, true);
-  } else {
-    athena_write((uintptr_t)pointer, borrowed, size);
   }
 }

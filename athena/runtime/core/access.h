@@ -4,11 +4,13 @@
 
 #include "../abi.h"
 #include "cpu.h"
-#include "smr.h"
+#include "mapping.h"
 
-// The general case: between protected memory and an unprotected buffer, a block at a time.
-void athena_read(void *buffer, uintptr_t address, size_t size);
-void athena_write(uintptr_t address, const void *buffer, size_t size);
+// As `athena_load` and `athena_store`, with no short cut for a hit.
+#define ATHENA_DECLARE_SLOW(size, type)             \
+  type athena_slow_load##size(const void *pointer); \
+  void athena_slow_store##size(void *pointer, type value);
+ATHENA_WIDTHS(ATHENA_DECLARE_SLOW)
 
 static inline bool needs_translation(const void *pointer) {
   return !MODE_IS(off) && is_protected(pointer);

@@ -1,50 +1,85 @@
-// Counter mode (section 6.2.4) and decoupled AES (section 6.2.6).
+// Counter mode (section 6.2.4) with AES or ChaCha20, and decoupled AES (section 6.2.6).
 #include "cipher.h"
 
+#include "../mbedtls/chacha20.h"
 #include "athena.h"
 
-// The last word of each AES input, so that no input serves two purposes.
+#define AT_MOST(bytes) (BLOCK_SIZE < (bytes) ? BLOCK_SIZE : (bytes))
+
+// The last word of each input, so that no input serves two purposes.
 enum domain { WHOLE_PAD, ADDRESS_PAD, COUNTER_PAD };
 
 struct athena_statistics athena_statistics;
 
+void athena_cipher_init(void) {
+  uint8_t key[USES_CHACHA20 ? 32 : 16] = {0};
+  for (uint8_t *half = key; half != key + sizeof key; half += 16) {
+    uint8_t any = 0;
+    athena_board_key(half);
+    for (unsigned i = 0; i < 16; i++) any |= half[i];
+    if (!any) athena_board_halt("athena_board_key gave no key", 0, 0);
+  }
+  (USES_CHACHA20 ? athena_chacha20_set_key : athena_aes_set_key)(key);
+  for (volatile uint8_t *byte = key; byte != key + sizeof key; byte++) *byte = 0;
+}
+
+static inline bool advance(cipher_job *job, unsigned bytes) {
+  job->done += bytes;
+  if (job->done != BLOCK_SIZE) return false;
+  athena_statistics.blocks_ciphered++;
+  return true;
+}
+
 #if !ATHENA_DAES
 
-// Each 16 bytes put their own address in the input. Adding their index to the counter instead
-// would repeat pads at the next write-back.
-void athena_cipher(uint32_t words[BLOCK_WORDS], uintptr_t address, uint64_t counter) {
-  uint32_t input[4] = {address, (uint32_t)counter, counter >> 32, WHOLE_PAD}, pad[4];
-  athena_statistics.blocks_ciphered++;
-  for (uint32_t *end = words + BLOCK_WORDS; words != end; words += 4, input[0] += 16) {
-    athena_aes_encrypt(input, pad);
-#pragma GCC unroll 4
-    for (int i = 0; i < 4; i++) words[i] ^= pad[i];
+#define PAD_SIZE (USES_CHACHA20 ? 64 : 16)
+#define STEP_SIZE AT_MOST(USES_CHACHA20 ? 64 : 32)
+
+// Each pad has its own address in the input. Adding its index to the counter instead would repeat
+// pads at the next write-back.
+bool athena_cipher_step(cipher_job *job) {
+  uint32_t input[4] = {job->address + job->done, job->counter, job->counter >> 32, WHOLE_PAD};
+  uint32_t *words = job->words + job->done / 4;
+#pragma GCC unroll 2
+  for (unsigned at = 0; at < STEP_SIZE; at += PAD_SIZE, input[0] += PAD_SIZE) {
+    uint32_t pad[PAD_SIZE / 4];
+    (USES_CHACHA20 ? athena_chacha20_block : athena_aes_encrypt)(input, pad);
+#pragma GCC unroll 16
+    for (unsigned i = 0; i < AT_MOST(PAD_SIZE) / 4; i++) words[at / 4 + i] ^= pad[i];
   }
+  return advance(job, STEP_SIZE);
 }
 
 #else
 
+#define STEP_SIZE AT_MOST(256)
+
 struct {
   struct pad_set {
     uint64_t counter;
+    unsigned words_ready;
     uint32_t pads[BLOCK_WORDS];
   } sets[ATHENA_DAES_SETS];
   unsigned oldest;
+  uint32_t address_pad[4];  // Of the job in hand.
 } athena_pad_cache;
 
-static const uint32_t *counter_pads(uint64_t counter) {
+static struct pad_set *find_set(uint64_t counter) {
   for (unsigned i = 0; i < ATHENA_DAES_SETS; i++) {
-    if (athena_pad_cache.sets[i].counter == counter) return athena_pad_cache.sets[i].pads;
+    if (athena_pad_cache.sets[i].counter == counter) return &athena_pad_cache.sets[i];
   }
   struct pad_set *set = &athena_pad_cache.sets[athena_pad_cache.oldest];
   athena_pad_cache.oldest = (athena_pad_cache.oldest + 1) % ATHENA_DAES_SETS;
   athena_statistics.pad_sets++;
   set->counter = counter;
-  for (uint32_t i = 0; i < BLOCK_WORDS; i += 4) {
-    uint32_t input[4] = {i, (uint32_t)counter, counter >> 32, COUNTER_PAD};
-    athena_aes_encrypt(input, &set->pads[i]);
-  }
-  return set->pads;
+  set->words_ready = 0;
+  return set;
+}
+
+static void add_pad(struct pad_set *set) {
+  uint32_t input[4] = {set->words_ready, set->counter, set->counter >> 32, COUNTER_PAD};
+  athena_aes_encrypt(input, &set->pads[set->words_ready]);
+  set->words_ready += 4;
 }
 
 // high:low = a * b + high + low. GCC does not select this instruction by itself.
@@ -64,16 +99,22 @@ static inline void xor_product(uint32_t words[4], const uint32_t a[4], const uin
   for (int i = 0; i < 4; i++) words[i] ^= product[i + 2];
 }
 
-void athena_cipher(uint32_t words[BLOCK_WORDS], uintptr_t address, uint64_t counter) {
-  const uint32_t *pads = counter_pads(counter);
-  uint32_t input[4] = {address, 0, 0, ADDRESS_PAD}, output[4];
-  athena_statistics.blocks_ciphered++;
-  athena_aes_encrypt(input, output);
+bool athena_cipher_step(cipher_job *job) {
+  struct pad_set *set = find_set(job->counter);
+  if (set->words_ready != BLOCK_WORDS) {
+    add_pad(set);
+    return false;
+  }
+  uint32_t *kept = athena_pad_cache.address_pad;
+  if (!job->done) athena_aes_encrypt((uint32_t[]){job->address, 0, 0, ADDRESS_PAD}, kept);
   // A copy that does not escape can stay in registers.
-  const uint32_t address_pad[4] = {output[0], output[1], output[2], output[3]};
-  for (uint32_t *end = words + BLOCK_WORDS; words != end; words += 4, pads += 4) {
+  const uint32_t address_pad[4] = {kept[0], kept[1], kept[2], kept[3]};
+  const uint32_t *pads = set->pads + job->done / 4;
+  uint32_t *words = job->words + job->done / 4;
+  for (uint32_t *end = words + STEP_SIZE / 4; words != end; words += 4, pads += 4) {
     xor_product(words, address_pad, pads);
   }
+  return advance(job, STEP_SIZE);
 }
 
 #endif

@@ -8,6 +8,9 @@
 #define ATHENA_MODE_mot 4
 #define ATHENA_MODE_mst 5
 
+#define ATHENA_CIPHER_chacha20 1
+#define ATHENA_CIPHER_aes 2
+
 #ifndef ATHENA_MODE
 #define ATHENA_MODE mot
 #endif
@@ -26,6 +29,9 @@
 #ifndef ATHENA_MST_REGIONS
 #define ATHENA_MST_REGIONS 4
 #endif
+#ifndef ATHENA_CIPHER  // The paper has AES.
+#define ATHENA_CIPHER chacha20
+#endif
 #ifndef ATHENA_DAES
 #define ATHENA_DAES 0
 #endif
@@ -40,6 +46,10 @@
 
 #define MODE_IS(name) (JOIN(ATHENA_MODE_, ATHENA_MODE) == ATHENA_MODE_##name)
 #define HAS_SMR (MODE_IS(basic) || MODE_IS(mot) || MODE_IS(mst))
+
+// The baseline's blocks are the size of AES's, and DAES is built on it.
+#define CIPHER_IS(name) (JOIN(ATHENA_CIPHER_, ATHENA_CIPHER) == ATHENA_CIPHER_##name)
+#define USES_CHACHA20 (CIPHER_IS(chacha20) && HAS_SMR && !ATHENA_DAES)
 
 #if MODE_IS(off)
 #define PROTECTS 0
@@ -68,12 +78,15 @@
 // so that a mismatch fails the link.
 #define MEMO_TABLE \
   JOIN(JOIN(athena_mot_block, ATHENA_BLOCK_SIZE), JOIN(_entries, ATHENA_MEMO_ENTRIES))
+#define TLB JOIN(athena_tlb_block, ATHENA_BLOCK_SIZE)
 #define MST_MARK JOIN(athena_mst_block, ATHENA_BLOCK_SIZE)
 
 #if !defined(__ARM_ARCH_7EM__)
 #error "ATHENA needs an Armv7E-M core: a Cortex-M4 or a Cortex-M7"
 #elif !HAS_SMR && !MODE_IS(off) && !MODE_IS(baseline)
 #error "ATHENA_MODE must be off, baseline, basic, mot or mst"
+#elif !CIPHER_IS(chacha20) && !CIPHER_IS(aes)
+#error "ATHENA_CIPHER must be chacha20 or aes"
 #elif !HAS_SMR && ATHENA_DAES
 #error "ATHENA_DAES needs the mode basic, mot or mst"
 #elif BLOCK_SIZE < 16 || BLOCK_SIZE > 4096 || (BLOCK_SIZE & (BLOCK_SIZE - 1))

@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #define REGISTER(address) (*(volatile uint32_t *)(address))
+#define SCB_ICSR REGISTER(0xE000ED04)
 #define SCB_CCR REGISTER(0xE000ED14)
 #define SCB_SHCSR REGISTER(0xE000ED24)
 #define SCB_CFSR REGISTER(0xE000ED28)
@@ -34,22 +35,31 @@ static inline void restore_interrupts(uint32_t primask) {
   __asm volatile("msr primask, %0" ::"r"(primask) : "memory");
 }
 
-static inline bool in_handler(void) {
+// Lets in, for a moment, the interrupts that `primask` allows.
+static inline void admit_interrupts(uint32_t primask) {
+  __asm volatile("msr primask, %0\n\tisb\n\tcpsid i" ::"r"(primask) : "memory");
+}
+
+// Whatever PRIMASK is.
+static inline bool is_interrupt_pending(void) { return SCB_ICSR & 0x1FF000; }
+
+// 0 outside any handler.
+static inline uint32_t active_exception(void) {
   uint32_t ipsr;
   __asm volatile("mrs %0, ipsr" : "=r"(ipsr));
-  return ipsr != 0;
+  return ipsr;
 }
 
-static inline uint32_t read_control(void) {
+static inline bool is_privileged(void) {
   uint32_t control;
   __asm volatile("mrs %0, control" : "=r"(control));
-  return control;
+  return (control & 1) == 0 || active_exception();
 }
 
-static inline bool is_privileged(void) { return in_handler() || (read_control() & 1) == 0; }
-
-// Whether this is privileged code on the main stack, outside any handler. An RTOS runs its threads
-// on the process stack.
-static inline bool in_main_thread(void) { return (read_control() & 3) == 0 && !in_handler(); }
+// The NMI comes whatever the mask is, and unprivileged code cannot set the mask.
+static inline bool can_mask_interrupts(void) {
+  enum { NMI = 2 };
+  return active_exception() != NMI && is_privileged();
+}
 
 #endif

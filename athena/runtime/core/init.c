@@ -1,5 +1,6 @@
 #include "access.h"
 #include "athena.h"
+#include "cipher.h"
 #include "mpu.h"
 
 // For athena.ld, which lays out the arena.
@@ -7,17 +8,6 @@ __asm(".global __athena_block_size, __athena_record_size, __athena_protects\n"
       ".set __athena_protects, " QUOTE(PROTECTS) "\n"
       ".set __athena_block_size, " QUOTE(BLOCK_SIZE) "\n"
       ".set __athena_record_size, " QUOTE(RECORD_SIZE));
-
-static void take_key(void) {
-  uint8_t key[16] = {0}, any = 0;
-  athena_board_key(key);
-  athena_aes_set_key(key);
-  for (volatile uint8_t *byte = key; byte != key + sizeof key; byte++) {
-    any |= *byte;
-    *byte = 0;
-  }
-  if (!any) athena_board_halt("athena_board_key gave no key", 0, 0);
-}
 
 static void check_place(const void *variables) {
   if ((uintptr_t)variables >= EXTERNAL_START && !is_protected(variables)) {
@@ -40,7 +30,7 @@ void athena_init(void) {
     uintptr_t stack = (uintptr_t)__builtin_frame_address(0);
     if (stack >= EXTERNAL_START) athena_board_halt("the stack is off chip", stack, 0);
     if (athena_guard.is_set) athena_board_halt("athena_init was called twice", 0, 0);
-    take_key();
+    athena_cipher_init();
     athena_mpu_init();
   }
   athena_copy(__athena_data_start, __athena_data_load, __athena_data_end - __athena_data_start);

@@ -1,83 +1,114 @@
-// Memoisation of translation (section 6.2.5). The hit path is inlined by the plug-in.
+// Memoisation of translation (section 6.2.5), and the TLB's misses. The plug-in inlines the hits.
+#include "memo.h"
+
 #include "access.h"
+#include "tlb.h"
 
 #if MODE_IS(mot)
 
-// No program uses this part of the system's address space.
-#define NO_BLOCK 0xF0000000u
-
 // At boot each entry is all zeros, which maps block 0 to itself.
-athena_memo_entry MEMO_TABLE[ATHENA_MEMO_ENTRIES] __attribute__((aligned(8)));
+athena_translation MEMO_TABLE[ATHENA_MEMO_ENTRIES] __attribute__((aligned(8)));
+athena_translation TLB[ATHENA_TLB_ENTRIES] __attribute__((aligned(8)));
 
-// A handler may read the entry between any two of these writes.
-static inline void release(athena_memo_entry *memo) {
-  memo->read_base = memo->write_base = NO_BLOCK;
-  compiler_barrier();
+uint32_t athena_strips_waiting;
+// Tells a strip whether anyone changed an entry while it waited for a block.
+static uint32_t changes;
+
+static inline void release(athena_translation *memo) {
   if (memo->slot) memo->slot->locks--;
   memo->slot = NULL;
+  changes++;
 }
 
-static uintptr_t refill(uintptr_t address, athena_memo_entry *memo, bool write) {
-  uintptr_t base = block_base(address), plaintext = base;
-  if (is_protected((void *)address)) {
-    athena_check_caller(address);
-    release(memo);
-    athena_slot *slot = memo->slot = find_slot(address);
-    slot->locks++;
-    slot->dirty |= write;
-    write = slot->dirty;
-    plaintext = slot->plaintext;
-  } else if (in_main_thread() && !is_system((void *)address)) {
-    release(memo);
-    write = true;
-  } else {
-    // The main thread may be relying on this entry's lock, and each store to the MPU must be seen.
-    return address;
-  }
-  memo->plaintext = plaintext;
-  compiler_barrier();
-  memo->read_base = base;
-  if (write) memo->write_base = base;
-  return plaintext + block_offset(address);
+// Gives NULL for an unprotected address.
+static inline athena_slot *slot_for(uintptr_t address, bool write, uint32_t primask) {
+  if (!is_protected((void *)address)) return NULL;
+  athena_slot *slot = find_slot(address, primask);
+  slot->dirty |= write;
+  return slot;
+}
+
+static inline void describe(athena_translation *entry, uintptr_t base, const athena_slot *slot) {
+  entry->read_base = base;
+  entry->plaintext = slot ? slot->plaintext : base;
+  entry->write_base = !slot || slot->dirty ? base : NO_BLOCK;
+}
+
+static inline void memoise(athena_translation *memo, uintptr_t address, athena_slot *slot) {
+  release(memo);
+  describe(memo, block_base(address), slot);
+  memo->slot = slot;
+  if (slot) slot->locks++;
+}
+
+static inline uintptr_t translated(uintptr_t address, const athena_slot *slot) {
+  return slot ? slot->plaintext + block_offset(address) : address;
+}
+
+// Each store to the MPU must be seen, so no entry covers the system's registers.
+static inline bool fits_entry(const void *pointer, size_t size) {
+  return within_block((uintptr_t)pointer, size) && !is_system(pointer);
+}
+
+static uintptr_t refill(uintptr_t address, athena_translation *memo, bool write, uint32_t primask) {
+  athena_slot *slot = slot_for(address, write, primask);
+  if (!athena_strips_waiting) memoise(memo, address, slot);
+  return translated(address, slot);
 }
 
 #define ATHENA_DEFINE_MEMO(size, type)                                                \
-  type athena_memo_load##size(const void *pointer, athena_memo_entry *memo) {         \
-    uintptr_t address = (uintptr_t)pointer;                                           \
-    if (within_block(address, size)) return peek##size(refill(address, memo, false)); \
-    if (!is_protected(pointer)) return peek##size(address);                           \
-    type value;                                                                       \
-    athena_read(&value, address, size);                                               \
+  type athena_memo_load##size(const void *pointer, athena_translation *memo) {        \
+    if (!fits_entry(pointer, size)) return athena_slow_load##size(pointer);           \
+    uint32_t primask = mask_interrupts();                                             \
+    type value = peek##size(refill((uintptr_t)pointer, memo, false, primask));        \
+    restore_interrupts(primask);                                                      \
     return value;                                                                     \
   }                                                                                   \
-  void athena_memo_store##size(void *pointer, athena_memo_entry *memo, type value) {  \
-    uintptr_t address = (uintptr_t)pointer;                                           \
-    if (is_system(pointer)) {                                                         \
-      athena_store##size(pointer, value);                                             \
-    } else if (within_block(address, size)) {                                         \
-      poke##size(refill(address, memo, true), value);                                 \
-    } else if (is_protected(pointer)) {                                               \
-      athena_write(address, &value, size);                                            \
-    } else {                                                                          \
-      poke##size(address, value);                                                     \
-    }                                                                                 \
+  void athena_memo_store##size(void *pointer, athena_translation *memo, type value) { \
+    if (!fits_entry(pointer, size)) return athena_slow_store##size(pointer, value);   \
+    uint32_t primask = mask_interrupts();                                             \
+    poke##size(refill((uintptr_t)pointer, memo, true, primask), value);               \
+    restore_interrupts(primask);                                                      \
   }
 ATHENA_WIDTHS(ATHENA_DEFINE_MEMO)
 
-void *athena_memo_lock(void *pointer, athena_memo_entry *memo, size_t size, bool write) {
+void *athena_memo_lock(void *pointer, athena_translation *memo, uint32_t span, uint32_t primask) {
   uintptr_t address = (uintptr_t)pointer;
-  if (!within_block(address, size) || is_system(pointer)) return NULL;
-  return (void *)refill(address, memo, write);
+  if (!fits_entry(pointer, span / 2)) return NULL;
+  uint32_t before = changes;
+  athena_slot *slot = slot_for(address, span % 2, primask);
+  if (athena_strips_waiting || changes != before) return NULL;
+  memoise(memo, address, slot);
+  return (void *)translated(address, slot);
+}
+
+void athena_leave_strip(uint32_t primask) {
+  athena_strips_waiting++;
+  restore_interrupts(primask);
+}
+
+void athena_resume_strip(void) {
+  mask_interrupts();
+  athena_strips_waiting--;
 }
 
 void athena_memo_clear(void) {
-  for (unsigned i = 0; i < ATHENA_MEMO_ENTRIES; i++) release(&MEMO_TABLE[i]);
+  for (athena_translation *memo = MEMO_TABLE; memo != MEMO_TABLE + ATHENA_MEMO_ENTRIES; memo++) {
+    uint32_t primask = mask_interrupts();
+    if (!athena_strips_waiting) {
+      memo->read_base = memo->write_base = NO_BLOCK;
+      release(memo);
+    }
+    restore_interrupts(primask);
+  }
 }
 
-void athena_memo_revoke(uintptr_t base) {
-  for (unsigned i = 0; i < ATHENA_MEMO_ENTRIES; i++) {
-    if (MEMO_TABLE[i].read_base == base) release(&MEMO_TABLE[i]);
-  }
+void athena_tlb_fill(const void *pointer, bool write) {
+  uintptr_t address = (uintptr_t)pointer;
+  if (is_system(pointer)) return;
+  uint32_t primask = mask_interrupts();
+  describe(tlb_entry(address), block_base(address), slot_for(address, write, primask));
+  restore_interrupts(primask);
 }
 
 #endif

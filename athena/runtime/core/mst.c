@@ -2,9 +2,8 @@
 // records means that uninstrumented code still faults, and never reads ciphertext unawares.
 #include "mst.h"
 
+#include "blocks.h"
 #include "mpu.h"
-#include "smr.h"
-#include "statistics.h"
 
 #if MODE_IS(mst)
 
@@ -26,12 +25,14 @@ static unsigned find_window(uintptr_t record) {
 
 static uint8_t record_bit(uintptr_t record) { return 1u << record / RECORD_SIZE % SUBREGIONS; }
 
-void athena_mst_serve(uintptr_t record) {
-  uintptr_t number = (record - (uintptr_t)__athena_directory) / RECORD_SIZE;
-  uintptr_t base = ARENA_START + number * BLOCK_SIZE;
-  uintptr_t plaintext = find_slot(base)->plaintext;
+static uintptr_t record_of(uintptr_t base) {
+  return (uintptr_t)__athena_directory + block_number(base) * RECORD_SIZE;
+}
+
+void athena_mst_grant(uintptr_t base, uintptr_t plaintext) {
+  uintptr_t record = record_of(base);
   mpu_state saved = open_arena();
-  *(uintptr_t *)record = plaintext - base;
+  ((uintptr_t *)record)[0] = ((uintptr_t *)record)[1] = plaintext - base;
   close_arena(saved);
 
   unsigned index = find_window(record);
@@ -42,11 +43,10 @@ void athena_mst_serve(uintptr_t record) {
   }
   windows[index].open |= record_bit(record);
   athena_mpu_set_window(index, windows[index].base, windows[index].open);
-  athena_statistics.faults++;
 }
 
 void athena_mst_revoke(uintptr_t base) {
-  uintptr_t record = (uintptr_t)__athena_directory + block_number(base) * RECORD_SIZE;
+  uintptr_t record = record_of(base);
   unsigned index = find_window(record);
   if (index < WINDOWS && windows[index].open & record_bit(record)) {
     windows[index].open &= ~record_bit(record);

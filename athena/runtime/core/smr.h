@@ -1,8 +1,12 @@
 // The secure mapping region (section 6.2.4): a software cache of plaintext blocks.
+//
+// Any task or handler may evict a block, so interrupts stay masked from a block's look-up to the
+// last use of its address. All that is declared here needs them masked.
 #ifndef ATHENA_SMR_H
 #define ATHENA_SMR_H
 
 #include "blocks.h"
+#include "cpu.h"
 
 #define HINTS (2u << (31 - __builtin_clz(2 * SLOTS - 1)))
 
@@ -29,19 +33,22 @@ static inline athena_slot *hinted_slot(uintptr_t address) {
   return slot;
 }
 
-// The slot of a block that its hint did not find. Fetches the block if need be.
-athena_slot *athena_smr_search(uintptr_t base);
+// Does one step toward mapping a block that its hint did not find. Gives its slot, or NULL if more
+// steps are needed. Whoever comes between two steps first finishes the transfer that is under way,
+// so nobody waits for a preempted task, and a task may be deleted at any point.
+athena_slot *athena_smr_step(uintptr_t base);
 
-static inline athena_slot *find_slot(uintptr_t address) {
+// Does all the steps. Between them the interrupt mask is `primask`, so other blocks may go.
+athena_slot *athena_smr_search(uintptr_t base, uint32_t primask);
+
+static inline athena_slot *find_slot(uintptr_t address, uint32_t primask) {
   athena_slot *slot = hinted_slot(address);
-  if (slot->base != block_base(address)) slot = athena_smr_search(block_base(address));
+  if (slot->base != block_base(address)) slot = athena_smr_search(block_base(address), primask);
   slot->referenced = true;
   return slot;
 }
 
-// The modes that keep translations outside the SMR drop them here.
-void athena_memo_clear(void);
-void athena_memo_revoke(uintptr_t base);
-void athena_mst_revoke(uintptr_t base);
+// Does one step toward emptying a slot. Gives true once it is empty, or if it is locked.
+bool athena_smr_empty_step(athena_slot *slot);
 
 #endif

@@ -10,6 +10,7 @@ extern struct athena_statistics {
   uint32_t blocks_ciphered;  // A block that was never written is fetched with no decryption.
   uint32_t pad_sets;         // Misses in DAES's cache.
   uint32_t faults;           // MST's.
+  uint32_t emulated_accesses;
 } athena_statistics;
 
 #endif

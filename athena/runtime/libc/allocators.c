@@ -39,7 +39,7 @@ int athena_posix_memalign(void **result, size_t alignment, size_t size) {
   if (alignment < sizeof(void *) || alignment & (alignment - 1)) return EINVAL;
   void *pointer = athena_memalign(alignment, size);
   if (!pointer) return ENOMEM;
-  put_pointer((char **)result, pointer);
+  athena_store4(result, (uintptr_t)pointer);
   return 0;
 }
 

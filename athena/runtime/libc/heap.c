@@ -1,6 +1,7 @@
 // The off-chip heap: the protected memory above the variables. Chunks have boundary tags, and free
 // ones are listed by the logarithm of their size. The tags are encrypted like any other data.
 #include <errno.h>
+#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -112,7 +113,7 @@ static chunk chunk_of(void *pointer) {
   return at;
 }
 
-void *athena_malloc(size_t size) {
+static void *allocate(size_t size) {
   if (size > PROTECTED_SIZE) return out_of_memory();
   if (!top) top = ((chunk)__athena_bss_end + 8) & ~7u;  // Within .athena.heap.
   size = chunk_size(size);
@@ -131,28 +132,19 @@ void *athena_malloc(size_t size) {
   return (char *)at + HEADER;
 }
 
-void *athena_memalign(size_t alignment, size_t size) {
-  if (alignment <= 8) return athena_malloc(size);
+static void *allocate_aligned(size_t alignment, size_t size) {
+  if (alignment <= 8) return allocate(size);
   if (alignment & (alignment - 1) || alignment > PROTECTED_SIZE || size > PROTECTED_SIZE) {
     return out_of_memory();
   }
-  uintptr_t start = (uintptr_t)athena_malloc(size + alignment + 2 * SMALLEST);
+  uintptr_t start = (uintptr_t)allocate(size + alignment + 2 * SMALLEST);
   if (!start) return NULL;
   chunk at = split(start - HEADER, ((start + SMALLEST + alignment - 1) & -alignment) - start);
   release(start - HEADER);
   return trim(at, chunk_size(size));
 }
 
-WRAP(void, free, void *pointer) {
-  if (is_protected(pointer)) {
-    release(chunk_of(pointer));
-  } else {
-    __real_free(pointer);
-  }
-}
-
-WRAP(void *, realloc, void *pointer, size_t size) {
-  if (!is_protected(pointer)) return __real_realloc(pointer, size);
+static void *resize(void *pointer, size_t size) {
   if (size > PROTECTED_SIZE) return out_of_memory();
   chunk at = chunk_of(pointer);
   size_t old = size_of(at), wanted = chunk_size(size);
@@ -162,12 +154,43 @@ WRAP(void *, realloc, void *pointer, size_t size) {
     set_size(at, wanted, USED);
     return pointer;
   }
-  void *moved = athena_malloc(size);
+  void *moved = allocate(size);
   if (moved) {
     athena_copy(moved, pointer, old - HEADER);
     release(at);
   }
   return moved;
+}
+
+// Tasks share this heap as they do the C library's: under the lock that an RTOS gives to newlib.
+static void lock(void) { __malloc_lock(_REENT); }
+
+static void *unlock(void *result) {
+  __malloc_unlock(_REENT);
+  return result;
+}
+
+void *athena_malloc(size_t size) {
+  lock();
+  return unlock(allocate(size));
+}
+
+void *athena_memalign(size_t alignment, size_t size) {
+  lock();
+  return unlock(allocate_aligned(alignment, size));
+}
+
+WRAP(void, free, void *pointer) {
+  if (!is_protected(pointer)) return __real_free(pointer);
+  lock();
+  release(chunk_of(pointer));
+  unlock(NULL);
+}
+
+WRAP(void *, realloc, void *pointer, size_t size) {
+  if (!is_protected(pointer)) return __real_realloc(pointer, size);
+  lock();
+  return unlock(resize(pointer, size));
 }
 
 WRAP(size_t, malloc_usable_size, void *pointer) {

@@ -1,5 +1,4 @@
-// The mem* functions.
-#define _GNU_SOURCE
+// The mem* functions that programs spend most time in.
 #include <string.h>
 
 #include "wrap.h"
@@ -13,16 +12,6 @@ WRAP(void *, memcpy, void *to, const void *from, size_t size) {
 WRAP(void *, memmove, void *to, const void *from, size_t size) {
   athena_copy(to, from, size);
   return to;
-}
-
-WRAP(void *, mempcpy, void *to, const void *from, size_t size) {
-  return (char *)memcpy(to, from, size) + size;
-}
-
-WRAP(void *, memccpy, void *to, const void *from, int byte, size_t size) {
-  const char *found = memchr(from, byte, size);
-  void *end = mempcpy(to, from, found ? (size_t)(found + 1 - (const char *)from) : size);
-  return found ? end : NULL;
 }
 
 WRAP(void *, memset, void *to, int byte, size_t size) {
@@ -48,24 +37,6 @@ WRAP(void *, memchr, const void *bytes, int byte, size_t size) {
   if (!is_protected(bytes)) return __real_memchr(bytes, byte, size);
   for (size_t i = 0; i < size; i++) {
     if (get(bytes, i) == (unsigned char)byte) return (char *)bytes + i;
-  }
-  return NULL;
-}
-
-WRAP(void *, memrchr, const void *bytes, int byte, size_t size) {
-  if (!is_protected(bytes)) return __real_memrchr(bytes, byte, size);
-  while (size--) {
-    if (get(bytes, size) == (unsigned char)byte) return (char *)bytes + size;
-  }
-  return NULL;
-}
-
-WRAP(void *, memmem, const void *bytes, size_t size, const void *part, size_t part_size) {
-  if (!either_protected(bytes, part)) return __real_memmem(bytes, size, part, part_size);
-  for (size_t at = 0; at + part_size <= size; at++) {
-    size_t same = 0;
-    while (same < part_size && get(bytes, at + same) == get(part, same)) same++;
-    if (same == part_size) return (char *)bytes + at;
   }
   return NULL;
 }

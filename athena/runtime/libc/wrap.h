@@ -1,5 +1,8 @@
 // The linker sends each call of a function in wrap.flags to its wrapper, even from inside the C
 // library. A wrapper passes unprotected arguments on to the library's own, faster, function.
+//
+// The fault handler serves all other functions. Those in memory.c and string.c are wrapped only
+// because a fault for each access is slow.
 #ifndef ATHENA_WRAP_H
 #define ATHENA_WRAP_H
 
@@ -17,11 +20,6 @@ static inline unsigned char get(const void *bytes, size_t index) {
 
 static inline void put(void *bytes, size_t index, unsigned char value) {
   athena_store1((char *)bytes + index, value);
-}
-
-static inline char *get_pointer(char *const *place) { return (char *)athena_load4(place); }
-static inline void put_pointer(char **place, const char *value) {
-  athena_store4(place, (uintptr_t)value);
 }
 
 static inline bool either_protected(const void *a, const void *b) {

@@ -21,11 +21,14 @@ class Mode(StrEnum):
         return self not in (Mode.off, Mode.baseline)
 
 
+#: The keys that take a word, with the words for 0 and 1.
+_WORDS = {"mot.hoist": ("false", "true"), "smr.cipher": ("chacha20", "aes")}
 #: Each key's field, and its least and greatest value.
 KEYS = {
     "smr.size": ("smr_size", 16, 2 << 20),
     "smr.block_size": ("block_size", 16, 4096),
     "smr.ways": ("ways", 0, 32768),
+    "smr.cipher": ("uses_aes", 0, 1),
     "mot.entries": ("memo_entries", 1, 1024),
     "mot.hoist": ("hoist", 0, 1),
     "mst.regions": ("mst_regions", 1, 6),
@@ -37,7 +40,7 @@ _MOST_BLOCKS = 32768
 
 @dataclass(frozen=True)
 class Config:
-    """The defaults are those of the paper's table 6.2."""
+    """The defaults are those of the paper's table 6.2, but for the cipher and hoisting."""
 
     mode: Mode = Mode.mot
     daes: bool = False
@@ -45,20 +48,27 @@ class Config:
     block_size: int = 256
     #: 0 is fully associative.
     ways: int = 0
+    uses_aes: int = 0
     memo_entries: int = 20
     hoist: int = 1
     mst_regions: int = 4
     daes_sets: int = 4
 
-    def keys(self) -> dict[str, int | bool]:
+    @property
+    def cipher(self) -> str:
+        """The baseline and DAES have only AES."""
+        return "chacha20" if self.mode.has_smr and not (self.daes or self.uses_aes) else "aes"
+
+    def keys(self) -> dict[str, int | bool | str]:
         values = {key: getattr(self, name) for key, (name, _, _) in KEYS.items()}
-        return values | {"mot.hoist": bool(self.hoist)}
+        return values | {"mot.hoist": bool(self.hoist), "smr.cipher": self.cipher}
 
     def defines(self) -> list[str]:
         """For the runtime. What the mode ignores is left out, so that builds are shared."""
         values: dict[str, object] = {"MODE": self.mode}
         if self.mode.has_smr:
             values |= {"SMR_SIZE": self.smr_size, "BLOCK_SIZE": self.block_size, "WAYS": self.ways}
+            values["CIPHER"] = self.cipher
         if self.mode is Mode.mot:
             values["MEMO_ENTRIES"] = self.memo_entries
         if self.mode is Mode.mst:
@@ -124,10 +134,10 @@ def _field(key: str) -> str:
 
 
 def _value(key: str, text: str) -> int:
-    if key == "mot.hoist":
-        if text.lower() not in ("true", "false"):
-            raise InputError(f"{key}={text}: expected true or false")
-        return int(text.lower() == "true")
+    if words := _WORDS.get(key):
+        if text.lower() not in words:
+            raise InputError(f"{key}={text}: expected {words[1]} or {words[0]}")
+        return words.index(text.lower())
     _, least, most = KEYS[key]
     units = _UNITS if key.endswith("size") else {"": 1}
     match = re.fullmatch(r"([0-9]{1,12}) *(\w*)", text)

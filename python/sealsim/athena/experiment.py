@@ -3,7 +3,7 @@
 import mmap
 import tempfile
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from sealsim._core import InputError
@@ -18,13 +18,14 @@ from sealsim.storage import check_writable
 from sealsim.workloads import embedded
 
 LEVELS = ("0", "1", "2", "3", "s", "g")
+SOURCE_SUFFIXES = (".c", ".s", ".S", *toolchain.CXX_SUFFIXES)
 _USUAL_TIMEOUT = 120
 _ELF_MAGIC = b"\x7fELF"
 
 
 @dataclass(frozen=True)
 class Firmware:
-    """A bundled name, a C file or a linked ELF, and how to build and run it."""
+    """A bundled name, a source file or a linked ELF, and how to build and run it."""
 
     name: str
     args: Sequence[str] = field(default_factory=list)
@@ -32,18 +33,23 @@ class Firmware:
     flags: Sequence[str] = field(default_factory=list)
     #: In seconds. By default 120, or none for a bundled workload.
     timeout: float | None = None
+    #: The source files after the first.
+    others: Sequence[str] = field(default_factory=list)
 
     def is_linked(self) -> bool:
         """Refuses a name that is none of the three."""
         path = Path(self.name)
-        if self.name in embedded() or (path.suffix == ".c" and path.is_file()):
+        for name in [self.name, *self.others] if self.others else []:
+            if not _is_source(name):
+                raise InputError(f"{name} is not a C, C++ or assembly file, as each of several must be")
+        if self.name in embedded() or _is_source(self.name):
             return False
         if not path.is_file():
             names = ", ".join(embedded())
             raise InputError(f"{self.name} is not a file, nor one of the workloads {names}")
         with path.open("rb") as file:
             if file.read(4) != _ELF_MAGIC:
-                raise InputError(f"{self.name} is neither a .c file nor a linked ELF")
+                raise InputError(f"{self.name} is neither a source file nor a linked ELF")
             with mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as contents:
                 if contents[16:20] != b"\2\0\x28\0" or contents.find(b"--athena-report=") < 0:
                     raise InputError(f"{self.name} was not linked for ATHENA's mps2-an500 board")
@@ -77,6 +83,8 @@ def run(
             runs.append(_describe(own, plain) | {"config": config.keys()})
     document |= {"baseline": str(Mode.off)}
     document |= {"workload": {"name": firmware.name, "args": list(firmware.args)}, "runs": runs}
+    if firmware.others:
+        document["workload"]["other_sources"] = list(firmware.others)
     for result in runs:
         title = f"{firmware.name}, in the mode {result['mode']},"
         document["failures"] += [f"{title} {text}" for text in _failures(result)]
@@ -89,8 +97,13 @@ def measure(
 ) -> Outcome:
     """`runtime` is for linking code that was compiled for one mode to the runtime of another."""
     with tempfile.TemporaryDirectory(prefix="sealsim-") as folder:
-        code = compile_object(firmware, config, Path(folder, "program.o"))
-        program = link(code, runtime or config, Path(folder, "program.elf"), firmware.name)
+        code, *others = (
+            compile_object(replace(firmware, name=name), config, Path(folder, f"{number}.o"))
+            for number, name in enumerate([firmware.name, *firmware.others])
+        )
+        rest = [*map(str, others), *(flag for flag in firmware.flags if _is_for_linker(flag))]
+        output = Path(folder, "program.elf")
+        program = link(code, runtime or config, output, firmware.name, rest)
         return _execute(program, firmware, f"{firmware.name}, in the mode {config.mode}", dump)
 
 
@@ -111,10 +124,19 @@ def compile_object(firmware: Firmware, config: Config, output: Path) -> Path:
     return make(output)
 
 
-def link(code: Path, config: Config, output: Path, name: str) -> Path:
-    command = [toolchain.GCC, *toolchain.CORTEX_M7, str(code), *toolchain.link_flags(config)]
-    run_tool([*command, "-o", output], name)
+def link(code: Path, config: Config, output: Path, name: str, rest: Sequence[str] = ()) -> Path:
+    """`rest` are more objects, and flags for the link."""
+    command = [toolchain.GCC, *toolchain.CORTEX_M7, str(code), *rest]
+    run_tool([*command, *toolchain.link_flags(config), "-o", output], name)
     return output
+
+
+def _is_source(name: str) -> bool:
+    return Path(name).suffix in SOURCE_SUFFIXES and Path(name).is_file()
+
+
+def _is_for_linker(flag: str) -> bool:
+    return flag.startswith(("-l", "-L", "-Wl,", "--specs=", "-specs="))
 
 
 def _failures(result: Document) -> Iterator[str]:
@@ -134,7 +156,7 @@ def _warnings(result: Document) -> Iterator[str]:
     if result["halt"]:
         yield f"halted: {result['halt']}"
     elif "plaintext_bytes_off_chip" not in result["stats"] and not result["bypassed"]:
-        yield "exited from a handler or a thread, so its plaintext off chip was not counted"
+        yield "exited from unprivileged code or the NMI, so its plaintext off chip was not counted"
 
 
 def _execute(program: Path, firmware: Firmware, title: str, dump: Path | None) -> Outcome:

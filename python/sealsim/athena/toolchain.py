@@ -24,11 +24,13 @@ BOARD = SOURCE / "boards/mps2-an500"
 MBEDTLS = PACKAGE / "athena/mbedtls"
 CORTEX_M7 = ("-mcpu=cortex-m7", "-mthumb", "-mfloat-abi=hard", "-mfpu=fpv5-d16")
 INCLUDES = (f"-I{SOURCE / 'include'}", f"-I{BOARD / 'include'}")
+CXX_SUFFIXES = (".cc", ".cpp", ".cxx", ".C")
 
 #: The plug-in sets this itself. The plain build needs it too, to have the same variables in RAM.
 _KEEP_WRITABLE = "-fno-ipa-reference-addressable"
 _NO_LINK = {"-c", "-S", "-E", "-M", "-MM", "-fsyntax-only", "-r"}
 _TARGET_OPTIONS = ("-mcpu=", "-march=", "-mfloat-abi=", "-mfpu=", "-mthumb", "-mno-unaligned")
+_NEEDS_PACKAGES = "ATHENA needs more packages; on Debian: apt-get install"
 _PROGRAMS = {
     GCC: "gcc-arm-none-eabi",
     "g++": "g++",
@@ -48,9 +50,7 @@ def require(*programs: str) -> None:
         elif not _has_gmp():
             missing.append("libgmp-dev")
     if missing:
-        raise InputError(
-            f"ATHENA needs more packages; on Debian: apt-get install {' '.join(missing)}"
-        )
+        raise InputError(f"{_NEEDS_PACKAGES} {' '.join(missing)}")
 
 
 def versions() -> dict[str, str]:
@@ -63,6 +63,8 @@ def gcc_command(arguments: Sequence[str], config: Config) -> list[str]:
     require(GCC)
     # The output's name may look like an option.
     words = [word for before, word in itertools.pairwise(["", *arguments]) if before != "-o"]
+    if any(Path(word).suffix in CXX_SUFFIXES for word in words) and not _has_cxx_library():
+        raise InputError(f"{_NEEDS_PACKAGES} libstdc++-arm-none-eabi-newlib")
     own = tuple(word for word in words if word.startswith(_TARGET_OPTIONS))
     target = own if any(word.startswith(("-mcpu=", "-march=")) for word in own) else CORTEX_M7 + own
     command = [GCC, *target, *plugin_flags(config), *arguments, *INCLUDES]
@@ -79,11 +81,16 @@ def plugin_flags(config: Config) -> list[str]:
 
 
 def link_flags(
-    config: Config, target: tuple[str, ...] = CORTEX_M7, for_board: bool = True
+    config: Config,
+    target: tuple[str, ...] = CORTEX_M7,
+    for_board: bool = True,
 ) -> list[str]:
+    """Objects do not say their language, so the C++ library is offered whenever there is one."""
     library = str(runtime(tuple(config.defines()), target, for_board))
     flags = []
     libraries = [library, "-lc", "-lm"]
+    if _has_cxx_library():
+        libraries.insert(1, "-lstdc++")
     if config.mode is not Mode.off:
         flags += [f"@{RUNTIME / 'libc/wrap.flags'}"]
     if for_board:
@@ -104,17 +111,18 @@ def plugin() -> Path:
 
 
 def runtime(defines: tuple[str, ...], target: tuple[str, ...], for_board: bool) -> Path:
-    if not (MBEDTLS / "library/aes.c").exists():
+    if not (MBEDTLS / "library/chacha20.c").exists():
         raise InputError("ATHENA's copy of Mbed TLS is missing; install sealsim again")
-    common = [GCC, *target, f"@{RUNTIME / 'compile.flags'}", *INCLUDES, f"-I{RUNTIME}"]
-    aes = [f"-I{folder}" for folder in (RUNTIME / "aes", MBEDTLS, MBEDTLS / "include")]
-    parts = [(RUNTIME / "aes", aes), (RUNTIME / "libc", []), (RUNTIME / "paths", [])]
+    common = [GCC, *target, f"@{RUNTIME / 'compile.flags'}", f"-I{SOURCE / 'include'}"]
+    mbedtls = [f"-I{folder}" for folder in (RUNTIME / "mbedtls", MBEDTLS, MBEDTLS / "include")]
+    parts = [(RUNTIME / "mbedtls", mbedtls), (RUNTIME / "libc", []), (RUNTIME / "paths", [])]
+    parts += [(RUNTIME / "cxx", [flag for flag in defines if flag.endswith("MODE=off")])]
     parts += [(RUNTIME / "core", list(defines))]
-    parts += [(BOARD, list(defines))] if for_board else []
+    parts += [(BOARD, [*defines, *INCLUDES, f"-I{RUNTIME}"])] if for_board else []
     sources = _contents(SOURCE / "include", RUNTIME, BOARD, MBEDTLS), _ask(GCC, "--version")
 
     def archive(output: Path) -> None:
-        # Only two of the parts depend on the settings, so each is cached by itself.
+        # Few of the parts depend on the settings, so each is cached by itself.
         members = [
             built(
                 digest(sources, target, flags, folder.name),
@@ -160,6 +168,10 @@ def _contents(*folders: Path) -> str:
 @functools.cache
 def _ask(*command: str) -> str:
     return run_tool(command, command[0]).strip()
+
+
+def _has_cxx_library() -> bool:
+    return Path(_ask(GCC, "-print-file-name=libstdc++.a")).exists()
 
 
 @functools.cache

@@ -1,11 +1,13 @@
 """`athena cc` and `athena run`."""
 
+import itertools
 import os
 import sys
 from pathlib import Path
-from typing import Annotated, NoReturn
+from typing import Annotated, Any, NoReturn
 
 import typer
+from typer.core import TyperCommand
 
 from sealsim import api
 from sealsim.athena.config import Config, Mode, configure
@@ -34,6 +36,7 @@ _COUNTS = {
     "crypto_instructions": "  for cryptography",
     "library_calls": "library calls",
     "faults": "MPU faults",
+    "emulated_accesses": "accesses emulated",
     "blocks_fetched": "blocks fetched",
     "blocks_written": "blocks written back",
 }
@@ -42,6 +45,7 @@ _SIZES = {
     "added_ram_bytes": "on-chip RAM added",
     "plaintext_bytes_off_chip": "plaintext off chip",
 }
+_AFTER_DASHES = "words after --"
 _ABSENT = {"plaintext_bytes_off_chip": "unknown"}
 
 
@@ -70,10 +74,22 @@ def become_gcc(arguments: list[str]) -> NoReturn:
     os.execvp(command[0], command)
 
 
-@app.command("run")
+class _RunCommand(TyperCommand):
+    """The parser drops `--`, which tells more source files from the program's arguments."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        ctx.meta[_AFTER_DASHES] = args[args.index("--") + 1 :] if "--" in args else []
+        return super().parse_args(ctx, args)
+
+
+@app.command("run", cls=_RunCommand)
 def run(
+    context: typer.Context,
     workload: Annotated[
-        str, typer.Argument(metavar="WORKLOAD", help="A bundled name, a .c file or a linked ELF.")
+        str,
+        typer.Argument(
+            metavar="WORKLOAD", help="A bundled name, C or C++ source files, or a linked ELF."
+        ),
     ],
     args: options.ProgramArgs = None,
     modes: Annotated[
@@ -109,11 +125,16 @@ def run(
     json_file: options.JsonFile = None,
 ) -> None:
     """Run firmware on an emulated Cortex-M7, and compare what the modes cost."""
+    from sealsim.athena.experiment import SOURCE_SUFFIXES
+
     output = Output(json_file)
+    words = args or []
+    before_dashes = words[: max(0, len(words) - len(context.meta[_AFTER_DASHES]))]
+    others = list(itertools.takewhile(lambda word: word.endswith(SOURCE_SUFFIXES), before_dashes))
     with progress_bar("running") as progress:
         result = api.athena_run(
-            workload,
-            args=args or [],
+            [workload, *others],
+            args=words[len(others) :],
             modes=modes or [],
             daes=daes,
             settings=options.parse_settings(settings),

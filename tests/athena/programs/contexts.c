@@ -6,6 +6,7 @@
 #include <string.h>
 
 #define SYSTICK ((volatile uint32_t *)0xE000E010)
+#define MPU ((volatile uint32_t *)0xE000ED90)
 
 int far[1000];
 int near[64] ATHENA_ON_CHIP;
@@ -27,7 +28,15 @@ __attribute__((noipa)) static int uninstrumented_load(const int *pointer) {
   return value;
 }
 
+__attribute__((noipa)) static int uninstrumented_exclusive(const int *pointer) {
+  int value;
+  __asm volatile("ldrex %0, [%1]" : "=r"(value) : "r"(pointer));
+  return value;
+}
+
 void SysTick_Handler(void) { handler_data[interrupts++ % 64] = total(handler_data, 8); }
+
+void NMI_Handler(void) { far[500]++; }
 
 static void thread(void) { exit(total(far, 1000) == 0); }
 
@@ -35,7 +44,7 @@ int main(int argc, char **argv) {
   const char *place = argv[argc - 1];
   for (int i = 0; i < 1000; i++) far[i] = i;
   if (strncmp(place, "handler-", 8) == 0) {
-    handler_data = place[8] == 'n' ? near : place[8] == 'f' ? far : frame;
+    handler_data = place[8] == 'n' ? near : frame;
     SYSTICK[1] = 2003, SYSTICK[0] = 7;
     for (int i = 0; i < 1000; i++) far[i] += total(far + i / 2, 20) % 7;
     SYSTICK[0] = 0;
@@ -43,10 +52,20 @@ int main(int argc, char **argv) {
   } else if (strcmp(place, "thread") == 0) {
     __asm volatile("msr psp, %0\n\tmsr control, %1\n\tisb\n\tbx %2" ::"r"(thread_stack + 256),
                    "r"(2), "r"(thread));
+  } else if (strcmp(place, "stack-off-chip") == 0) {
+    __asm volatile("msr psp, %0\n\tmsr control, %1\n\tisb\n\tpush {r0}" ::"r"(far + 500), "r"(2));
+  } else if (strcmp(place, "unprivileged") == 0) {
+    // The lowest regions give it the chip's own memory.
+    MPU[2] = 1, MPU[3] = 0, MPU[4] = 3 << 24 | 29 << 1 | 1;
+    __asm volatile("msr control, %0\n\tisb" ::"r"(1));
+  } else if (strcmp(place, "nmi") == 0) {
+    *(volatile uint32_t *)0xE000ED04 = 1u << 31;
+  } else if (strcmp(place, "exclusive") == 0) {
+    return uninstrumented_exclusive(far);
   } else if (strcmp(place, "masked") == 0) {
     __asm volatile("cpsid i");
   } else if (strcmp(place, "uninstrumented") == 0) {
-    return total(far, 1) + uninstrumented_load(far);
+    printf("%d\n", uninstrumented_load(far + 9));
   } else if (strcmp(place, "unprotected") == 0) {
     for (int i = 0; i < 64; i++) frame[i] = far[i];
     printf("%d\n", uninstrumented_load(&frame[7]));

@@ -1,10 +1,14 @@
 // The C library's functions on protected buffers, and the off-chip heap.
 #define _GNU_SOURCE
 #include <malloc.h>
+#include <math.h>
+#include <setjmp.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
+#include <wchar.h>
 
 char a[200], b[200], *rest;
 int numbers[50];
@@ -84,8 +88,34 @@ static void heap(void) {
   printf("too much: %d\n", huge == NULL);
 }
 
+struct {
+  unsigned count;
+  char word[12], format[24];
+  jmp_buf back;
+  time_t when;
+  struct tm date;
+  double whole;
+  wchar_t wide[8];
+  char stream_buffer[64];
+} all = {.format = "%u %11s%n", .when = 1700000000};
+
+// None of these is wrapped.
+static void the_rest(void) {
+  printf("%d ", sscanf("42 layers", all.format, &all.count, all.word, &numbers[0]));
+  printf("%u %s %d\n", all.count, all.word, numbers[0]);
+  if (setjmp(all.back) < 3) longjmp(all.back, ++all.count - 42);
+  strftime(a, sizeof a, strcpy(all.format, "%F %T %a"), gmtime_r(&all.when, &all.date));
+  printf("%u %s %d\n", all.count, a, mktime(&all.date) == all.when);
+  printf("%d ", (int)(100 * modf(all.count / 4.0, &all.whole)));
+  printf("%d %d ", (int)all.whole, (int)mbstowcs(all.wide, all.word, 8));
+  printf("%d %d\n", (int)wcslen(all.wide), time(&all.when) > 1700000000 && all.when > 1700000000);
+  setvbuf(stdout, all.stream_buffer, _IOFBF, sizeof all.stream_buffer);
+  puts("through a protected buffer");
+  fflush(stdout);
+}
+
 int main(void) {
-  for (int round = 0; round < 30; round++) strings(round);
+  for (int round = 0; round < 12; round++) strings(round);
   printf("strings %08lx\n", (unsigned long)hash);
   heap();
   for (int i = 0; i < 50; i++) numbers[i] = below(100);
@@ -101,6 +131,7 @@ int main(void) {
   printf("%s", fgets(a, 10, file));
   printf("%d %s\n", (int)fread(a, 1, 7, file), a);
   printf("%s", fgets(a, 4, file));
+  the_rest();
   setvbuf(stdout, NULL, _IONBF, 0);
   puts(b);
 }

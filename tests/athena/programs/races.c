@@ -20,7 +20,6 @@ uint32_t expected;
 uint32_t other;
 ATHENA_ON_CHIP volatile uint32_t by_handler;
 
-// The handler finds the block in this loop's memo entries, which main has filled.
 __attribute__((noipa)) static void add(int count) {
   while (count--) total.word++;
 }
@@ -89,7 +88,7 @@ __attribute__((noipa)) static void race(const char *name, void (*step)(void), in
                                         uint32_t mask) {
   by_handler = total.word = 0;
   add(2);
-  SYSTICK[1] = 2999, SYSTICK[2] = 0, SYSTICK[0] = 7;
+  SYSTICK[1] = 4999, SYSTICK[2] = 0, SYSTICK[0] = 7;
   for (int done = 0; done < ROUNDS;) done += step ? (step(), 1) : attempt();
   SYSTICK[0] = 0;
   uint32_t lost = (ROUNDS + 2 + by_handler - total.word) & mask;
@@ -99,8 +98,8 @@ __attribute__((noipa)) static void race(const char *name, void (*step)(void), in
 #define RACE(step, mask) race(#step, step, NULL, mask)
 #define RETRY(attempt) race(#attempt, NULL, attempt, ~0u)
 
-int main(int argc, char **argv) {
-  if (argc > 1) RACE(two_operands, ~0u);
+int main(void) {
+  RACE(two_operands, ~0u);
   RACE(fetch_add, ~0u), RACE(byte, 0xFF), RACE(half, 0xFFFF), RACE(wide, ~0u);
   RACE(standard, ~0u), RACE(load, ~0u), RACE(exchange, ~0u);
   RACE(assembly, ~0u), RETRY(try_exchange), RETRY(try_swap), RETRY(try_exclusive);

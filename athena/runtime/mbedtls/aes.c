@@ -1,23 +1,12 @@
-// AES from Mbed TLS. Its source is compiled in here under private names, so that firmware can also
-// link an Mbed TLS of its own, configured in any way.
-#include <string.h>
-
+// AES from Mbed TLS.
 #include "athena.h"
+#include "embedding.h"
 
-#undef MBEDTLS_CONFIG_FILE
-#define MBEDTLS_CONFIG_FILE "mbedtls_aes_only.h"
 #define mbedtls_aes_init athena_mbedtls_init
 #define mbedtls_aes_free athena_mbedtls_free
 #define mbedtls_aes_setkey_enc athena_mbedtls_setkey_enc
 #define mbedtls_aes_crypt_ecb athena_mbedtls_crypt_ecb
 #define mbedtls_internal_aes_encrypt athena_mbedtls_encrypt
-
-// Mbed TLS wipes its round state after each block. Our stack is as trusted as the key itself, and
-// without the wipe that state stays in registers.
-static inline void mbedtls_platform_zeroize(void *buffer, size_t size) { (void)buffer, (void)size; }
-
-// It reads words with memcpy, which -fno-builtin would leave as calls.
-#define memcpy __builtin_memcpy
 
 #include "library/aes.c"
 

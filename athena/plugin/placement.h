@@ -1,0 +1,36 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// Where the plug-in, and not the linker script, decides a variable's place.
+#ifndef ATHENA_PLACEMENT_H
+#define ATHENA_PLACEMENT_H
+
+#include "gcc.h"
+
+namespace athena {
+
+inline bool is_named(tree declaration, const char *name) {
+  return declaration && DECL_P(declaration) && DECL_NAME(declaration) &&
+         id_equal(DECL_NAME(declaration), name);
+}
+
+// FreeRTOS takes its tasks' stacks from `ucHeap`, or from arrays of `StackType_t`.
+inline bool holds_stacks(tree variable) {
+  tree type = TREE_TYPE(variable);
+  if (TREE_CODE(type) != ARRAY_TYPE) return false;
+  return is_named(variable, "ucHeap") || is_named(TYPE_NAME(strip_array_types(type)), "StackType_t");
+}
+
+inline void place_variables(void *, void *) {
+  varpool_node *node;
+  FOR_EACH_DEFINED_VARIABLE(node) {
+    tree variable = node->decl;
+    if (node->alias || DECL_SECTION_NAME(variable) || DECL_COMDAT_GROUP(variable)) continue;
+    if (holds_stacks(variable)) {
+      DECL_COMMON(variable) = 0;
+      set_decl_section_name(variable, ".athena.on_chip");
+    }
+  }
+}
+
+}  // namespace athena
+
+#endif

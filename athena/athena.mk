@@ -46,8 +46,7 @@ endif
 
 athena_runtime := $(ATHENA_DIR)/runtime
 athena_keys := MODE SMR_SIZE BLOCK_SIZE WAYS CIPHER MEMO_ENTRIES HOIST MST_REGIONS DAES DAES_SETS
-athena_includes := $(ATHENA_DIR)/include $(athena_runtime) $(athena_runtime)/mbedtls \
-  $(addsuffix /include,$(ATHENA_BOARD))
+athena_includes := $(ATHENA_DIR)/include $(athena_runtime) $(athena_runtime)/mbedtls
 athena_flags := $(ATHENA_TARGET) $(foreach key,$(athena_keys),-DATHENA_$(key)=$(ATHENA_$(key))) \
   @$(call athena_path,$(athena_runtime)/compile.flags) \
   $(foreach folder,$(athena_includes),-I$(call athena_path,$(folder))) \
@@ -57,8 +56,13 @@ athena_objects := $(patsubst %,$(ATHENA_BUILD)/%.o,$(notdir $(athena_sources)))
 
 # Compile with ATHENA_CFLAGS, link with ATHENA_LDLIBS last, and make both depend on ATHENA_DEPS.
 ATHENA_CFLAGS := -I$(call athena_path,$(ATHENA_DIR)/include) -fno-ipa-reference-addressable
+# The C++ library, if there is one, must be in the group, since it calls what the runtime wraps.
+athena_cxx := $(if $(wildcard $(shell $(ATHENA_CC) -print-file-name=libstdc++.a)),-lstdc++)
 ATHENA_LDLIBS := -T$(call athena_path,$(athena_runtime)/athena.ld) \
-  -Wl,--start-group $(call athena_path,$(ATHENA_BUILD)/libathena.a) -lc -lm -Wl,--end-group
+  -Wl,--start-group $(call athena_path,$(ATHENA_BUILD)/libathena.a) $(athena_cxx) -lc -lm \
+  -Wl,--end-group
+# A command that takes a linked program, and prints what is protected and what is not.
+ATHENA_REPORT := sh $(call athena_path,$(ATHENA_DIR)/report.sh)
 ATHENA_DEPS := $(ATHENA_BUILD)/libathena.a
 ifneq ($(ATHENA_MODE),off)
 ATHENA_CFLAGS += -fplugin=$(call athena_under,$(CURDIR),$(ATHENA_PLUGIN)) \

@@ -7,8 +7,8 @@ ATHENA_BUILD := $(BUILD)/athena
 include ../athena.mk
 
 $(BUILD)/logger.elf: $(BUILD)/logger.o $(ATHENA_DEPS)
-	$(CC) $(ATHENA_TARGET) -T $(ATHENA_BOARD)/board.ld -nostartfiles --specs=rdimon.specs \
-	  -Wl,--gc-sections $(call athena_path,$<) $(ATHENA_LDLIBS) -o $(call athena_path,$@)
+	$(CC) $(ATHENA_TARGET) -T $(ATHENA_BOARD)/board.ld @$(ATHENA_BOARD)/link.flags \
+	  $(call athena_path,$<) $(ATHENA_LDLIBS) -o $(call athena_path,$@)
 
 $(BUILD)/logger.o: logger.c $(ATHENA_DEPS)
 	$(CC) $(ATHENA_TARGET) $(ATHENA_CFLAGS) -O2 -Wall -c $< -o $(call athena_path,$@)

@@ -269,14 +269,19 @@ def cc(args: Words) -> int:
 
 
 def athena_cc(
-    args: Words, *, mode: str = "mot", daes: bool = False, settings: Settings | None = None
+    args: Words,
+    *,
+    mode: str = "mot",
+    daes: bool = False,
+    settings: Settings | None = None,
+    report: bool = False,
 ) -> int:
     """Runs arm-none-eabi-gcc with ATHENA's plug-in and runtime. Gives its exit status."""
     from sealsim.athena.config import configure
-    from sealsim.athena.toolchain import gcc_command
+    from sealsim.athena.toolchain import call_gcc
 
     check_compiler_arguments(words := _words(args))
-    return subprocess.call(gcc_command(words, configure(mode, daes, settings or {})))
+    return call_gcc(words, configure(mode, daes, settings or {}), report)
 
 
 def athena_run(

@@ -1,7 +1,7 @@
 // Counter mode (section 6.2.4) with AES or ChaCha20, and decoupled AES (section 6.2.6).
 #include "cipher.h"
 
-#include "../mbedtls/chacha20.h"
+#include "../mbedtls/keystream.h"
 #include "athena.h"
 
 #define AT_MOST(bytes) (BLOCK_SIZE < (bytes) ? BLOCK_SIZE : (bytes))

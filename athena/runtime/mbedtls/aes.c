@@ -12,13 +12,14 @@
 
 mbedtls_aes_context athena_aes_key;
 
-void athena_aes_set_key(const uint8_t key[16]) {
+// Weak, so that firmware can define its own.
+__attribute__((weak)) void athena_aes_set_key(const uint8_t key[16]) {
   mbedtls_aes_init(&athena_aes_key);
   if (mbedtls_aes_setkey_enc(&athena_aes_key, key, 128) != 0) {
     athena_board_halt("Mbed TLS refused the key", 0, 0);
   }
 }
 
-void athena_aes_encrypt(const uint32_t input[4], uint32_t output[4]) {
+__attribute__((weak)) void athena_aes_encrypt(const uint32_t input[4], uint32_t output[4]) {
   mbedtls_internal_aes_encrypt(&athena_aes_key, (const uint8_t *)input, (uint8_t *)output);
 }

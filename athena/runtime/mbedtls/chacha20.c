@@ -1,5 +1,5 @@
 // ChaCha20 from Mbed TLS.
-#include "chacha20.h"
+#include "keystream.h"
 
 #include "embedding.h"
 

@@ -23,7 +23,7 @@ RUNTIME = SOURCE / "runtime"
 BOARD = SOURCE / "boards/mps2-an500"
 MBEDTLS = PACKAGE / "athena/mbedtls"
 CORTEX_M7 = ("-mcpu=cortex-m7", "-mthumb", "-mfloat-abi=hard", "-mfpu=fpv5-d16")
-INCLUDES = (f"-I{SOURCE / 'include'}", f"-I{BOARD / 'include'}")
+INCLUDE = f"-I{SOURCE / 'include'}"
 CXX_SUFFIXES = (".cc", ".cpp", ".cxx", ".C")
 
 #: The plug-in sets this itself. The plain build needs it too, to have the same variables in RAM.
@@ -67,11 +67,25 @@ def gcc_command(arguments: Sequence[str], config: Config) -> list[str]:
         raise InputError(f"{_NEEDS_PACKAGES} libstdc++-arm-none-eabi-newlib")
     own = tuple(word for word in words if word.startswith(_TARGET_OPTIONS))
     target = own if any(word.startswith(("-mcpu=", "-march=")) for word in own) else CORTEX_M7 + own
-    command = [GCC, *target, *plugin_flags(config), *arguments, *INCLUDES]
+    command = [GCC, *target, *plugin_flags(config), *arguments, INCLUDE]
     if _NO_LINK & set(words) or all(word.startswith("-") for word in words):
         return command
     has_script = any(word.startswith(("-T", "-Wl,-T", "-Wl,--script")) for word in words)
     return [*command, "-x", "none", *link_flags(config, target, for_board=not has_script)]
+
+
+def call_gcc(arguments: Sequence[str], config: Config, report: bool) -> int:
+    """With `report`, it then prints what the linked program protects. Gives the exit status."""
+    if report and _NO_LINK & set(arguments):
+        raise InputError("--report describes a linked program; give it to the command that links")
+    status = subprocess.call(gcc_command(arguments, config))
+    if status or not report:
+        return status
+    program = "a.out"
+    for before, word in itertools.pairwise(["", *arguments]):
+        if before == "-o" or (word.startswith("-o") and word != "-o"):
+            program = word if before == "-o" else word[2:]
+    return subprocess.call(["sh", SOURCE / "report.sh", program])
 
 
 def plugin_flags(config: Config) -> list[str]:
@@ -113,12 +127,12 @@ def plugin() -> Path:
 def runtime(defines: tuple[str, ...], target: tuple[str, ...], for_board: bool) -> Path:
     if not (MBEDTLS / "library/chacha20.c").exists():
         raise InputError("ATHENA's copy of Mbed TLS is missing; install sealsim again")
-    common = [GCC, *target, f"@{RUNTIME / 'compile.flags'}", f"-I{SOURCE / 'include'}"]
+    common = [GCC, *target, f"@{RUNTIME / 'compile.flags'}", INCLUDE]
     mbedtls = [f"-I{folder}" for folder in (RUNTIME / "mbedtls", MBEDTLS, MBEDTLS / "include")]
     parts = [(RUNTIME / "mbedtls", mbedtls), (RUNTIME / "libc", []), (RUNTIME / "paths", [])]
     parts += [(RUNTIME / "cxx", [flag for flag in defines if flag.endswith("MODE=off")])]
     parts += [(RUNTIME / "core", list(defines))]
-    parts += [(BOARD, [*defines, *INCLUDES, f"-I{RUNTIME}"])] if for_board else []
+    parts += [(BOARD, [*defines, f"-I{RUNTIME}"])] if for_board else []
     sources = _contents(SOURCE / "include", RUNTIME, BOARD, MBEDTLS), _ask(GCC, "--version")
 
     def archive(output: Path) -> None:

@@ -25,11 +25,12 @@ app = typer.Typer(
 )
 
 _CC_USAGE = """\
-Usage: sealsim athena cc [--mode MODE] [--daes] [--set KEY=VALUE]... GCC-ARGS...
+Usage: sealsim athena cc [--mode MODE] [--daes] [--set KEY=VALUE]... [--report] GCC-ARGS...
 
   Run arm-none-eabi-gcc with ATHENA's plug-in and runtime. MODE is off, baseline,
   basic, mot (the default) or mst. Give the same options to compile and to link.
-  With no -mcpu it targets a Cortex-M7, and with no -T it links for the mps2-an500."""
+  With no -mcpu it targets a Cortex-M7, and with no -T it links for the mps2-an500.
+  --report prints what the linked program protects, and what it does not."""
 _COUNTS = {
     "instructions": "instructions",
     "translation_instructions": "  for translation",
@@ -55,22 +56,25 @@ def _cc() -> None:
 
 
 def become_gcc(arguments: list[str]) -> NoReturn:
-    """No option parser may see these arguments: all but three of them are GCC's."""
+    """No option parser may see these arguments: all but four of them are GCC's."""
     if arguments in ([], ["-h"], ["--help"]):
         print(_CC_USAGE)
         sys.exit(0)
     own: dict[str, list[str]] = {"--mode": [Config.mode], "--set": []}
-    rest, words = [], (word for word in arguments if word != "--daes")
+    rest, words = [], (word for word in arguments if word not in ("--daes", "--report"))
     for word in words:
         name, equals, value = word.partition("=")
         if name in own:
             own[name].append(value if equals else next(words, ""))
         else:
             rest.append(word)
-    from sealsim.athena.toolchain import gcc_command
+    from sealsim.athena.toolchain import call_gcc, gcc_command
 
     settings = options.parse_settings(own["--set"])
-    command = gcc_command(rest, configure(own["--mode"][-1], "--daes" in arguments, settings))
+    config = configure(own["--mode"][-1], "--daes" in arguments, settings)
+    if "--report" in arguments:
+        sys.exit(call_gcc(rest, config, report=True))
+    command = gcc_command(rest, config)
     os.execvp(command[0], command)
 
 

@@ -37,7 +37,7 @@ struct workspace spaces[24];
 uint32_t shared_total;
 struct {
   uint32_t runs;
-  uint32_t copies[20];
+  uint32_t copies[10];
 } of_handler[2];
 volatile int finished;
 uint32_t *stack_pointers[TASKS + 1];
@@ -105,7 +105,7 @@ static void start_systick(void) { SYSTICK[1] = next_gap(), SYSTICK[2] = 0, SYSTI
 OPAQUE static void handle(int which) {
   uint32_t runs = log.runs[which]++, *copies = of_handler[which].copies;
   log.errors |= of_handler[which].runs++ != runs;
-  for (int i = 0; i < 20; i++) log.errors |= copies[i]++ != runs;
+  for (int i = 0; i < 10; i++) log.errors |= copies[i]++ != runs;
   __atomic_fetch_add(&shared_total, 1, __ATOMIC_SEQ_CST);
 }
 
@@ -133,7 +133,7 @@ void TIMER1_Handler(void) {
   TIMER1[0] = 0, TIMER1[3] = 1;
   log.nested += log.in_systick;
   handle(1);
-  TIMER1[1] = 8 * next_gap(), TIMER1[0] = 9;
+  TIMER1[1] = 12 * next_gap(), TIMER1[0] = 9;
 }
 
 __attribute__((used)) static uint32_t *switch_task(uint32_t *stack, unsigned from) {

@@ -1,4 +1,6 @@
-// Narrows what `sealsim athena run` counts, which is otherwise all from `main` to the exit.
+// The bundled boards measure what runs between these two calls. On the mps2-an500 they narrow what
+// `sealsim athena run` counts, which is otherwise all from `main` to the exit. The STM32H743 prints
+// its cycles.
 #ifndef ATHENA_MEASURE_H
 #define ATHENA_MEASURE_H
 

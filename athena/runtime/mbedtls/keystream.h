@@ -1,5 +1,5 @@
-#ifndef ATHENA_CHACHA20_H
-#define ATHENA_CHACHA20_H
+#ifndef ATHENA_KEYSTREAM_H
+#define ATHENA_KEYSTREAM_H
 
 #include <stdint.h>
 

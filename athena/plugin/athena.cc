@@ -32,6 +32,9 @@ void redirect_singly(function *body) {
         redirect_by_memo(access, entries.at(access.statement), masks);
       } else if (settings.mode == Mode::kMst && !access.is_store) {
         redirect_by_mpu(access, masks);
+      } else if (settings.mode != Mode::kCalls && optimize &&
+                 optimize_bb_for_speed_p(gimple_bb(access.statement))) {
+        redirect_by_checked_call(access);
       } else {
         redirect_by_call(access);
       }
@@ -110,7 +113,7 @@ int plugin_init(plugin_name_args *plugin, plugin_gcc_version *version) {
   register_pass_info pass = {new SecureMemoryPass, "optimized", 1, PASS_POS_INSERT_BEFORE};
   register_callback(plugin->base_name, PLUGIN_PASS_MANAGER_SETUP, nullptr, &pass);
   register_callback(plugin->base_name, PLUGIN_START_UNIT, refuse_options, nullptr);
-  register_callback(plugin->base_name, PLUGIN_ALL_IPA_PASSES_START, place_variables, nullptr);
+  register_callback(plugin->base_name, PLUGIN_FINISH_DECL, place_variable, nullptr);
   register_callback(plugin->base_name, PLUGIN_FINISH_UNIT, finish_unit, nullptr);
   register_callback(plugin->base_name, PLUGIN_REGISTER_GGC_ROOTS, nullptr,
                     const_cast<ggc_root_tab *>(kRoots));

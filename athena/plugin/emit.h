@@ -84,9 +84,9 @@ class Code {
     return gimple_call_lhs(call);
   }
 
-  // Inline assembly across which no memory access moves. It takes words, and may give one.
-  tree assembly(const std::string &text, std::initializer_list<tree> words = {},
-                bool has_result = false) {
+  // Inline assembly across which no memory access moves. It takes words, and gives `count` more.
+  std::vector<tree> assembly(const std::string &text, std::initializer_list<tree> words = {},
+                             size_t count = 0) {
     using Operands = vec<tree, va_gc> *;
     auto string = [](const char *text) { return build_string(strlen(text) + 1, text); };
     auto push = [&](Operands &operands, const char *constraint, tree value) {
@@ -96,14 +96,14 @@ class Code {
     Operands outputs = nullptr;
     Operands clobbers = nullptr;
     for (tree input : words) push(inputs, "r", value(input));
-    tree result = has_result ? make_ssa_name(unsigned_type_node) : NULL_TREE;
-    if (result) push(outputs, "=r", result);
+    std::vector<tree> results(count);
+    for (tree &result : results) push(outputs, "=r", result = make_ssa_name(unsigned_type_node));
     vec_safe_push(clobbers, build_tree_list(NULL_TREE, string("memory")));
     gasm *statement = gimple_build_asm_vec(text.c_str(), inputs, outputs, clobbers, nullptr);
     gimple_asm_set_volatile(statement, true);
-    if (result) SSA_NAME_DEF_STMT(result) = statement;
+    for (tree result : results) SSA_NAME_DEF_STMT(result) = statement;
     add(statement);
-    return result;
+    return results;
   }
 
   gimple *last() const { return gimple_seq_last_stmt(statements_); }

@@ -53,5 +53,6 @@
 // From builtins.h, which would need the headers of MPC too.
 unsigned get_object_alignment(tree);
 bool is_inexpensive_builtin(tree);
+internal_fn replacement_internal_fn(gcall *);
 
 #endif

@@ -11,7 +11,7 @@ namespace athena {
 // The most instructions, roughly, to run with interrupts masked: as many as a step of the cipher.
 constexpr int kLongestMasked = 800;
 
-inline tree read_mask(Code &code) { return code.assembly("mrs %0, primask", {}, true); }
+inline tree read_mask(Code &code) { return code.assembly("mrs %0, primask", {}, 1)[0]; }
 inline void mask_interrupts(Code &code) { code.assembly("cpsid i"); }
 inline void restore_mask(Code &code, tree mask) { code.assembly("msr primask, %0", {mask}); }
 
@@ -33,7 +33,8 @@ inline bool needs_own_mask(gimple *statement) {
 inline int instructions_in(gimple *statement) {
   constexpr int kLibraryCall = 100;
   if (gimple_call_builtin_p(statement, BUILT_IN_NORMAL)) {
-    return is_inexpensive_builtin(gimple_call_fndecl(statement)) ? 2 : kLongestMasked;
+    bool is_instruction = replacement_internal_fn(as_a<gcall *>(statement)) != IFN_LAST;
+    return is_instruction || is_inexpensive_builtin(gimple_call_fndecl(statement)) ? 1 : kLongestMasked;
   }
   if (!is_gimple_assign(statement) || gimple_assign_single_p(statement)) return 1;
   for (tree operand : {gimple_assign_lhs(statement), gimple_assign_rhs1(statement)}) {

@@ -19,15 +19,12 @@ inline bool holds_stacks(tree variable) {
   return is_named(variable, "ucHeap") || is_named(TYPE_NAME(strip_array_types(type)), "StackType_t");
 }
 
-inline void place_variables(void *, void *) {
-  varpool_node *node;
-  FOR_EACH_DEFINED_VARIABLE(node) {
-    tree variable = node->decl;
-    if (node->alias || DECL_SECTION_NAME(variable) || DECL_COMDAT_GROUP(variable)) continue;
-    if (holds_stacks(variable)) {
-      DECL_COMMON(variable) = 0;
-      set_decl_section_name(variable, ".athena.on_chip");
-    }
+inline void place_variable(void *declaration, void *) {
+  tree variable = static_cast<tree>(declaration);
+  if (!VAR_P(variable) || !TREE_STATIC(variable) || DECL_EXTERNAL(variable)) return;
+  if (holds_stacks(variable) && !DECL_SECTION_NAME(variable)) {
+    DECL_COMMON(variable) = 0;
+    set_decl_section_name(variable, ".athena.on_chip");
   }
 }
 

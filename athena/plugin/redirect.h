@@ -38,14 +38,12 @@ class Translation {
   Path look_up(Path &path, tree address, HOST_WIDE_INT size, bool is_store,
                tree *translated) const {
     // The plaintext's address lies between the two bases, so that one LDRD gets either pair.
-    tree pair_type = build_aligned_type(long_long_unsigned_type_node, 32);
-    tree fields = memory_at(pair_type, table_, offset_ + (is_store ? 4 : 0));
-    TREE_THIS_VOLATILE(fields) = 1;  // Or else GCC splits the load.
-    tree pair = path.copy(fields);
-    places[path.last()] = Place::kOnChip;
-    tree base = path.value(as_word(pair));
-    tree plaintext = path.value(as_word(fold_build2(RSHIFT_EXPR, TREE_TYPE(pair), pair, word(32))));
-    if (is_store) std::swap(base, plaintext);
+    HOST_WIDE_INT near = offset_ % kLongestOffset;
+    std::string text = "ldrd %0, %1, [%2, #" + std::to_string(near + (is_store ? 4 : 0)) + "]";
+    std::vector<tree> pair =
+        path.assembly(text, {compute(PLUS_EXPR, table_, word(offset_ - near))}, 2);
+    tree base = pair[is_store];
+    tree plaintext = pair[!is_store];
     tree offset = path.value(compute(MINUS_EXPR, address, base));
     Path miss = path.branch(GT_EXPR, offset, word(settings.block_size - size), rarely());
     *translated = path.value(as_pointer(compute(PLUS_EXPR, plaintext, offset)));
@@ -54,6 +52,7 @@ class Translation {
 
  private:
   static constexpr int kSize = 16;
+  static constexpr int kLongestOffset = 1024;  // Of an LDRD, exclusive.
 
   Translation(tree table, HOST_WIDE_INT offset) : table_(table), offset_(offset) {}
 
@@ -156,6 +155,15 @@ inline void check_on_chip(Fork &fork, Path &path, const Access &access, tree add
   fork.arrive(direct, access_directly(direct, access, address));
 }
 
+inline void redirect_by_checked_call(const Access &access) {
+  Fork fork(access);
+  Path path = fork.start();
+  tree address = path.value(access.extent.address);
+  check_on_chip(fork, path, access, address);
+  fork.arrive(path, call_runtime(path, access, address));
+  fork.finish();
+}
+
 // For an access within a strip that is in none of its streams. `mask` is what the strip restores.
 inline void redirect_in_strip(const Access &access, tree mask) {
   Fork fork(access);
@@ -199,7 +207,7 @@ inline void redirect_by_mpu(const Access &access, const Masks &masks) {
   std::string text = ".reloc ., R_ARM_NONE, athena_mst_block" + std::to_string(settings.block_size) +
                      "\n\tcpsid i\n\tldr %0, [%1, %2, lsl #2]";
   tree mask = masks.before(access.statement, path);
-  tree distance = path.assembly(text, {record, mask}, true);
+  tree distance = path.assembly(text, {record, mask}, 1)[0];
   tree loaded = access_directly(path, access, compute(PLUS_EXPR, address, distance));
   restore_mask(path, mask);
   fork.arrive(path, loaded);

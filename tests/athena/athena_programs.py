@@ -12,11 +12,16 @@ from sealsim.athena.experiment import Firmware
 
 PROGRAMS = Path(__file__).parent / "programs"
 HALTED = 134
+ODD_NAME = "x$(touch ran) `touch ran`, 'a' \"b\""
 _FOLDER = tempfile.TemporaryDirectory(prefix="sealsim-")
 
 
 def small(mode):
     return configure(mode, *campaign.REGIONS[0])
+
+
+def measure(name, config, *flags, level="2"):
+    return experiment.measure(Firmware(str(PROGRAMS / name), level=level, flags=flags), config)
 
 
 def gcc(config, *arguments):

@@ -1,4 +1,4 @@
-"""`sealsim athena`, its measurements, and ATHENA without sealsim."""
+"""`sealsim athena` and its measurements."""
 
 import json
 import os
@@ -9,7 +9,7 @@ import time
 
 import psutil
 import pytest
-from athena_programs import built, small
+from athena_programs import ODD_NAME, built, small
 from conftest import in_process, sealsim
 from sealsim import athena_run
 from sealsim._core import InputError
@@ -19,7 +19,6 @@ from sealsim.athena.experiment import Firmware
 from sealsim.reproduction import claims, measures, study
 
 SMALL = ["--set", "smr.size=128B", "--set", "smr.block_size=32", "--set", "mst.regions=2"]
-ODD_NAME = "x$(touch ran) `touch ran`, 'a' \"b\""
 SUM = """#include <athena.h>
 #include <athena_measure.h>
 #include <stdio.h>
@@ -44,7 +43,7 @@ def source(tmp_path):
 
 
 def test_run_reports_each_mode(source):
-    document = sealsim("athena", "run", source, *SMALL, "--json", "-").json
+    document = sealsim("athena", "run", source, *SMALL, "--set", "smr.cipher=aes", "--json", "-").json
     stats = {run["mode"]: run["stats"] for run in document["runs"]}
     assert list(stats) == list(Mode)
     assert {run["output"] for run in document["runs"]} == {"523776\n"}
@@ -92,6 +91,20 @@ def test_a_difference_from_the_plain_build_fails(source, capsys, statement, fail
     assert failure in found
 
 
+def test_run_takes_several_sources(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "a.c").write_text(
+        """#include <stdio.h>
+        int next(void);
+        int main(int argc, char **argv) { printf("%d %s\\n", next(), argv[argc - 1]); }"""
+    )
+    (tmp_path / "b.cc").write_text('int count = 7; extern "C" int next() { return count++; }')
+    assert in_process("athena", "run", "a.c", "b.cc", "--mode", "mot", "--daes", "--", "x.c") == 0
+    assert capsys.readouterr().out.startswith("7 x.c\n")
+    with pytest.raises(InputError, match=r"missing\.c is not a C, C\+\+ or assembly file"):
+        athena_run(["a.c", "missing.c"])
+
+
 def test_a_key_that_no_mode_uses_is_refused(source):
     with pytest.raises(InputError, match="hoist changes nothing here"):
         athena_run(source, modes="off", settings={"mot.hoist": False})
@@ -108,8 +121,8 @@ def test_names_stay_text(tmp_path, monkeypatch):
     shutil.copy(built("contexts", small(Mode.mot)), "@a.elf")
     assert athena_run(f"-{ODD_NAME}.c", modes="mot", daes=True, dump="-a,b").failures == []
     assert (folder / "-a,b").stat().st_size == emulator.OFF_CHIP_BYTES
-    result = athena_run("@a.elf", args=["--athena-report=ran", "uninstrumented"])
-    assert "in uninstrumented_load at contexts.c" in result.warnings[0]
+    result = athena_run("@a.elf", args=["--athena-report=ran", "exclusive"])
+    assert "in uninstrumented_exclusive at contexts.c" in result.warnings[0]
     assert not list(tmp_path.rglob("ran"))
 
 
@@ -146,8 +159,7 @@ def test_the_audit_of_write_backs_is_not_counted(source, tmp_path):
     empty = tmp_path / "empty.c"
     empty.write_text(
         """__attribute__((section(".athena.on_chip"))) unsigned audit_sum;
-        void audit_old(void) {}
-        void audit_new(void) {}"""
+        void audit_write(void) {}"""
     )
     command = [toolchain.GCC, *toolchain.CORTEX_M7, code, empty, *toolchain.link_flags(config)]
     subprocess.run([*command, "-o", tmp_path / "b.elf"], check=True)
@@ -165,6 +177,22 @@ def test_hoisting_leaves_almost_no_translation(source):
     plain, fast, slow = (experiment.measure(firmware, c).stats["instructions"] for c in configs)
     assert plain < fast < 1.5 * plain
     assert slow > 2 * plain
+
+
+def test_a_program_that_stays_on_chip_costs_little(source):
+    source.write_text(
+        """static const unsigned char table[256] = {3, 1, 4, 1, 5, 9, 2, 6};
+        __attribute__((noipa)) void mix(unsigned *state, const unsigned char *bytes, int count) {
+          for (int i = 0; i < count; i++) state[bytes[i] % 8] += table[state[i % 8] % 256] + i;
+        }
+        int main(void) {
+          unsigned state[8] = {0};
+          for (int i = 0; i < 100; i++) mix(state, table, 20);
+        }"""
+    )
+    configs = Config(Mode.off), Config(Mode.mot, daes=True), small(Mode.mst)
+    plain, *others = (experiment.measure(Firmware(str(source)), c).stats for c in configs)
+    assert all(own["instructions"] < 1.1 * plain["instructions"] for own in others)
 
 
 def test_instructions_are_counted_exactly(source):
@@ -199,6 +227,7 @@ def test_instructions_are_counted_exactly(source):
         (Mode.mot, {"smr.ways": "3"}, "a divisor"),
         (Mode.mot, {"smr.ways": "4", "mot.entries": "4"}, "more ways than memo entries"),
         (Mode.mot, {"mot.hoist": "2"}, "true or false"),
+        (Mode.mot, {"smr.cipher": "des"}, "aes or chacha20"),
         (Mode.mst, {"mst.regions": "7"}, "from 1 to 6"),
     ],
 )
@@ -225,7 +254,7 @@ def test_bad_programs(source, text, message):
 
 @pytest.mark.parametrize(
     ("name", "message"),
-    [("fan", "fann"), (__file__, "neither a .c file"), (sys.executable, "not linked for")],
+    [("fan", "fann"), (__file__, "neither a source file"), (sys.executable, "not linked for")],
 )
 def test_bad_workloads(name, message):
     with pytest.raises(InputError, match=message):
@@ -242,23 +271,3 @@ def test_the_study_judges_every_claim():
     athena = study.load("athena")
     assert {f"athena.{name}" for name in athena.claims} == {r["id"] for r in claims.rows("athena")}
     assert all(list(measures.points_needed(athena, size)) for size in athena.sizes)
-
-
-def make_example(folder, *variables):
-    command = ["make", "-s", "run", f"ATHENA_PLUGIN={toolchain.plugin()}", *variables]
-    return subprocess.run(command, cwd=folder, capture_output=True, text=True)
-
-
-def test_the_example_builds_with_make_alone(tmp_path):
-    example = shutil.copytree(toolchain.SOURCE, tmp_path / ODD_NAME) / "example"
-    (example / f"@{ODD_NAME}").symlink_to(toolchain.MBEDTLS)
-    variables = [f"MBEDTLS_DIR=@{ODD_NAME}", "BUILD=-$(touch)`true`,'a'"]
-    done = make_example(example, *(text.replace("$", "$$") for text in variables))
-    assert "has the highest pulse, 135\nrecords readable in external RAM: 0\n" in done.stdout, done
-    assert done.stderr == ""
-    assert not list(tmp_path.rglob("ran"))
-
-
-def test_make_refuses_a_name_that_it_cannot_quote():
-    done = make_example(toolchain.SOURCE / "example", "MBEDTLS_DIR=.", "BUILD=a b")
-    assert "Make cannot take a space" in done.stderr

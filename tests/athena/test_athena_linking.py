@@ -4,7 +4,7 @@ import re
 import shutil
 
 import pytest
-from athena_programs import HALTED, built, small
+from athena_programs import HALTED, PROGRAMS, built, measure, small
 from sealsim._core import InputError
 from sealsim.athena import emulator, experiment, toolchain
 from sealsim.athena.config import Config, Mode
@@ -65,6 +65,27 @@ def test_a_section_with_no_place_fails(tmp_path):
         link(tmp_path, script, built("places", CONFIG).with_suffix(".o"))
 
 
+def test_an_attribute_protects_a_constant(tmp_path):
+    outcome = measure("constants.c", CONFIG)
+    assert outcome.output == "119, off chip\n"
+    assert (outcome.stats["emulated_accesses"], outcome.stats["plaintext_bytes_off_chip"]) == (0, 0)
+    script = BOARD_SCRIPT.replace("*(.athena.constants)", "")
+    with pytest.raises(InputError, match="no place for a variable's section"):
+        link(tmp_path, script, built("constants", CONFIG).with_suffix(".o"))
+
+
+@pytest.mark.parametrize(("flags", "emulated"), [([], 512), (["-fplugin-arg-athena-constants=1"], 0)])
+def test_a_linker_rule_protects_constants(tmp_path, flags, emulated):
+    firmware = experiment.Firmware(str(PROGRAMS / "constants.c"), flags=["-DWHERE=", *flags])
+    code = experiment.compile_object(firmware, CONFIG, tmp_path / "model.o")
+    script = BOARD_SCRIPT.replace("*(.rodata ", "EXCLUDE_FILE(*model.o) *(.rodata ")
+    script = script.replace("*(.athena.constants)", "*model.o(.rodata .rodata.*)")
+    outcome = emulator.execute(link(tmp_path, script, code))
+    assert (outcome.output, outcome.stats["plaintext_bytes_off_chip"]) == ("119, off chip\n", 0)
+    # The rule moves printf's format too, and the C library reads that by faults.
+    assert 0 < outcome.stats["emulated_accesses"] - emulated < 40
+
+
 def test_a_pattern_that_misses_cmakes_objects_fails(tmp_path):
     with pytest.raises(InputError, match="nothing is protected: no object's name matches"):
         link(tmp_path, naming_files("*app/*.o"), as_cmake_names_it(tmp_path))
@@ -105,7 +126,7 @@ def test_a_library_is_protected_whatever_its_folder_is_called(tmp_path):
 @pytest.mark.parametrize(
     ("mode", "runtime", "symbol"),
     [
-        (Mode.mot, Config(Mode.mot, daes=True), "athena_mot_block32_entries3"),
+        (Mode.mot, Config(Mode.mot, daes=True), "athena_(mot|tlb)_block32.*"),
         (Mode.mst, small(Mode.basic), "athena_mst_block32"),
     ],
 )

@@ -5,31 +5,28 @@ from athena_programs import HALTED, PROGRAMS, built, gcc, small
 from sealsim.athena import emulator
 from sealsim.athena.config import Config, Mode
 
-PROTECTED = [mode for mode in Mode if mode is not Mode.off]
-
 
 def contexts(mode):
     return built("contexts", small(mode))
 
 
-@pytest.mark.parametrize("mode", PROTECTED)
+@pytest.mark.parametrize("mode", [Mode.baseline, Mode.mot, Mode.mst])
 @pytest.mark.parametrize(
     ("place", "message"),
     [
-        ("uninstrumented", "uninstrumented code touched protected memory"),
-        ("handler-far", "an interrupt handler or an RTOS thread"),
-        ("thread", "an interrupt handler or an RTOS thread"),
+        ("exclusive", "in uninstrumented_exclusive at contexts.c"),
+        ("stack-off-chip", "a task's stack is in protected memory"),
+        ("unprivileged", "unprivileged code or the NMI handler"),
     ],
 )
 def test_halts(mode, place, message):
-    outcome = emulator.execute(contexts(mode), [place])
+    outcome = emulator.execute(contexts(mode), [place], timeout=60)
     assert (outcome.exit_code, outcome.output) == (HALTED, "")
     assert message in outcome.errors
-    assert ("in uninstrumented_load at contexts.c" in outcome.errors) == (place == "uninstrumented")
 
 
 @pytest.mark.parametrize(
-    ("place", "message"), [("dma-off-chip", "a DMA buffer"), ("double-free", "not allocated")]
+    ("place", "message"), [("nmi", "the NMI handler"), ("dma-off-chip", "a DMA buffer"), ("double-free", "not allocated")]
 )
 def test_misuse_halts(place, message):
     outcome = emulator.execute(contexts(Mode.mot), [place])
@@ -43,6 +40,8 @@ def test_misuse_halts(place, message):
     [
         ("handler-near", "interrupted: 1\n502441\n"),
         ("handler-unprotected", "interrupted: 1\n502441\n"),
+        ("thread", ""),
+        ("uninstrumented", "9\n499500\n"),
         ("masked", "499500\n"),
         ("unprotected", "7\n499500\n"),
         ("dma", f"5\n{499500 - sum(range(60, 70)) + 10 * 0x01010101}\n"),

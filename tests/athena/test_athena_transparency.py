@@ -4,22 +4,22 @@ import subprocess
 
 import athena_campaign as campaign
 import pytest
-from athena_programs import HALTED, PROGRAMS, built, small
+from athena_programs import PROGRAMS, built, measure, small
+from conftest import ROOT
 from sealsim.athena import emulator, experiment
 from sealsim.athena.config import Config, Mode
 from sealsim.athena.experiment import Firmware
 from sealsim.workloads import embedded
 
+CASES = ROOT.parent / "shared/cases/athena"
 SMALL = campaign.REGIONS[0]
-BARE_CXX = ["-fno-rtti", "-fno-exceptions", "-fno-threadsafe-statics"]
 
 
 @pytest.mark.parametrize(
-    ("name", "levels", "flags"),
-    [("accesses.c", "02", []), ("library.c", "2", []), ("objects.cc", "s", BARE_CXX)],
+    ("name", "levels"), [("accesses.c", "02"), ("library.c", "2"), ("instructions.c", "s")]
 )
-def test_program(name, levels, flags):
-    firmware = Firmware(str(PROGRAMS / name), flags=flags)
+def test_program(name, levels):
+    firmware = Firmware(str(PROGRAMS / name))
     plain = experiment.measure(firmware, Config(Mode.off))
     assert plain.exit_code == 0
     assert plain.stats["plaintext_bytes_off_chip"] > 0
@@ -36,15 +36,38 @@ def test_csmith():
     assert tally.runs_with_evictions == 12
 
 
-def test_atomics_lose_nothing_to_a_handler():
-    outcome = emulator.execute(built("races", Config(Mode.mot, daes=True)), timeout=60)
-    assert (outcome.output, outcome.exit_code) == ("done\n", 0)
+def test_cxx():
+    plain = measure("objects.cc", Config(Mode.off), level="s")
+    assert (plain.exit_code, plain.output.count("is off chip")) == (0, 4)
+    outcome = measure("objects.cc", small(Mode.mot))
+    assert (outcome.output, outcome.exit_code) == (plain.output, 0)
+    assert outcome.stats["plaintext_bytes_off_chip"] == 0
 
 
-def test_a_handler_halts_at_bytes_that_main_has_a_copy_of():
-    outcome = emulator.execute(built("races", Config(Mode.mot, daes=True)), ["two-operands"], 60)
-    assert (outcome.output, outcome.exit_code) == ("", HALTED)
-    assert "an interrupt handler" in outcome.errors
+def test_newlib_nano():
+    plain = measure("library.c", Config(Mode.off), "--specs=nano.specs")
+    outcome = measure("library.c", Config(Mode.mot, daes=True), "--specs=nano.specs")
+    assert (outcome.output, outcome.exit_code) == (plain.output, 0)
+    # Nano prints no floating-point numbers.
+    assert "42 layers 9" in plain.output
+    assert " 455 " not in plain.output
+
+
+@pytest.mark.parametrize(
+    ("name", "flags"),
+    [
+        ("thread.c", []),
+        ("handler-race.c", []),
+        ("libc-halt.c", []),
+        ("nano-stdio.c", ["--specs=nano.specs"]),
+        ("cxx-runtime.cc", []),
+    ],
+)
+def test_shared_case(name, flags):
+    if not CASES.exists():
+        pytest.skip("there is no shared folder")
+    outcome = measure(CASES / name, Config(Mode.mot, daes=True), *flags)
+    assert (outcome.exit_code, outcome.stats["plaintext_bytes_off_chip"]) == (0, 0)
 
 
 @pytest.mark.parametrize("config", [Config(Mode.off), small(Mode.mot)], ids=lambda c: c.mode)

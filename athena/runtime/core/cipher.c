@@ -52,7 +52,12 @@ bool athena_cipher_step(cipher_job *job) {
 
 #else
 
-#define STEP_SIZE AT_MOST(256)
+#if BLOCK_SIZE < 256
+#define STEP_PADS BLOCK_SIZE / 16
+#else
+#define STEP_PADS 16
+#endif
+#define STEP_SIZE (16 * (STEP_PADS))
 
 struct {
   struct pad_set {
@@ -82,22 +87,44 @@ static void add_pad(struct pad_set *set) {
   set->words_ready += 4;
 }
 
-// high:low = a * b + high + low. GCC does not select this instruction by itself.
-static inline void multiply_add(uint32_t *low, uint32_t *high, uint32_t a, uint32_t b) {
-  __asm("umaal %0, %1, %2, %3" : "+r"(*low), "+r"(*high) : "r"(a), "r"(b));
+// XORs each 16 bytes of a step with the middle half of the 256-bit integer product of `a` and the
+// next 16 bytes of `b`. The outer words are far from uniform. It goes a column at a time, and needs
+// every register, so from C it comes out twice as long.
+// clang-format off
+static __attribute__((naked, noipa)) void xor_products(uint32_t *words __attribute__((unused)),
+                                                       const uint32_t *b __attribute__((unused)),
+                                                       const uint32_t *a __attribute__((unused))) {
+  __asm("push {r4-r11, lr}\n"
+        "ldm r2, {r2-r5}\n"
+        ".rept " QUOTE(STEP_PADS) "\n"
+        "ldm r1!, {r6-r9}\n"
+        "umull r10, r11, r2, r6\n"  // Column 0.
+        "umull r10, r12, r2, r7\n"  // 1
+        "umaal r10, r11, r3, r6\n"
+        "umull r10, lr, r2, r8\n"   // 2
+        "umaal r10, r11, r4, r6\n"
+        "umaal r10, r12, r3, r7\n"
+        "umaal r11, r12, r5, r6\n"  // The first of column 3, which frees r6.
+        "ldr r6, [r0]\n"
+        "eor r6, r10\n"
+        "str r6, [r0], #4\n"
+        "umull r10, r6, r2, r9\n"
+        "umaal r10, r11, r4, r7\n"
+        "umaal r10, lr, r3, r8\n"
+        "umaal r6, r11, r5, r7\n"   // 4
+        "umaal r6, r12, r4, r8\n"
+        "umaal r6, lr, r3, r9\n"
+        "umaal r11, r12, r5, r8\n"  // 5
+        "umaal r11, lr, r4, r9\n"
+        "ldm r0, {r7-r9}\n"
+        "eor r7, r10\n"
+        "eor r8, r6\n"
+        "eor r9, r11\n"
+        "stm r0!, {r7-r9}\n"
+        ".endr\n"
+        "pop {r4-r11, pc}");
 }
-
-// The middle half of the 256-bit integer product. The outer words are far from uniform.
-static inline void xor_product(uint32_t words[4], const uint32_t a[4], const uint32_t b[4]) {
-  uint32_t product[8] = {0};
-#pragma GCC unroll 4
-  for (int row = 0; row < 4; row++) {
-#pragma GCC unroll 4
-    for (int i = 0; i < 4; i++) multiply_add(&product[row + i], &product[row + 4], a[i], b[row]);
-  }
-#pragma GCC unroll 4
-  for (int i = 0; i < 4; i++) words[i] ^= product[i + 2];
-}
+// clang-format on
 
 bool athena_cipher_step(cipher_job *job) {
   struct pad_set *set = find_set(job->counter);
@@ -105,15 +132,9 @@ bool athena_cipher_step(cipher_job *job) {
     add_pad(set);
     return false;
   }
-  uint32_t *kept = athena_pad_cache.address_pad;
-  if (!job->done) athena_aes_encrypt((uint32_t[]){job->address, 0, 0, ADDRESS_PAD}, kept);
-  // A copy that does not escape can stay in registers.
-  const uint32_t address_pad[4] = {kept[0], kept[1], kept[2], kept[3]};
-  const uint32_t *pads = set->pads + job->done / 4;
-  uint32_t *words = job->words + job->done / 4;
-  for (uint32_t *end = words + STEP_SIZE / 4; words != end; words += 4, pads += 4) {
-    xor_product(words, address_pad, pads);
-  }
+  uint32_t *address_pad = athena_pad_cache.address_pad;
+  if (!job->done) athena_aes_encrypt((uint32_t[]){job->address, 0, 0, ADDRESS_PAD}, address_pad);
+  xor_products(job->words + job->done / 4, set->pads + job->done / 4, address_pad);
   return advance(job, STEP_SIZE);
 }
 

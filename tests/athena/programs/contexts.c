@@ -56,7 +56,7 @@ int main(int argc, char **argv) {
     __asm volatile("msr psp, %0\n\tmsr control, %1\n\tisb\n\tpush {r0}" ::"r"(far + 500), "r"(2));
   } else if (strcmp(place, "unprivileged") == 0) {
     // The lowest regions give it the chip's own memory.
-    MPU[2] = 1, MPU[3] = 0, MPU[4] = 3 << 24 | 29 << 1 | 1;
+    MPU[2] = 1, MPU[3] = 0, MPU[4] = 3 << 24 | 30 << 1 | 1;
     __asm volatile("msr control, %0\n\tisb" ::"r"(1));
   } else if (strcmp(place, "nmi") == 0) {
     *(volatile uint32_t *)0xE000ED04 = 1u << 31;

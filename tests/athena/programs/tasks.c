@@ -113,7 +113,7 @@ OPAQUE static void handle(int which) {
 void SysTick_Handler(void) {
   SYSTICK[0] = 0;
   log.in_systick = 1;
-  if (log.random & 0x300) {
+  if (log.random & 0x10000) {
     REGISTER(0xE000ED04) = 1 << 28;  // PendSV.
   } else {
     handle(0);

@@ -31,6 +31,8 @@ REGIONS: Sequence[Region] = (
     (False, {"smr.size": 128, "smr.block_size": 32, "mst.regions": 2}),
     (True, {"smr.size": 64, "smr.block_size": 16, "smr.ways": 2, "mst.regions": 1}),
     (True, {"smr.size": 256, "smr.block_size": 64, "daes.sets": 1}),
+    (True, {"smr.size": 512, "smr.block_size": 256}),
+    (False, {"smr.size": 256, "smr.block_size": 64, "smr.cipher": "aes", "mot.hoist": False}),
 )
 _CSMITH = ("csmith", "--max-funcs", "4", "--max-block-depth", "3", "--max-block-size", "3")
 #: Csmith's programs need not end.

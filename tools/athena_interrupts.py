@@ -11,6 +11,7 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
+from athena_campaign import Region
 from sealsim.athena import experiment, toolchain
 from sealsim.athena.config import Config, Mode, configure
 from sealsim.athena.emulator import Outcome, execute
@@ -18,8 +19,8 @@ from sealsim.athena.experiment import Firmware
 from sealsim.processes import run_tool
 
 SOURCE = Path(__file__).parent.parent / "tests/athena/programs/tasks.c"
-#: Whether to use DAES, and the keys. Each region holds less than the tasks use.
-REGIONS = (
+#: Each holds less than the tasks use.
+REGIONS: Sequence[Region] = (
     (True, {"smr.size": 512, "smr.block_size": 32, "mot.entries": 2, "mst.regions": 2}),
     (False, {"smr.size": 1536, "smr.block_size": 256, "mot.entries": 2, "mst.regions": 1}),
     (False, {"smr.size": 768, "smr.block_size": 64, "mot.entries": 3, "smr.cipher": "aes"}),
@@ -82,9 +83,15 @@ def main() -> None:
     plain = longest_wait(Config(Mode.off))
     print(f"The longest wait added, in instructions; the plain build's is {plain}")
     print(f"baseline: {longest_wait(Config(Mode.baseline)) - plain}")
-    for name, daes, cipher in ("ChaCha20", False, "chacha20"), ("AES", False, "aes"), ("DAES", True, "aes"):
+    for name, daes, cipher in (
+        ("ChaCha20", False, "chacha20"),
+        ("AES", False, "aes"),
+        ("DAES", True, "aes"),
+    ):
         settings = {"smr.size": "8KiB", "smr.cipher": cipher}
-        waits = {mode: longest_wait(configure(mode, daes, settings)) for mode in Mode if mode.has_smr}
+        waits = {
+            mode: longest_wait(configure(mode, daes, settings)) for mode in Mode if mode.has_smr
+        }
         print(f"{name}:", ", ".join(f"{mode} {wait - plain}" for mode, wait in waits.items()))
     sys.exit(failures > 0)
 

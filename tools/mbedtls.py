@@ -1,4 +1,4 @@
-"""Unpacks the AES and ChaCha20 of Mbed TLS, which ATHENA's runtime compiles, into the Python package.
+"""Unpacks the ciphers of Mbed TLS, which ATHENA's runtime compiles, into the Python package.
 
 Debian and PyPI ship Mbed TLS only as machine code for the host. Building sealsim needs cargo
 anyway, and this crate carries the source of the 3.6 long-term branch.
@@ -28,7 +28,11 @@ _FILES = {
 def unpack() -> Path:
     stamp = FOLDER / "SOURCE"
     source = f"From the crate {CRATE} {VERSION}, whose SHA-256 is {SHA256}\n"
-    if stamp.exists() and stamp.read_text() == source and all((FOLDER / f).exists() for f in _FILES):
+    if (
+        stamp.exists()
+        and stamp.read_text() == source
+        and all((FOLDER / f).exists() for f in _FILES)
+    ):
         return FOLDER
     root = PurePosixPath(f"{CRATE}-{VERSION}/mbedtls")
     with tarfile.open(_download()) as crate:

@@ -14,7 +14,8 @@ inline void redirect_exclusive(gasm *statement) {
   std::vector<tree *> operands;
   auto add = [&](tree operand) {
     tree *reference = &TREE_VALUE(operand);
-    if (may_be_off_chip(*reference) && extent_of(*reference).size > 0) operands.push_back(reference);
+    if (may_be_off_chip(*reference) && extent_of(*reference).size > 0)
+      operands.push_back(reference);
   };
   for (unsigned i = 0; i < gimple_asm_noutputs(statement); i++) {
     add(gimple_asm_output_op(statement, i));

@@ -15,21 +15,21 @@ int plugin_is_GPL_compatible;
 namespace athena {
 namespace {
 
-// The paper's redirection, for each access that is left.
+// Redirects each access that is left by itself.
 void redirect_singly(function *body) {
   Masks masks(body);
-  std::map<gimple *, Translation> entries;
+  std::set<gimple *> in_loops;
   loop_optimizer_init(AVOID_CFG_MODIFICATIONS);
-  for_each_access(statements_of(body), [&](const Access &access) {
-    if (settings.mode == Mode::kMot && bb_loop_depth(gimple_bb(access.statement))) {
-      entries.emplace(access.statement, Translation::next_memo_entry());
-    }
-  });
+  for (gimple *statement : statements_of(body)) {
+    if (bb_loop_depth(gimple_bb(statement))) in_loops.insert(statement);
+  }
   loop_optimizer_finalize();
   edit(body, [&] {
     for_each_access(statements_of(body), [&](const Access &access) {
-      if (entries.count(access.statement)) {
-        redirect_by_memo(access, entries.at(access.statement), masks);
+      if (settings.mode == Mode::kMot && in_loops.count(access.statement)) {
+        std::optional<Translation> memo;
+        if (!settings.hoist) memo = Translation::next_memo_entry();
+        redirect_by_table(access, memo, masks);
       } else if (settings.mode == Mode::kMst && !access.is_store) {
         redirect_by_mpu(access, masks);
       } else if (settings.mode != Mode::kCalls && optimize &&

@@ -13,7 +13,8 @@ namespace athena {
 inline tree borrow(gimple *statement, tree address, HOST_WIDE_INT size, bool is_written) {
   Code code(gimple_location(statement));
   address = code.value(as_pointer(address));
-  tree borrowed = code.call("athena_borrow", ptr_type_node, {address, word(size), word(is_written)});
+  tree borrowed =
+      code.call("athena_borrow", ptr_type_node, {address, word(size), word(is_written)});
   code.insert_before(statement);
   code.call("athena_return", void_type_node, {address, borrowed, word(is_written)});
   code.insert_after(statement);

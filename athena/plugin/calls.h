@@ -39,8 +39,8 @@ inline bool is_string_builtin(gcall *call) {
   return false;
 }
 
-// The bytes of an atomic built-in's variable, or 0 for any other call. One that is wider than a word
-// is a call of the firmware's own function, which makes its own accesses.
+// The bytes of an atomic built-in's variable, or 0 for any other call. One that is wider than a
+// word is a call of the firmware's own function, which makes its own accesses.
 inline HOST_WIDE_INT atomic_width(gcall *call, const std::string &name) {
   HOST_WIDE_INT width = 0;
   if (gimple_call_internal_p(call, IFN_ATOMIC_COMPARE_EXCHANGE)) {
@@ -65,7 +65,8 @@ inline void separate_expected(gcall *call, HOST_WIDE_INT width) {
   tree on_chip = build_fold_addr_expr(copy);
   if (!gimple_call_lhs(call)) gimple_call_set_lhs(call, make_ssa_name(boolean_type_node, call));
   Code code(gimple_location(call));
-  code.call("athena_copy", void_type_node, {as_pointer(on_chip), as_pointer(expected), word(width)});
+  code.call("athena_copy", void_type_node,
+            {as_pointer(on_chip), as_pointer(expected), word(width)});
   code.insert_before(call);
   gimple_call_set_arg(call, 1, on_chip);
   tree size = compute(MULT_EXPR, compute(MINUS_EXPR, word(1), gimple_call_lhs(call)), word(width));

@@ -36,6 +36,12 @@ inline Path cut(edge into, location_t location) {
   return Path(gap, location);
 }
 
+// Gives an SSA name a second definition, within an `edit`. Uses get whichever reaches them.
+inline void redefine(Code &code, tree name, tree value) {
+  code.copy(code.value(value));
+  create_new_def_for(name, code.last(), nullptr);
+}
+
 // Assembly that defines a label would define it twice.
 inline bool can_copy(basic_block block) {
   for (edge out : block->succs) {

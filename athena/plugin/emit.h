@@ -90,7 +90,8 @@ class Code {
     using Operands = vec<tree, va_gc> *;
     auto string = [](const char *text) { return build_string(strlen(text) + 1, text); };
     auto push = [&](Operands &operands, const char *constraint, tree value) {
-      vec_safe_push(operands, build_tree_list(build_tree_list(NULL_TREE, string(constraint)), value));
+      vec_safe_push(operands,
+                    build_tree_list(build_tree_list(NULL_TREE, string(constraint)), value));
     };
     Operands inputs = nullptr;
     Operands outputs = nullptr;

@@ -4,10 +4,13 @@
 #define ATHENA_GCC_H
 
 #define INCLUDE_ALGORITHM
+#define INCLUDE_FUNCTIONAL
 #define INCLUDE_MAP
 #define INCLUDE_SET
 #define INCLUDE_STRING
 #define INCLUDE_VECTOR
+
+#include <optional>
 
 // clang-format off
 #include "gcc-plugin.h"

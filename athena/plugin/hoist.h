@@ -3,9 +3,9 @@
 // each stream. This goes beyond the paper.
 //
 //   strip:  mask interrupts, translate each stream, and lock its block in a memo entry
-//           if a stream straddles two blocks: unmask, run one iteration through the runtime; goto strip
-//           run the loop on the translated pointers, until one would leave its block
-//           unmask; if iterations remain: goto strip
+//           if a stream straddles two blocks: unmask, run one iteration through the runtime; goto
+//           strip run the loop on the translated pointers, until one would leave its block unmask;
+//           if iterations remain: goto strip
 #ifndef ATHENA_HOIST_H
 #define ATHENA_HOIST_H
 

@@ -34,7 +34,8 @@ inline int instructions_in(gimple *statement) {
   constexpr int kLibraryCall = 100;
   if (gimple_call_builtin_p(statement, BUILT_IN_NORMAL)) {
     bool is_instruction = replacement_internal_fn(as_a<gcall *>(statement)) != IFN_LAST;
-    return is_instruction || is_inexpensive_builtin(gimple_call_fndecl(statement)) ? 1 : kLongestMasked;
+    return is_instruction || is_inexpensive_builtin(gimple_call_fndecl(statement)) ? 1
+                                                                                   : kLongestMasked;
   }
   if (!is_gimple_assign(statement) || gimple_assign_single_p(statement)) return 1;
   for (tree operand : {gimple_assign_lhs(statement), gimple_assign_rhs1(statement)}) {

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // Follows each address back to the objects and pointers that it was computed from.
 //
-// This decides only speed. An access that is wrongly left alone faults, and the runtime finishes it.
+// This decides only speed. An access that is wrongly left alone faults, and the runtime finishes
+// it.
 #ifndef ATHENA_ORIGIN_H
 #define ATHENA_ORIGIN_H
 
@@ -91,12 +92,12 @@ class Origin {
   bool follow_operands(gassign *statement) {
     tree first = gimple_assign_rhs1(statement);
     switch (gimple_assign_rhs_code(statement)) {
-      CASE_CONVERT:
-        if (POINTER_TYPE_P(TREE_TYPE(gimple_assign_lhs(statement))) &&
-            !POINTER_TYPE_P(TREE_TYPE(first)) && !holds_address(first)) {
-          return false;
-        }
-        break;
+    CASE_CONVERT:
+      if (POINTER_TYPE_P(TREE_TYPE(gimple_assign_lhs(statement))) &&
+          !POINTER_TYPE_P(TREE_TYPE(first)) && !holds_address(first)) {
+        return false;
+      }
+      break;
       case MINUS_EXPR:
         if (holds_address(gimple_assign_rhs2(statement))) return false;
         break;

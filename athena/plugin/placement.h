@@ -16,7 +16,8 @@ inline bool is_named(tree declaration, const char *name) {
 inline bool holds_stacks(tree variable) {
   tree type = TREE_TYPE(variable);
   if (TREE_CODE(type) != ARRAY_TYPE) return false;
-  return is_named(variable, "ucHeap") || is_named(TYPE_NAME(strip_array_types(type)), "StackType_t");
+  return is_named(variable, "ucHeap") ||
+         is_named(TYPE_NAME(strip_array_types(type)), "StackType_t");
 }
 
 inline void place_variable(void *declaration, void *) {

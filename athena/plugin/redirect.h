@@ -13,7 +13,8 @@ namespace athena {
 // An `athena_translation` of runtime/abi.h.
 class Translation {
  public:
-  // Entries are dealt in turn through the whole file, so the accesses of one loop get different ones.
+  // Entries are dealt in turn through the whole file, so the accesses of one loop get different
+  // ones.
   static Translation next_memo_entry() {
     static int dealt = 0;
     std::string name = "athena_mot_block" + std::to_string(settings.block_size) + "_entries" +
@@ -132,22 +133,6 @@ inline void redirect_by_call(const Access &access) {
   retire(access, loaded);
 }
 
-// Figure 6.7.
-inline void redirect_by_memo(const Access &access, const Translation &entry, const Masks &masks) {
-  Fork fork(access);
-  Path hit = fork.start();
-  tree address = hit.value(access.extent.address), translated;
-  tree mask = masks.before(access.statement, hit);
-  mask_interrupts(hit);
-  Path miss = entry.look_up(hit, address, access.extent.size, access.is_store, &translated);
-  tree loaded = access_directly(hit, access, translated);
-  restore_mask(hit, mask);
-  fork.arrive(hit, loaded);
-  restore_mask(miss, mask);
-  fork.arrive(miss, call_runtime(miss, access, address, entry.address()));
-  fork.finish();
-}
-
 // Unless the access is likely to be off chip, sends it straight there if it is on chip.
 inline void check_on_chip(Fork &fork, Path &path, const Access &access, tree address) {
   if (place_of(access.statement) == Place::kOffChip) return;
@@ -161,6 +146,27 @@ inline void redirect_by_checked_call(const Access &access) {
   tree address = path.value(access.extent.address);
   check_on_chip(fork, path, access, address);
   fork.arrive(path, call_runtime(path, access, address));
+  fork.finish();
+}
+
+// Figure 6.7, with a `memo` entry. With none it is the same through the TLB, for a loop that is not
+// worth copying.
+inline void redirect_by_table(const Access &access, std::optional<Translation> memo,
+                              const Masks &masks) {
+  Fork fork(access);
+  Path hit = fork.start();
+  tree address = hit.value(access.extent.address), translated;
+  if (!memo) check_on_chip(fork, hit, access, address);
+  tree mask = masks.before(access.statement, hit);
+  mask_interrupts(hit);
+  Translation entry = memo ? *memo : Translation::in_tlb(hit, address);
+  Path miss = entry.look_up(hit, address, access.extent.size, access.is_store, &translated);
+  tree loaded = access_directly(hit, access, translated);
+  restore_mask(hit, mask);
+  fork.arrive(hit, loaded);
+  restore_mask(miss, mask);
+  if (!memo) fill_tlb(miss, address, access.is_store);
+  fork.arrive(miss, call_runtime(miss, access, address, memo ? memo->address() : NULL_TREE));
   fork.finish();
 }
 
@@ -204,7 +210,8 @@ inline void redirect_by_mpu(const Access &access, const Masks &masks) {
   tree record = compute(PLUS_EXPR, symbol_address("__athena_directory"),
                         compute(MULT_EXPR, block, word(kRecordSize)));
   // The relocation adds no code. It fails the link if the runtime has another mode or block size.
-  std::string text = ".reloc ., R_ARM_NONE, athena_mst_block" + std::to_string(settings.block_size) +
+  std::string text = ".reloc ., R_ARM_NONE, athena_mst_block" +
+                     std::to_string(settings.block_size) +
                      "\n\tcpsid i\n\tldr %0, [%1, %2, lsl #2]";
   tree mask = masks.before(access.statement, path);
   tree distance = path.assembly(text, {record, mask}, 1)[0];

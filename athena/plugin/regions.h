@@ -4,7 +4,8 @@
 //
 // A region is a stretch of code with one entry, no cycle and no call, which runs with interrupts
 // masked. A look-up that misses unmasks them, fills the TLB, and goes on from the same statement in
-// a copy of the region whose accesses are calls.
+// a copy of the region whose accesses are calls. If all its addresses may be on chip, the region
+// first runs as a third copy, which masks nothing, until it comes to one that is not.
 #ifndef ATHENA_REGIONS_H
 #define ATHENA_REGIONS_H
 
@@ -16,6 +17,13 @@ namespace athena {
 struct Group {
   Access leader;
   Span span;
+  std::vector<size_t> earlier;  // The groups whose leaders dominate this one's.
+  // Once it is translated: the block that does so, and the result.
+  basic_block start = nullptr;
+  tree pointer = NULL_TREE;
+
+  tree address() const { return compute(PLUS_EXPR, leader.extent.address, word(span.low)); }
+  bool may_be_on_chip() const { return place_of(leader.statement) != Place::kOffChip; }
 };
 
 class Region {
@@ -24,16 +32,21 @@ class Region {
   void add_block(basic_block block) { blocks_.push_back(block); }
 
   void add_access(const Access &access) {
-    for (Group &group : groups_) {
+    std::vector<size_t> earlier;
+    for (size_t i = 0; i < groups_.size(); i++) {
+      const Access &leader = groups_[i].leader;
+      if (!dominated_by_p(CDI_DOMINATORS, gimple_bb(access.statement),
+                          gimple_bb(leader.statement))) {
+        continue;
+      }
       HOST_WIDE_INT offset;
-      if (dominated_by_p(CDI_DOMINATORS, gimple_bb(access.statement),
-                         gimple_bb(group.leader.statement)) &&
-          constant_distance(group.leader.extent.address, access.extent.address, &offset) &&
-          group.span.add(access, offset, widest_group())) {
+      if (constant_distance(leader.extent.address, access.extent.address, &offset) &&
+          groups_[i].span.add(access, offset, widest_group())) {
         return;
       }
+      earlier.push_back(i);
     }
-    groups_.push_back({access, Span(access)});
+    groups_.push_back({access, Span(access), earlier});
   }
 
   // Drops the blocks that lead to no access.
@@ -53,25 +66,23 @@ class Region {
 
   // Adds the copy's accesses to `slow`.
   void build(const Masks &masks, std::vector<gimple *> &slow) {
-    Copy copy(blocks_, rarely());
-    std::vector<edge> exits;
-    for (basic_block block : blocks_) {
-      for (edge out : block->succs) {
-        if (!std::count(blocks_.begin(), blocks_.end(), out->dest)) exits.push_back(out);
+    Copy by_calls(blocks_, rarely());
+    std::optional<Copy> on_chip;
+    if (std::all_of(groups_.begin(), groups_.end(), std::mem_fn(&Group::may_be_on_chip))) {
+      on_chip.emplace(blocks_, profile_probability::even());
+    }
+    edge entry = single_pred_edge(split_edge(single_pred_edge(blocks_[0])));
+    keep_mask(masks);
+    for (Group &group : groups_) {
+      for (auto [statement, offset] : group.span.accesses) {
+        slow.push_back(by_calls.of(statement));
+        if (on_chip) places[on_chip->of(statement)] = Place::kOnChip;
       }
+      bool is_first = &group == &groups_[0];
+      translate(group, by_calls, group.may_be_on_chip() && !(on_chip && is_first));
+      is_masked_ |= is_first && !group.may_be_on_chip();
     }
-    Code entry(UNKNOWN_LOCATION);
-    mask_ = masks.before(groups_[0].leader.statement, entry);
-    entry.append_to(split_edge(single_pred_edge(blocks_[0])));
-    for (edge out : exits) {
-      Code code(UNKNOWN_LOCATION);
-      restore_mask(code, mask_);
-      code.append_to(split_edge(out));
-    }
-    for (const Group &group : groups_) {
-      for (auto [statement, offset] : group.span.accesses) slow.push_back(copy.of(statement));
-      group.span.move_to(translate(group, copy));
-    }
+    if (on_chip) start_on_chip(entry, *on_chip, masks);
   }
 
  private:
@@ -80,26 +91,64 @@ class Region {
   // A group that straddles two blocks always takes the slow copy.
   static HOST_WIDE_INT widest_group() { return settings.block_size / 8; }
 
-  tree translate(const Group &group, const Copy &copy) {
-    gimple *leader = group.leader.statement;
-    basic_block block = gimple_bb(leader);
-    Path path = cut(single_pred_edge(block), gimple_location(leader));
-    tree address = path.value(compute(PLUS_EXPR, group.leader.extent.address, word(group.span.low)));
-    if (place_of(leader) == Place::kOffChip) {
-      tree pointer = look_up(path, group, address, copy.of(block));
-      is_masked_ |= &group == &groups_[0];
-      path.jump(block);
-      return pointer;
+  static Path branch_off_chip(Path &path, tree address) {
+    return path.branch(GE_EXPR, address, word(kExternalStart), profile_probability::even());
+  }
+
+  // Reads the mask at the entry, and restores it at each exit.
+  void keep_mask(const Masks &masks) {
+    std::vector<edge> exits;
+    for (basic_block block : blocks_) {
+      for (edge out : block->succs) {
+        if (!std::count(blocks_.begin(), blocks_.end(), out->dest)) exits.push_back(out);
+      }
     }
-    tree untranslated = path.value(as_pointer(address));
-    Path off_chip = path.branch(GE_EXPR, address, word(kExternalStart), profile_probability::even());
-    tree pointer = look_up(off_chip, group, address, copy.of(block));
-    edge on_chip;
-    basic_block joined = path.meet(&on_chip);
-    edge translated = off_chip.jump(joined);
-    joined->count = block->count;
+    Code code(UNKNOWN_LOCATION);
+    mask_ = masks.before(groups_[0].leader.statement, code);
+    code.append_to(single_pred(blocks_[0]));
+    for (edge out : exits) {
+      restore_mask(code, mask_);
+      code.append_to(split_edge(out));
+    }
+  }
+
+  void translate(Group &group, const Copy &by_calls, bool checks_on_chip) {
+    basic_block block = gimple_bb(group.leader.statement);
+    group.start = split_edge(single_pred_edge(block));
+    Path path = cut(single_pred_edge(block), gimple_location(group.leader.statement));
+    tree address = path.value(group.address());
+    if (checks_on_chip) {
+      tree untranslated = path.value(as_pointer(address));
+      Path off_chip = branch_off_chip(path, address);
+      tree pointer = look_up(off_chip, group, address, by_calls.of(block));
+      edge direct;
+      basic_block joined = path.meet(&direct);
+      group.pointer = merge(joined, {{direct, untranslated}, {off_chip.jump(joined), pointer}});
+      joined->count = block->count;
+    } else {
+      group.pointer = look_up(path, group, address, by_calls.of(block));
+    }
     path.jump(block);
-    return merge(joined, {{on_chip, untranslated}, {translated, pointer}});
+    group.span.move_to(group.pointer);
+  }
+
+  void start_on_chip(edge entry, const Copy &on_chip, const Masks &masks) {
+    for (const Group &group : groups_) {
+      bool is_first = &group == &groups_[0];
+      basic_block block = on_chip.of(gimple_bb(group.leader.statement));
+      basic_block translated = is_first ? entry->dest : group.start;
+      Path path = cut(is_first ? entry : single_pred_edge(block), UNKNOWN_LOCATION);
+      Path leave = branch_off_chip(path, group.address());
+      path.jump(block);
+      if (!is_first) {
+        tree mask = masks.before(groups_[0].leader.statement, leave);
+        if (mask != mask_) redefine(leave, mask_, mask);
+      }
+      for (size_t i : group.earlier) {
+        redefine(leave, groups_[i].pointer, as_pointer(groups_[i].address()));
+      }
+      leave.jump(translated);
+    }
   }
 
   tree look_up(Path &path, const Group &group, tree address, basic_block slow) {
@@ -119,14 +168,16 @@ class Region {
   bool is_masked_ = false;  // On every path from the first group on.
 };
 
-// A fault would evict a block that no look-up has locked, so whatever may fault ends a region.
+// A fault would evict a block that no look-up has locked, so whatever may fault ends a region. A
+// constant may, if a linker rule has moved it.
 inline bool may_fault(gimple *statement) {
   if (!gimple_assign_single_p(statement) || gimple_clobber_p(statement)) return false;
   for (tree operand : {gimple_assign_lhs(statement), gimple_assign_rhs1(statement)}) {
-    tree base = get_base_address(operand);
-    if (may_be_off_chip(operand) || (VAR_P(base) && is_global_var(base) && TREE_READONLY(base))) {
-      return true;
-    }
+    tree base = base_of(operand);
+    if (is_indirect(base)) base = get_base_address(base);
+    bool is_constant = TREE_CODE(base) == STRING_CST ||
+                       (VAR_P(base) && is_global_var(base) && TREE_READONLY(base));
+    if (is_constant || may_be_off_chip(operand)) return true;
   }
   return false;
 }

@@ -18,7 +18,7 @@ struct Stream {
 
 struct StridedLoop {
   class loop *loop;
-  tree last;  // The number of the last iteration, counting from 0.
+  tree last;   // The number of the last iteration, counting from 0.
   int length;  // The instructions in an iteration, roughly.
   std::vector<Stream> streams;
   std::map<tree, tree> steps;  // Of the loop's own induction variables.
@@ -119,7 +119,8 @@ inline std::vector<StridedLoop> find_strided_loops(function *body) {
     if (found.streams.empty() || !moves(found.streams[0])) continue;
     constexpr int kLookUp = 8;
     for (gimple *statement : statements) found.length += kLookUp * find_access(statement, &access);
-    for (const Stream &stream : found.streams) found.length -= kLookUp * stream.span.accesses.size();
+    for (const Stream &stream : found.streams)
+      found.length -= kLookUp * stream.span.accesses.size();
     evaluate_on_entry(found);
     loops.push_back(found);
   }

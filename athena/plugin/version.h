@@ -28,7 +28,8 @@ struct Version {
 
   void add(gimple *statement, const Roots &roots, const Roots &checked) {
     auto family = std::find_if(families.begin(), families.end(), [&](const Family &other) {
-      return std::is_permutation(roots.begin(), roots.end(), other.roots.begin(), other.roots.end());
+      return std::is_permutation(roots.begin(), roots.end(), other.roots.begin(),
+                                 other.roots.end());
     });
     if (family == families.end()) family = families.insert(family, {roots, {}, {}});
     for (tree root : checked) add_root(family->checked, root);

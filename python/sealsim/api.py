@@ -6,7 +6,6 @@ Heavy libraries are imported only by the functions that need them.
 
 import numbers
 import os
-import subprocess
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path

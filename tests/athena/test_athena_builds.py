@@ -33,7 +33,14 @@ def test_make_refuses_a_name_that_it_cannot_quote():
 def cmake(source, build, *definitions):
     """Gives what the build printed."""
     known = [f"MBEDTLS_DIR={toolchain.MBEDTLS}", f"ATHENA_PLUGIN={toolchain.plugin()}"]
-    command = ["cmake", "-S", source, "-B", build, *(f"-D{each}" for each in [*known, *definitions])]
+    command = [
+        "cmake",
+        "-S",
+        source,
+        "-B",
+        build,
+        *(f"-D{each}" for each in [*known, *definitions]),
+    ]
     run_tool([*command, "--toolchain", toolchain.SOURCE / "arm-none-eabi.cmake"], "it")
     return run_tool(["cmake", "--build", build], "it")
 
@@ -72,10 +79,16 @@ def test_a_cmake_project_with_a_library_and_cxx_runs(tmp_path):
         athena_protect(firmware BOARD mps2-an500)
         target_link_libraries(firmware counter)"""
     )
-    (project / "counter.c").write_text("int counts[9]; int next(int *by) { return counts[8] += *by; }")
+    (project / "counter.c").write_text(
+        "int counts[9]; int next(int *by) { return counts[8] += *by; }"
+    )
     (project / "main.cc").write_text(
         """extern "C" int next(int *), printf(const char *, ...);
-        int main() { int *by = new int(21); next(by); printf("%d %d", next(by), by > (int *)0x60000000); }"""
+        int main() {
+          int *by = new int(21);
+          next(by);
+          printf("%d %d", next(by), by > (int *)0x60000000);
+        }"""
     )
     cmake(project, project / "build", "ATHENA_MODE=mst")
     outcome = emulator.execute(project / "build/firmware.elf")

@@ -43,7 +43,9 @@ def source(tmp_path):
 
 
 def test_run_reports_each_mode(source):
-    document = sealsim("athena", "run", source, *SMALL, "--set", "smr.cipher=aes", "--json", "-").json
+    document = sealsim(
+        "athena", "run", source, *SMALL, "--set", "smr.cipher=aes", "--json", "-"
+    ).json
     stats = {run["mode"]: run["stats"] for run in document["runs"]}
     assert list(stats) == list(Mode)
     assert {run["output"] for run in document["runs"]} == {"523776\n"}

@@ -72,7 +72,9 @@ def test_the_plain_build_exposes_its_data(tmp_path):
     assert set(pads(offset, dumps)) == {bytes(16)}
 
 
-@pytest.mark.parametrize("config", PROTECTED, ids=lambda c: f"{c.mode}-{c.block_size}" + "+daes" * c.daes)
+@pytest.mark.parametrize(
+    "config", PROTECTED, ids=lambda c: f"{c.mode}-{c.block_size}" + "+daes" * c.daes
+)
 def test_no_plaintext_and_no_pad_twice(config, tmp_path):
     program = build(config, tmp_path)
     boots = [boot(program), boot(program)]

@@ -74,7 +74,9 @@ def test_an_attribute_protects_a_constant(tmp_path):
         link(tmp_path, script, built("constants", CONFIG).with_suffix(".o"))
 
 
-@pytest.mark.parametrize(("flags", "emulated"), [([], 512), (["-fplugin-arg-athena-constants=1"], 0)])
+@pytest.mark.parametrize(
+    ("flags", "emulated"), [([], 512), (["-fplugin-arg-athena-constants=1"], 0)]
+)
 def test_a_linker_rule_protects_constants(tmp_path, flags, emulated):
     firmware = experiment.Firmware(str(PROGRAMS / "constants.c"), flags=["-DWHERE=", *flags])
     code = experiment.compile_object(firmware, CONFIG, tmp_path / "model.o")

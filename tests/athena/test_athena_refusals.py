@@ -26,7 +26,12 @@ def test_halts(mode, place, message):
 
 
 @pytest.mark.parametrize(
-    ("place", "message"), [("nmi", "the NMI handler"), ("dma-off-chip", "a DMA buffer"), ("double-free", "not allocated")]
+    ("place", "message"),
+    [
+        ("nmi", "the NMI handler"),
+        ("dma-off-chip", "a DMA buffer"),
+        ("double-free", "not allocated"),
+    ],
 )
 def test_misuse_halts(place, message):
     outcome = emulator.execute(contexts(Mode.mot), [place])

@@ -90,10 +90,9 @@ static __attribute__((noipa)) uint32_t audit_cost(bool call) {
   sample to;
   mpu_state saved = open_arena();
   take(&from);
-  __asm volatile(
-      "mov r0, %1\n\tmov r1, %2\n\tcbz %0, 1f\n\tbl audit_write\n1:" ::"l"(call),
-      "r"(block), "r"(ARENA_START)
-      : "r0", "r1", "r2", "r3", "ip", "lr", "cc", "memory");
+  __asm volatile("mov r0, %1\n\tmov r1, %2\n\tcbz %0, 1f\n\tbl audit_write\n1:" ::"l"(call),
+                 "r"(block), "r"(ARENA_START)
+                 : "r0", "r1", "r2", "r3", "ip", "lr", "cc", "memory");
   take(&to);
   close_arena(saved);
   audit_sum = sum;

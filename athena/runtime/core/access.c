@@ -61,56 +61,56 @@ static inline bool hit(uintptr_t address, size_t size, bool write, uintptr_t *pl
   return true;
 }
 
-#define ATHENA_DEFINE_ACCESS(size, type)                                               \
-  __attribute__((noinline)) type athena_slow_load##size(const void *pointer) {         \
-    uintptr_t address = (uintptr_t)pointer;                                            \
-    type value;                                                                        \
-    if (!needs_translation(pointer)) return peek##size(address);                       \
-    if (within_block(address, size)) {                                                 \
-      uint32_t primask = mask_interrupts();                                            \
-      value = peek##size(map(address, false, primask));                                \
-      restore_interrupts(primask);                                                     \
-    } else {                                                                           \
-      read_protected(&value, address, size);                                           \
-    }                                                                                  \
-    return value;                                                                      \
-  }                                                                                    \
-  __attribute__((noinline)) void athena_slow_store##size(void *pointer, type value) {  \
-    uintptr_t address = (uintptr_t)pointer;                                            \
-    if (!needs_translation(pointer)) {                                                 \
-      poke##size(address, value);                                                      \
-      after_unprotected_store(pointer);                                                \
-    } else if (within_block(address, size)) {                                          \
-      uint32_t primask = mask_interrupts();                                            \
-      poke##size(map(address, true, primask), value);                                  \
-      unmap(address, true);                                                            \
-      restore_interrupts(primask);                                                     \
-    } else {                                                                           \
-      write_protected(address, &value, size);                                          \
-    }                                                                                  \
-  }                                                                                    \
-  type athena_load##size(const void *pointer) {                                        \
-    uintptr_t address = (uintptr_t)pointer, plaintext;                                 \
-    if (MODE_IS(off) || is_on_chip(pointer)) return peek##size(address);               \
-    uint32_t primask = mask_interrupts();                                              \
-    if (hit(address, size, false, &plaintext)) {                                       \
-      type value = peek##size(plaintext);                                              \
-      restore_interrupts(primask);                                                     \
-      return value;                                                                    \
-    }                                                                                  \
-    restore_interrupts(primask);                                                       \
-    return athena_slow_load##size(pointer);                                            \
-  }                                                                                    \
-  void athena_store##size(void *pointer, type value) {                                 \
-    uintptr_t address = (uintptr_t)pointer, plaintext;                                 \
-    if (MODE_IS(off) || is_on_chip(pointer)) return poke##size(address, value);        \
-    uint32_t primask = mask_interrupts();                                              \
-    if (hit(address, size, true, &plaintext)) {                                        \
-      poke##size(plaintext, value);                                                    \
-      return restore_interrupts(primask);                                              \
-    }                                                                                  \
-    restore_interrupts(primask);                                                       \
-    athena_slow_store##size(pointer, value);                                           \
+#define ATHENA_DEFINE_ACCESS(size, type)                                              \
+  __attribute__((noinline)) type athena_slow_load##size(const void *pointer) {        \
+    uintptr_t address = (uintptr_t)pointer;                                           \
+    type value;                                                                       \
+    if (!needs_translation(pointer)) return peek##size(address);                      \
+    if (within_block(address, size)) {                                                \
+      uint32_t primask = mask_interrupts();                                           \
+      value = peek##size(map(address, false, primask));                               \
+      restore_interrupts(primask);                                                    \
+    } else {                                                                          \
+      read_protected(&value, address, size);                                          \
+    }                                                                                 \
+    return value;                                                                     \
+  }                                                                                   \
+  __attribute__((noinline)) void athena_slow_store##size(void *pointer, type value) { \
+    uintptr_t address = (uintptr_t)pointer;                                           \
+    if (!needs_translation(pointer)) {                                                \
+      poke##size(address, value);                                                     \
+      after_unprotected_store(pointer);                                               \
+    } else if (within_block(address, size)) {                                         \
+      uint32_t primask = mask_interrupts();                                           \
+      poke##size(map(address, true, primask), value);                                 \
+      unmap(address, true);                                                           \
+      restore_interrupts(primask);                                                    \
+    } else {                                                                          \
+      write_protected(address, &value, size);                                         \
+    }                                                                                 \
+  }                                                                                   \
+  type athena_load##size(const void *pointer) {                                       \
+    uintptr_t address = (uintptr_t)pointer, plaintext;                                \
+    if (MODE_IS(off) || is_on_chip(pointer)) return peek##size(address);              \
+    uint32_t primask = mask_interrupts();                                             \
+    if (hit(address, size, false, &plaintext)) {                                      \
+      type value = peek##size(plaintext);                                             \
+      restore_interrupts(primask);                                                    \
+      return value;                                                                   \
+    }                                                                                 \
+    restore_interrupts(primask);                                                      \
+    return athena_slow_load##size(pointer);                                           \
+  }                                                                                   \
+  void athena_store##size(void *pointer, type value) {                                \
+    uintptr_t address = (uintptr_t)pointer, plaintext;                                \
+    if (MODE_IS(off) || is_on_chip(pointer)) return poke##size(address, value);       \
+    uint32_t primask = mask_interrupts();                                             \
+    if (hit(address, size, true, &plaintext)) {                                       \
+      poke##size(plaintext, value);                                                   \
+      return restore_interrupts(primask);                                             \
+    }                                                                                 \
+    restore_interrupts(primask);                                                      \
+    athena_slow_store##size(pointer, value);                                          \
   }
 ATHENA_WIDTHS(ATHENA_DEFINE_ACCESS)
 

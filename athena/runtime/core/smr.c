@@ -20,7 +20,8 @@ static struct {
   cipher_job job;
 } transfer;
 
-static void begin_transfer(athena_slot *slot, uintptr_t base, uint64_t counter, bool is_write_back) {
+static void begin_transfer(athena_slot *slot, uintptr_t base, uint64_t counter,
+                           bool is_write_back) {
   transfer.slot = slot;
   transfer.is_write_back = is_write_back;
   transfer.job.words = (uint32_t *)slot->plaintext;

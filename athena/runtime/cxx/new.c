@@ -11,7 +11,8 @@ new_handler *get_new_handler(void) __asm("_ZSt15get_new_handlerv");
 __attribute__((noreturn)) void throw_bad_alloc(void) __asm("_ZSt17__throw_bad_allocv");
 
 __attribute__((weak)) void *new_object(size_t size) __asm("_Znwj");
-__attribute__((weak)) void *new_aligned(size_t size, size_t alignment) __asm("_ZnwjSt11align_val_t");
+__attribute__((weak)) void *new_aligned(size_t size,
+                                        size_t alignment) __asm("_ZnwjSt11align_val_t");
 
 // Exceptions pass through these.
 #pragma GCC optimize("exceptions")

@@ -1,7 +1,6 @@
 // ChaCha20 from Mbed TLS.
-#include "keystream.h"
-
 #include "embedding.h"
+#include "keystream.h"
 
 #define mbedtls_chacha20_init athena_mbedtls_chacha20_init
 #define mbedtls_chacha20_free athena_mbedtls_chacha20_free

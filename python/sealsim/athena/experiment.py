@@ -41,7 +41,9 @@ class Firmware:
         path = Path(self.name)
         for name in [self.name, *self.others] if self.others else []:
             if not _is_source(name):
-                raise InputError(f"{name} is not a C, C++ or assembly file, as each of several must be")
+                raise InputError(
+                    f"{name} is not a C, C++ or assembly file, as each of several must be"
+                )
         if self.name in embedded() or _is_source(self.name):
             return False
         if not path.is_file():

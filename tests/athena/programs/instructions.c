@@ -6,18 +6,18 @@ _Alignas(32) uint32_t memory[64];
 
 // Runs `text` with r0 and r8 pointing into `memory`, r1 and r9 small, and every other register
 // distinct. Prints a hash of the registers and of the memory afterwards.
-#define TRY(text)                                                                               \
-  do {                                                                                          \
-    prepare(state);                                                                             \
-    __asm volatile(                                                                             \
-        "ldr lr, %0\n push {lr}\n vldm lr!, {s0-s31}\n ldm lr, {r0-r12}\n mov lr, #77\n"        \
-        "cmp r1, r1\n" text                                                                     \
-        "\n str lr, [sp, #-8]!\n ldr lr, [sp, #8]\n vstm lr!, {s0-s31}\n stm lr!, {r0-r12}\n"   \
-        "ldr r0, [sp], #12\n str r0, [lr]" ::"m"(place)                                         \
-        : "r0", "r1", "r2", "r3", "r4", "r5", "r6", "r7", "r8", "r9", "r10", "r11", "r12", "lr", \
-          "d0", "d1", "d2", "d3", "d4", "d5", "d6", "d7", "d8", "d9", "d10", "d11", "d12",      \
-          "d13", "d14", "d15", "cc", "memory");                                                 \
-    show(text, state);                                                                          \
+#define TRY(text)                                                                                 \
+  do {                                                                                            \
+    prepare(state);                                                                               \
+    __asm volatile(                                                                               \
+        "ldr lr, %0\n push {lr}\n vldm lr!, {s0-s31}\n ldm lr, {r0-r12}\n mov lr, #77\n"          \
+        "cmp r1, r1\n" text                                                                       \
+        "\n str lr, [sp, #-8]!\n ldr lr, [sp, #8]\n vstm lr!, {s0-s31}\n stm lr!, {r0-r12}\n"     \
+        "ldr r0, [sp], #12\n str r0, [lr]" ::"m"(place)                                           \
+        : "r0", "r1", "r2", "r3", "r4", "r5", "r6", "r7", "r8", "r9", "r10", "r11", "r12", "lr",  \
+          "d0", "d1", "d2", "d3", "d4", "d5", "d6", "d7", "d8", "d9", "d10", "d11", "d12", "d13", \
+          "d14", "d15", "cc", "memory");                                                          \
+    show(text, state);                                                                            \
   } while (0)
 
 enum { R0 = 32, STATE_WORDS = R0 + 14 };
@@ -39,13 +39,13 @@ __attribute__((noipa)) static void show(const char *text, uint32_t *state) {
   printf("%08lx %s\n", hash, text);
 }
 
-#define ADDRESSING(operation)             \
-  TRY(operation " r2, [r0, r1]");         \
-  TRY(operation " r3, [r0, #8]");         \
-  TRY(operation " r10, [r8, #7]");        \
-  TRY(operation " r12, [r0, #-9]");       \
-  TRY(operation " lr, [r8, #-12]!");      \
-  TRY(operation " r4, [r0], #5");         \
+#define ADDRESSING(operation)        \
+  TRY(operation " r2, [r0, r1]");    \
+  TRY(operation " r3, [r0, #8]");    \
+  TRY(operation " r10, [r8, #7]");   \
+  TRY(operation " r12, [r0, #-9]");  \
+  TRY(operation " lr, [r8, #-12]!"); \
+  TRY(operation " r4, [r0], #5");    \
   TRY(operation " r11, [r8, r9, lsl #2]")
 
 int main(void) {
@@ -68,7 +68,8 @@ int main(void) {
   TRY("stm r0!, {r1-r7}");
   TRY("ldmdb r8!, {r0-r7, r9-r12, lr}");
   TRY("stmdb r8, {r1, r12, lr}");
-  TRY("adr r2, 1f + 1\n str r2, [r0]\n ldr pc, [r0]\n mov r3, #0\n .p2align 2\n1: mov r2, #0\n str r2, [r0]");
+  TRY("adr r2, 1f + 1\n str r2, [r0]\n ldr pc, [r0]\n mov r3, #0\n .p2align 2\n1: mov r2, #0\n str "
+      "r2, [r0]");
   TRY("vldr s1, [r0, #4]");
   TRY("vldr s19, [r0, #-8]");
   TRY("vldr d9, [r8, #4]");

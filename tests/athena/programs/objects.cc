@@ -32,7 +32,8 @@ std::vector<Shape *> shapes = {&first, &second};
 std::map<int, std::string> names;
 
 __attribute__((noipa)) static void show_place(const char *name, const void *pointer) {
-  printf("%s is %s chip\n", name, reinterpret_cast<uintptr_t>(pointer) >= 0x60000000 ? "off" : "on");
+  printf("%s is %s chip\n", name,
+         reinterpret_cast<uintptr_t>(pointer) >= 0x60000000 ? "off" : "on");
 }
 
 int main() {

@@ -93,7 +93,7 @@ function(_athena_build_runtime library target board)
     "${root}/runtime/mbedtls" "${MBEDTLS_DIR}" "${MBEDTLS_DIR}/include")
   target_compile_options(${library} PRIVATE
     "$<FILTER:$<TARGET_PROPERTY:${target},COMPILE_OPTIONS>,INCLUDE,^(-m|--?specs=)>"
-    "@${root}/runtime/compile.flags")
+    "@${root}/runtime/compile.flags" -Wno-pedantic)
   foreach(key MODE SMR_SIZE BLOCK_SIZE WAYS CIPHER MEMO_ENTRIES MST_REGIONS DAES DAES_SETS)
     target_compile_definitions(${library} PRIVATE "ATHENA_${key}=${ATHENA_${key}}")
   endforeach()

@@ -20,6 +20,8 @@ static inline void move_block(athena_block *to, const athena_block *from) {
 }
 
 void athena_refuse_caller(uintptr_t address) {
+  // The board may need privilege to report. This faults, and the handler comes back here with it.
+  if (!is_privileged()) (void)*(volatile char *)(address ? address : ARENA_START);
   athena_board_halt(
       "unprivileged code or the NMI handler used protected memory; mark the variable "
       "ATHENA_ON_CHIP",

@@ -50,11 +50,13 @@ static inline uint32_t active_exception(void) {
   return ipsr;
 }
 
-static inline bool is_privileged(void) {
+static inline bool are_threads_privileged(void) {
   uint32_t control;
   __asm volatile("mrs %0, control" : "=r"(control));
-  return (control & 1) == 0 || active_exception();
+  return (control & 1) == 0;
 }
+
+static inline bool is_privileged(void) { return are_threads_privileged() || active_exception(); }
 
 // The NMI comes whatever the mask is, and unprivileged code cannot set the mask.
 static inline bool can_mask_interrupts(void) {

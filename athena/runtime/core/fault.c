@@ -14,6 +14,7 @@
 #define CFSR_STACKING 0x38u
 #define HFSR_FORCED (1u << 30)
 #define CPSID_I 0xB672
+#define XPSR_EXCEPTION 0x1FFu
 #define XPSR_IT 0x0600FC00u
 
 // What the core saved.
@@ -155,13 +156,12 @@ static __attribute__((used)) void handle_fault(exception_frame *frame, saved_reg
   if ((status & CFSR_MEMMANAGE) != CFSR_DATA_ACCESS || address - ARENA_START >= ARENA_SIZE) {
     athena_board_halt("the program crashed", 0, status & CFSR_STACKING ? 0 : frame->pc);
   }
+  if (!are_threads_privileged() && !(frame->xpsr & XPSR_EXCEPTION)) athena_refuse_caller(address);
   SCB_CFSR = CFSR_DATA_ACCESS;
   SCB_HFSR = HFSR_FORCED;
   uintptr_t offset = address - (uintptr_t)__athena_directory;
   if (MODE_IS(mst) && offset < (uintptr_t)((char *)__athena_counters - __athena_directory) &&
       ((const uint16_t *)frame->pc)[-1] == CPSID_I) {
-    // Unprivileged code's CPSID does nothing.
-    if (!primask) athena_refuse_caller(ARENA_START + offset / 32 * BLOCK_SIZE);
     primask = serve_record(frame, offset);
   } else {
     emulate(frame, saved, address, primask);

@@ -21,7 +21,7 @@ def expected():
     [
         Config(Mode.baseline),
         small(Mode.basic),
-        configure(Mode.mot, *interrupts.REGIONS[1]),
+        configure(Mode.mot, *interrupts.REGIONS[0]),
         configure(Mode.mst, *interrupts.REGIONS[1]),
     ],
     ids=lambda config: config.mode,

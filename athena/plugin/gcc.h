@@ -4,10 +4,13 @@
 #define ATHENA_GCC_H
 
 #define INCLUDE_ALGORITHM
+#define INCLUDE_FUNCTIONAL
 #define INCLUDE_MAP
 #define INCLUDE_SET
 #define INCLUDE_STRING
 #define INCLUDE_VECTOR
+
+#include <optional>
 
 // clang-format off
 #include "gcc-plugin.h"
@@ -25,8 +28,14 @@
 #include "stor-layout.h"
 #include "attribs.h"
 #include "output.h"
+#include "langhooks.h"
+#include "predict.h"
+#include "memmodel.h"
+#include "tm_p.h"
+#include <calls.h>  // Not our own.
 #include "varasm.h"
 #include "cfganal.h"
+#include "cfghooks.h"
 #include "cfgloop.h"
 #include "gimple-iterator.h"
 #include "gimplify.h"
@@ -46,5 +55,7 @@
 
 // From builtins.h, which would need the headers of MPC too.
 unsigned get_object_alignment(tree);
+bool is_inexpensive_builtin(tree);
+internal_fn replacement_internal_fn(gcall *);
 
 #endif

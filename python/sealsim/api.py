@@ -6,7 +6,6 @@ Heavy libraries are imported only by the functions that need them.
 
 import numbers
 import os
-import subprocess
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -269,18 +268,23 @@ def cc(args: Words) -> int:
 
 
 def athena_cc(
-    args: Words, *, mode: str = "mot", daes: bool = False, settings: Settings | None = None
+    args: Words,
+    *,
+    mode: str = "mot",
+    daes: bool = False,
+    settings: Settings | None = None,
+    report: bool = False,
 ) -> int:
     """Runs arm-none-eabi-gcc with ATHENA's plug-in and runtime. Gives its exit status."""
     from sealsim.athena.config import configure
-    from sealsim.athena.toolchain import gcc_command
+    from sealsim.athena.toolchain import call_gcc
 
     check_compiler_arguments(words := _words(args))
-    return subprocess.call(gcc_command(words, configure(mode, daes, settings or {})))
+    return call_gcc(words, configure(mode, daes, settings or {}), report)
 
 
 def athena_run(
-    workload: StrPath,
+    workload: Names,
     *,
     args: Words = (),
     modes: Names = (),
@@ -297,9 +301,10 @@ def athena_run(
     from sealsim.athena.config import Mode, configure
 
     timeout = None if timeout is None else _whole("timeout", timeout, 1, LONGEST_TIMEOUT)
-    name, names, flags = os.fspath(workload), _names(modes), _words(cflags)
+    name, *others = _names(workload) or [""]
+    names, flags = _names(modes), _words(cflags)
     firmware = experiment.Firmware(
-        name, _words(args), "2" if level is None else level, flags, timeout
+        name, _words(args), "2" if level is None else level, flags, timeout, others
     )
     if not firmware.is_linked():
         configs = [configure(mode, daes, settings or {}) for mode in dict.fromkeys(names or Mode)]
@@ -308,7 +313,7 @@ def athena_run(
     else:
         configs = []
     file = None if dump is None else Path(dump)
-    named = [] if name in embedded() else [Path(name)]
+    named = [] if name in embedded() else [Path(each) for each in (name, *others)]
     files = Files([*named, *named_in([*firmware.args, *flags])], [file])
     document = experiment.run(firmware, configs, file, Observer(None, progress).watch)
     return _finished(document, files)

@@ -1,11 +1,13 @@
 """`athena cc` and `athena run`."""
 
+import itertools
 import os
 import sys
 from pathlib import Path
-from typing import Annotated, NoReturn
+from typing import Annotated, Any, NoReturn
 
 import typer
+from typer.core import TyperCommand
 
 from sealsim import api
 from sealsim.athena.config import Config, Mode, configure
@@ -23,17 +25,19 @@ app = typer.Typer(
 )
 
 _CC_USAGE = """\
-Usage: sealsim athena cc [--mode MODE] [--daes] [--set KEY=VALUE]... GCC-ARGS...
+Usage: sealsim athena cc [--mode MODE] [--daes] [--set KEY=VALUE]... [--report] GCC-ARGS...
 
   Run arm-none-eabi-gcc with ATHENA's plug-in and runtime. MODE is off, baseline,
   basic, mot (the default) or mst. Give the same options to compile and to link.
-  With no -mcpu it targets a Cortex-M7, and with no -T it links for the mps2-an500."""
+  With no -mcpu it targets a Cortex-M7, and with no -T it links for the mps2-an500.
+  --report prints what the linked program protects, and what it does not."""
 _COUNTS = {
     "instructions": "instructions",
     "translation_instructions": "  for translation",
     "crypto_instructions": "  for cryptography",
     "library_calls": "library calls",
     "faults": "MPU faults",
+    "emulated_accesses": "accesses emulated",
     "blocks_fetched": "blocks fetched",
     "blocks_written": "blocks written back",
 }
@@ -42,6 +46,7 @@ _SIZES = {
     "added_ram_bytes": "on-chip RAM added",
     "plaintext_bytes_off_chip": "plaintext off chip",
 }
+_AFTER_DASHES = "words after --"
 _ABSENT = {"plaintext_bytes_off_chip": "unknown"}
 
 
@@ -51,29 +56,44 @@ def _cc() -> None:
 
 
 def become_gcc(arguments: list[str]) -> NoReturn:
-    """No option parser may see these arguments: all but three of them are GCC's."""
+    """No option parser may see these arguments: all but four of them are GCC's."""
     if arguments in ([], ["-h"], ["--help"]):
         print(_CC_USAGE)
         sys.exit(0)
     own: dict[str, list[str]] = {"--mode": [Config.mode], "--set": []}
-    rest, words = [], (word for word in arguments if word != "--daes")
+    rest, words = [], (word for word in arguments if word not in ("--daes", "--report"))
     for word in words:
         name, equals, value = word.partition("=")
         if name in own:
             own[name].append(value if equals else next(words, ""))
         else:
             rest.append(word)
-    from sealsim.athena.toolchain import gcc_command
+    from sealsim.athena.toolchain import call_gcc, gcc_command
 
     settings = options.parse_settings(own["--set"])
-    command = gcc_command(rest, configure(own["--mode"][-1], "--daes" in arguments, settings))
+    config = configure(own["--mode"][-1], "--daes" in arguments, settings)
+    if "--report" in arguments:
+        sys.exit(call_gcc(rest, config, report=True))
+    command = gcc_command(rest, config)
     os.execvp(command[0], command)
 
 
-@app.command("run")
+class _RunCommand(TyperCommand):
+    """The parser drops `--`, which tells more source files from the program's arguments."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        ctx.meta[_AFTER_DASHES] = args[args.index("--") + 1 :] if "--" in args else []
+        return super().parse_args(ctx, args)
+
+
+@app.command("run", cls=_RunCommand)
 def run(
+    context: typer.Context,
     workload: Annotated[
-        str, typer.Argument(metavar="WORKLOAD", help="A bundled name, a .c file or a linked ELF.")
+        str,
+        typer.Argument(
+            metavar="WORKLOAD", help="A bundled name, C or C++ source files, or a linked ELF."
+        ),
     ],
     args: options.ProgramArgs = None,
     modes: Annotated[
@@ -109,11 +129,16 @@ def run(
     json_file: options.JsonFile = None,
 ) -> None:
     """Run firmware on an emulated Cortex-M7, and compare what the modes cost."""
+    from sealsim.athena.experiment import SOURCE_SUFFIXES
+
     output = Output(json_file)
+    words = args or []
+    before_dashes = words[: max(0, len(words) - len(context.meta[_AFTER_DASHES]))]
+    others = list(itertools.takewhile(lambda word: word.endswith(SOURCE_SUFFIXES), before_dashes))
     with progress_bar("running") as progress:
         result = api.athena_run(
-            workload,
-            args=args or [],
+            [workload, *others],
+            args=words[len(others) :],
             modes=modes or [],
             daes=daes,
             settings=options.parse_settings(settings),

@@ -47,6 +47,7 @@ def run(
     python: StrPath | None = None,
     skip_values: bool = False,
     timeout: float | None = None,
+    cflags: Words = (),
     output: IO[str] | None = None,
     progress: Progress | None = None,
 ) -> Result:
@@ -55,7 +56,7 @@ def run(
     `diagnose` finds each scheme's bottleneck by more replays. With `None`, only a short run does.
     """
     script = _script(python, skip_values, timeout)
-    program = _workload(workload, args, size, max_instructions, script)
+    program = _workload(workload, args, size, max_instructions, script, cflags=cflags)
     setup = replace(_setup(machine, schemes, settings, baseline), fast=bool(fast))
     file = None if timeline is None else Path(timeline)
     files = _files(program, setup, file)
@@ -102,13 +103,16 @@ def attack(
     python: StrPath | None = None,
     skip_values: bool = False,
     timeout: float | None = None,
+    cflags: Words = (),
     output: IO[str] | None = None,
     progress: Progress | None = None,
 ) -> Result:
     """Runs a program with real cryptography while a simulated adversary tampers with it."""
     trials = _whole("trials", trials, 1, MOST_TRIALS)
     script = _script(python, skip_values, timeout)
-    program = _workload(workload, args, size, max_instructions, script, usual_size="small")
+    program = _workload(
+        workload, args, size, max_instructions, script, usual_size="small", cflags=cflags
+    )
     setup = _setup(machine, schemes, settings, seed=seed)
     files = _files(program, setup)
     return _finished(experiments.attack(program, setup, trials, Observer(output, progress)), files)
@@ -124,12 +128,13 @@ def crash(
     settings: Settings | None = None,
     points: int = 200,
     seed: int = 0,
+    cflags: Words = (),
     output: IO[str] | None = None,
     progress: Progress | None = None,
 ) -> Result:
     """Cuts the power under a persistent-memory program, recovers, and checks its writes."""
     points = _whole("points", points, 1, MOST_TRIALS)
-    program = _workload(workload, args, size, None, usual_size="small")
+    program = _workload(workload, args, size, None, usual_size="small", cflags=cflags)
     setup = _setup(machine, schemes, settings, seed=seed)
     files = _files(program, setup)
     return _finished(experiments.crash(program, setup, points, Observer(output, progress)), files)
@@ -147,11 +152,12 @@ def trace(
     python: StrPath | None = None,
     skip_values: bool = False,
     timeout: float | None = None,
+    cflags: Words = (),
     output: IO[str] | None = None,
 ) -> Result:
     """Runs a program, and keeps its trace in `path` for later runs."""
     script = _script(python, skip_values, timeout)
-    program = _workload(workload, args, size, max_instructions, script)
+    program = _workload(workload, args, size, max_instructions, script, cflags=cflags)
     setup = _setup(machine, "none", settings)
     files = _files(program, setup, Path(path))
     return _finished(experiments.trace(program, setup, Path(path), Observer(output)), files)
@@ -337,6 +343,7 @@ def _workload(
     max_instructions: int | None,
     script: ScriptOptions | None = None,
     usual_size: str | None = None,
+    cflags: Words = (),
 ) -> Workload:
     max_instructions = (
         None
@@ -349,7 +356,8 @@ def _workload(
         text = f"./{text}"
     is_sized = text in bundled() and not words
     size = size or (usual_size if is_sized else None)
-    return Workload(text, words, size, max_instructions, script=script or ScriptOptions())
+    script = script or ScriptOptions()
+    return Workload(text, words, size, max_instructions, script=script, cflags=_words(cflags))
 
 
 def _script(python: StrPath | None, skip_values: bool, timeout: float | None) -> ScriptOptions:

@@ -195,7 +195,7 @@ def trace(workload: Workload, setup: Setup, path: Path, observer: Observer) -> D
         if recording.trace:
             copy_file(recording.trace, path)
     counts = {name: n for name, n in recording.summary.items() if type(n) is int}
-    return _describe("trace", recording) | {"counts": counts}
+    return _describe("trace", workload, recording) | {"counts": counts}
 
 
 def replay_as(
@@ -265,7 +265,7 @@ def _replay(
 ) -> Document:
     with record(workload, resolved.device, observer.output or sys.stdout, began) as recording:
         runs = simulate(recording.trace) if recording.trace else []
-    document = _describe(command, recording)
+    document = _describe(command, workload, recording)
     document |= about_crates([resolved])
     document |= {"baseline": resolved.baseline, "runs": runs}
     document["warnings"] += unused_keys.in_files(resolved.unused_keys)
@@ -276,10 +276,11 @@ def _replay(
     return document
 
 
-def _describe(command: str, recording: Recording) -> Document:
-    workload = {"name": recording.name, "args": list(recording.args)}
+def _describe(command: str, workload: Workload, recording: Recording) -> Document:
+    named = {"name": recording.name, "args": list(recording.args)}
+    named |= {"cflags": list(workload.cflags)} if workload.cflags else {}
     return provenance(command, recording.summary) | {
         "failures": list(recording.failures),
         "warnings": list(recording.warnings),
-        "workload": workload | {"exit_code": recording.exit_code},
+        "workload": named | {"exit_code": recording.exit_code},
     }

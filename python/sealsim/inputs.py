@@ -14,6 +14,7 @@ from sealsim.cuda.scripts import ScriptOptions
 from sealsim.names import suggest
 from sealsim.overwrites import named_in
 from sealsim.pmem import execution as pmem
+from sealsim.pmem.toolchain import COMPILERS
 from sealsim.workloads import DIRTY_CACHES, SIZES, bundled, embedded
 
 #: What a persistent-memory machine has in place of a device.
@@ -33,6 +34,8 @@ class Workload:
     #: Where the program is found and run. By default, here.
     folder: Path | None = None
     script: ScriptOptions = field(default_factory=ScriptOptions)
+    #: For the compiler of a C or C++ file.
+    cflags: tuple[str, ...] = ()
 
     @property
     def path(self) -> Path:
@@ -68,10 +71,12 @@ def check(workload: Workload, device: Mapping[str, int]) -> _Kind:
     is_pmem, path = PMEM_CORES in device, workload.path
     if workload.size not in (None, *SIZES):
         raise InputError(f"unknown size '{workload.size}'; choose from {', '.join(SIZES)}")
-    if any("\0" in word for word in (workload.name, *workload.args)):
+    if any("\0" in word for word in (workload.name, *workload.args, *workload.cflags)):
         raise InputError("a workload's name and arguments cannot hold a NUL character")
     if workload.script != ScriptOptions() and not workload.is_script:
         raise InputError("--python, --skip-values and --timeout are for a .py file")
+    if workload.cflags and path.suffix not in COMPILERS:
+        raise InputError("--cflag is for a C or C++ file; build a .cu file with 'sealsim cc'")
     if program := bundled().get(workload.name):
         if is_pmem != bool(program.pmem_machine):
             kind = "a persistent-memory" if program.pmem_machine else "a GPU"
@@ -107,7 +112,12 @@ def check(workload: Workload, device: Mapping[str, int]) -> _Kind:
         return "script"
     if path.suffix == ".C":
         raise InputError(
-            f"{path} is C++ to a compiler; if it is C that uses PMDK, end its name in .c"
+            f"{path} is C++ to a compiler; end its name in .c if it is C, and else in .cc"
+        )
+    if path.suffix in COMPILERS and not is_pmem:
+        raise InputError(
+            f"{path} is C or C++, so it needs a machine such as -m dolos; "
+            "if it uses CUDA, build it with 'sealsim cc' and run the program"
         )
     if not (is_pmem or workload.is_cuda_source or start.startswith(_PROGRAM_MAGICS)):
         what = "is not" if start else "is empty, so it is not"
@@ -121,6 +131,7 @@ def files(workload: Workload) -> list[Path]:
         return []
     path = workload.path
     found = [path, *named_in(workload.args, workload.folder), Path("/dev/stdin")]
+    found += named_in(workload.cflags)
     # What is wrong with a workload is for `check` and the import to say.
     with suppress(InputError, OSError, ValueError):
         if accelsim.is_accel_sim(path) and _first_bytes(path) != _TRACE_MAGIC:
@@ -135,7 +146,7 @@ def arguments(workload: Workload) -> Sequence[str]:
 
 
 def _may_be_data(workload: Workload, start: bytes) -> bool:
-    is_source = workload.path.suffix.lower() in (".c", ".cu", ".py")
+    is_source = workload.path.suffix.lower() in (*COMPILERS, ".cu", ".py")
     return not (is_source or start.startswith((_TRACE_MAGIC, *_PROGRAM_MAGICS)))
 
 

@@ -70,15 +70,16 @@ def record(
                     ending = execute_script(workload.path, workload.script, how, trace, file)
             else:
                 with _as_file(output) as file:
-                    ending = _run_program(workload.path, how, trace, file)
+                    ending = _run_program(workload, how, trace, file)
             yield _finish(workload.name, how, ending, trace)
 
 
-def _run_program(path: Path, how: Execution, trace: Path, output: IO[Any]) -> Ending:
+def _run_program(workload: Workload, how: Execution, trace: Path, output: IO[Any]) -> Ending:
+    path = workload.path
     if PMEM_CORES in how.device:
-        status, warnings = pmem.execute(path, how.args, how.folder, trace, output)
+        status, warnings = pmem.execute(path, workload.cflags, how.args, how.folder, trace, output)
         return Ending(status, warnings=warnings)
-    if path.suffix.lower() != ".cu":
+    if not workload.is_cuda_source:
         return execute(path, how, trace, output)
     target = targets.for_capability(how.device["capability"])
     language = [] if path.suffix == ".cu" else ["-x", "cu"]

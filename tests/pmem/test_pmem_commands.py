@@ -81,7 +81,7 @@ def test_dirty_caches_measures_the_drain():
         ("hashmap", Setup("thoth", settings={"pub.size": "1KiB"}), "a crash may add"),
         ("hashmap", Setup("thoth", settings={"nvm.size": "1TiB"}), "32-bit addresses"),
         (__file__, Setup("dolos"), "needs a GPU machine"),
-        (Path(__file__).parents[2] / "Makefile", Setup("dolos"), "is not a .c file, an x86-64"),
+        (Path(__file__).parents[2] / "Makefile", Setup("dolos"), "file, an x86-64"),
     ],
 )
 def test_bad_input_is_refused(workload, setup, message):

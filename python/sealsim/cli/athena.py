@@ -109,10 +109,7 @@ def run(
     level: Annotated[
         str | None, typer.Option("-O", metavar="0|1|2|3|s|g", help="The optimisation level (2).")
     ] = None,
-    flags: Annotated[
-        list[str] | None,
-        typer.Option("--cflag", metavar="FLAG", help="For the compiler, as in --cflag=-Iinclude."),
-    ] = None,
+    flags: options.CompilerFlags = None,
     dump: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="Save one mode's off-chip RAM after its run."),

@@ -10,7 +10,8 @@ from sealsim.api import MAX_U64, MOST_JOBS, Size
 WorkloadName = Annotated[
     str,
     typer.Argument(
-        metavar="WORKLOAD", help="A bundled name, a .cu, .py or .c file, an executable or a trace."
+        metavar="WORKLOAD",
+        help="A bundled name, a .cu, .py, .c or .cc file, an executable or a trace.",
     ),
 ]
 ProgramArgs = Annotated[
@@ -57,6 +58,12 @@ SkipValues = Annotated[
 Timeout = Annotated[
     float | None,
     typer.Option(metavar="SECONDS", help="Give up a script after so long (300 with no CUDA call)."),
+]
+CompilerFlags = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--cflag", metavar="FLAG", help="For a C or C++ compiler, as in --cflag=-Iinclude."
+    ),
 ]
 Seed = Annotated[
     int, typer.Option(metavar="K", min=0, max=MAX_U64, help="The seed of the first trial.")

@@ -26,6 +26,7 @@ def attack(
     python: options.Python = None,
     skip_values: options.SkipValues = False,
     timeout: options.Timeout = None,
+    cflags: options.CompilerFlags = None,
     json_file: options.JsonFile = None,
 ) -> None:
     """Run a program with real cryptography while a simulated adversary tampers with its memory."""
@@ -44,6 +45,7 @@ def attack(
             python=python,
             skip_values=skip_values,
             timeout=timeout,
+            cflags=cflags or [],
             output=output.stream,
             progress=progress,
         )
@@ -63,6 +65,7 @@ def crash(
     ] = 200,
     seed: options.Seed = 0,
     size: options.SizeOption = None,
+    cflags: options.CompilerFlags = None,
     json_file: options.JsonFile = None,
 ) -> None:
     """Cut the power under a persistent-memory program, recover, and check its writes."""
@@ -77,6 +80,7 @@ def crash(
             settings=options.parse_settings(settings),
             points=points,
             seed=seed,
+            cflags=cflags or [],
             output=output.stream,
             progress=progress,
         )

@@ -39,6 +39,7 @@ def run(
     python: options.Python = None,
     skip_values: options.SkipValues = False,
     timeout: options.Timeout = None,
+    cflags: options.CompilerFlags = None,
     json_file: options.JsonFile = None,
 ) -> None:
     """Run a program, and compare what the schemes cost."""
@@ -60,6 +61,7 @@ def run(
             python=python,
             skip_values=skip_values,
             timeout=timeout,
+            cflags=cflags or [],
             output=output.stream,
             progress=progress,
         )
@@ -129,6 +131,7 @@ def trace(
     python: options.Python = None,
     skip_values: options.SkipValues = False,
     timeout: options.Timeout = None,
+    cflags: options.CompilerFlags = None,
 ) -> None:
     """Run a program, and keep its trace for later runs."""
     result = api.trace(
@@ -142,6 +145,7 @@ def trace(
         python=python,
         skip_values=skip_values,
         timeout=timeout,
+        cflags=cflags or [],
     )
     output = Output()
     if counts := result.document["counts"]:

@@ -3,6 +3,7 @@
 import json
 import mmap
 import os
+import shlex
 import signal
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
@@ -33,7 +34,7 @@ _X86_64 = b"\x3e\x00"
 
 
 def uses_pmdk(program: Path) -> bool:
-    """Whether an executable links to PMDK, or a C file includes it."""
+    """Whether an executable links to PMDK, or a source file includes it."""
     with program.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as contents:
         return contents.find(b"libpmem") >= 0
 
@@ -45,17 +46,26 @@ def ingredients() -> list[object]:
 
 
 def execute(
-    path: Path, args: Sequence[str], where: Path | None, trace: Path, output: IO[Any]
+    path: Path,
+    cflags: Sequence[str],
+    args: Sequence[str],
+    where: Path | None,
+    trace: Path,
+    output: IO[Any],
 ) -> tuple[int, list[str]]:
-    """Runs a user's executable or C file, with this environment. Gives its status and warnings.
+    """Runs a user's executable or source, with this environment. Gives its status and warnings.
 
     Afterwards `trace` exists unless a signal killed the program.
     """
     with tempfile.TemporaryDirectory(prefix="sealsim-") as folder:
         program, log = path.absolute(), Path(folder, "log")
-        if path.suffix == ".c":
+        if path.suffix in toolchain.COMPILERS:
             program = Path(folder, "program")
-            toolchain.compile_program(path, program)
+            toolchain.compile_program(path, program, cflags)
+            if not os.access(program, os.X_OK):
+                raise InputError(
+                    f"{path}: with {shlex.join(cflags)}, the compiler links no program"
+                )
         else:
             _check_executable(path)
         status = _run([str(program), *args], log, toolchain.environment(), where, output)
@@ -91,7 +101,7 @@ def _check_executable(path: Path) -> None:
         start = file.read(20)
     if not (start.startswith(_ELF_64) and start[18:] == _X86_64):
         raise InputError(
-            f"{path} is not a .c file, an x86-64 executable or a sealsim trace, "
+            f"{path} is not a C or C++ file, an x86-64 executable or a sealsim trace, "
             "so a persistent-memory machine cannot run it"
         )
     if not os.access(path, os.X_OK):

@@ -24,6 +24,10 @@ _TOOL_FLAGS = [
     *("-DVGA_amd64=1", "-DVGO_linux=1", "-DVGP_amd64_linux=1", "-DVGPV_amd64_linux_vanilla=1"),
     *("-static", "-no-pie", "-nodefaultlibs", "-nostartfiles", "-u", "_start"),
 ]
+#: By a source file's suffix.
+COMPILERS = {".c": "gcc", ".cc": "g++", ".cpp": "g++", ".cxx": "g++"}
+#: Without the last two, GCC refuses the intrinsics that flush.
+_PROGRAM_FLAGS = ["-O2", f"-I{INCLUDE}", "-mclwb", "-mclflushopt"]
 _PACKAGES = {"valgrind": "valgrind", "libpmemobj": "libpmemobj-dev"}
 
 
@@ -68,20 +72,21 @@ def build_tool(tool: Path, flags: Sequence[str] = ()) -> None:
     found += shlex.split(_ask("valgrind", "--libs"))
     if Path(_ask("valgrind", "--variable=libdir"), f"valgrind/libgcc-sup-{_PLATFORM}.a").exists():
         found.append(f"-lgcc-sup-{_PLATFORM}")
-    _gcc("pmtrace", [*_TOOL_FLAGS, *flags, *sources, *found, "-o", str(tool)])
+    _compile("gcc", "pmtrace", [*_TOOL_FLAGS, *flags, *sources, *found, "-o", str(tool)])
 
 
 def compile_program(source: Path, program: Path, flags: Sequence[str] = ()) -> None:
     version("valgrind")
     pmdk = shlex.split(_ask("libpmemobj", "--cflags") + " " + _ask("libpmemobj", "--libs"))
-    arguments = ["-O2", f"-I{INCLUDE}", *flags, str(source.absolute()), *pmdk, "-lpmem", "-lm"]
+    # A library among the flags must follow the source that uses it.
+    arguments = [*_PROGRAM_FLAGS, str(source.absolute()), *flags, *pmdk, "-lpmem", "-lm"]
     # gcc would pass on the source's base name, and one that starts with @ names a file of options.
     arguments += ["-dumpdir", "", "-dumpbase", "program"]
-    _gcc(str(source), [*arguments, "-o", str(program)])
+    _compile(COMPILERS[source.suffix], str(source), [*arguments, "-o", str(program)])
 
 
-def _gcc(what: str, arguments: Sequence[str]) -> None:
-    run_tool([require("gcc", "gcc"), *arguments], what, environment=environment())
+def _compile(compiler: str, what: str, arguments: Sequence[str]) -> None:
+    run_tool([require(compiler, compiler), *arguments], what, environment=environment())
 
 
 def _valgrind_file(name: str) -> Path:

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "filter.h"
 
+#include "pages.h"
 #include "pub_tool_libcbase.h"
 
 // A page has a multiple of SETS lines, so a line's address and its number choose the same set.
@@ -9,10 +10,12 @@ enum { SETS = 32, WAYS = 8 };
 typedef struct {
   Addr line;
   ULong number;
+  ULong fetched_by;
   Bool written;
 } Entry;
 
-Addr recently_read[SHORTCUTS], recently_written[SHORTCUTS];
+Addr recently_read[SHORTCUTS], recently_written[SHORTCUTS], stored_address[RECENT_STORES];
+ULong fetched_by[SHORTCUTS], stored_source[RECENT_STORES];
 // Each set is replaced first in, first out, since most hits never come here.
 static Entry entries[SETS][WAYS];
 static UInt oldest[SETS];
@@ -36,16 +39,25 @@ static void flush(Entry *entry, Bool keep) {
   *entry = (Entry){0};
 }
 
-Bool filter_absorbs(Addr line, ULong number, Bool is_store) {
+static void forget_stores(Addr line) {
+  Addr *first = &stored_address[(line << LINE_SHIFT) / 4 % RECENT_STORES];
+  for (Addr *stored = first; stored < first + LINE_BYTES / 4; stored++) {
+    if (*stored >> LINE_SHIFT == line) *stored = 0;
+  }
+}
+
+Bool filter_absorbs(Addr line, ULong number, Bool is_store, ULong instruction) {
   Entry *entry = find(line);
   Bool hits = entry && (entry->written || !is_store);
   if (!entry) {
     entry = &entries[line % SETS][oldest[line % SETS]++ % WAYS];
     flush(entry, False);
-    *entry = (Entry){line, number, False};
+    *entry = (Entry){line, number, instruction, False};
+    forget_stores(line);
   }
   entry->written |= is_store;
   recently_read[line % SHORTCUTS] = line;
+  fetched_by[line % SHORTCUTS] = entry->fetched_by;
   if (entry->written) recently_written[line % SHORTCUTS] = line;
   return hits;
 }

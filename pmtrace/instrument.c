@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "instrument.h"
 
-#include "decode.h"
-#include "filter.h"
+#include "dependence.h"
 #include "libvex_guest_amd64.h"
 #include "pub_tool_libcbase.h"
+#include "pub_tool_mallocfree.h"
 
 #define GUEST(field) offsetof(VexGuestAMD64State, guest_##field)
 #define CALL(function, arguments) unsafeIRDirty_0_N(0, #function, (void *)function, arguments)
@@ -13,50 +13,21 @@
 // third, the C library would copy with `rep movsb`, which counts as an instruction for each byte.
 enum { CLFLUSHOPT = 1 << 23, CLWB = 1 << 24, ERMS = 1 << 9 };
 
-typedef struct {
-  IRSB *out;
-  Decoded current;
-  // Instructions that `instructions` does not include yet.
-  UWord ahead;
-} Block;
-
-static IRExpr *word(UWord value) { return mkIRExpr_HWord(value); }
-
-static IRExpr *bind(Block *block, IRExpr *value) {
-  IRTemp temp = newIRTemp(block->out->tyenv, typeOfIRExpr(block->out->tyenv, value));
-  addStmtToIRSB(block->out, IRStmt_WrTmp(temp, value));
-  return IRExpr_RdTmp(temp);
-}
-
-static IRExpr *binary(Block *block, IROp op, IRExpr *left, IRExpr *right) {
-  return bind(block, IRExpr_Binop(op, left, right));
-}
-
-static IRExpr *shift(Block *block, IROp op, IRExpr *value, UChar bits) {
-  return binary(block, op, value, IRExpr_Const(IRConst_U8(bits)));
-}
-
-static IRExpr *guest(Block *block, Int offset) { return bind(block, IRExpr_Get(offset, Ity_I64)); }
-
 static void call(Block *block, IRDirty *dirty) { addStmtToIRSB(block->out, IRStmt_Dirty(dirty)); }
 
 static void count_instructions(Block *block) {
   if (!block->ahead) return;
   IRExpr *counter = word((UWord)&instructions);
-  IRExpr *before = bind(block, IRExpr_Load(Iend_LE, Ity_I64, counter));
-  IRExpr *after = binary(block, Iop_Add64, before, word(block->ahead));
-  addStmtToIRSB(block->out, IRStmt_Store(Iend_LE, counter, after));
+  store_word(block, counter,
+             binary(block, Iop_Add64, load_word(block, counter), word(block->ahead)));
   block->ahead = 0;
 }
 
 // An access that crosses into a second line never matches, since it looks in its first line's
 // place.
 static IRExpr *misses_filter(Block *block, Record kind, IRExpr *address, Int size) {
-  IRExpr *table = word((UWord)(kind == RECORD_STORE ? recently_written : recently_read));
-  IRExpr *offset = binary(block, Iop_And64, shift(block, Iop_Shr64, address, LINE_SHIFT - 3),
-                          word((SHORTCUTS - 1) * sizeof(Addr)));
-  IRExpr *held =
-      bind(block, IRExpr_Load(Iend_LE, Ity_I64, binary(block, Iop_Add64, table, offset)));
+  const Addr *table = kind == RECORD_STORE ? recently_written : recently_read;
+  IRExpr *held = load_word(block, within(block, table, line_offset(block, address)));
   IRExpr *last = binary(block, Iop_Add64, address, word(size - 1));
   return binary(block, Iop_CmpNE64, held, shift(block, Iop_Shr64, last, LINE_SHIFT));
 }
@@ -69,7 +40,8 @@ static void add_access(Block *block, Record kind, IRExpr *address, Int size, IRE
     call(block, CALL(log_stream, mkIRExprVec_3(address, word(size), ahead)));
     return;
   }
-  IRDirty *dirty = CALL(log_access, mkIRExprVec_4(word(kind), address, word(size), ahead));
+  IRExpr *source = source_of(block, address);
+  IRDirty *dirty = CALL(log_access, mkIRExprVec_5(word(kind), address, word(size), ahead, source));
   dirty->guard = guard ? guard : misses_filter(block, kind, address, size);
   call(block, dirty);
 }
@@ -143,8 +115,9 @@ static void add_flush(Block *block) {
   call(block, CALL(log_flush, mkIRExprVec_2(word(flush->kind), address)));
 }
 
-IRSB *instrument_block(const IRSB *in, void (*on_request)(const UWord *arguments)) {
-  Block block = {.out = deepCopyIRSBExceptStmts(in)};
+IRSB *instrument_block(const IRSB *in, Int state_size, void (*on_request)(const UWord *arguments)) {
+  Block block = {.out = deepCopyIRSBExceptStmts(in), .shadow = state_size};
+  block.sources = VG_(calloc)("sources", in->tyenv->types_used + 1, sizeof *block.sources);
   Addr at = 0;
   for (Int i = 0; i < in->stmts_used; i++) {
     IRStmt *statement = in->stmts[i];
@@ -157,6 +130,7 @@ IRSB *instrument_block(const IRSB *in, void (*on_request)(const UWord *arguments
       count_instructions(&block);
     } else if (at) {
       add_accesses(&block, statement);
+      pass_sources(&block, statement);
     }
     if (is_cpuid(statement)) {
       add_cpuid(&block, statement);
@@ -174,5 +148,6 @@ IRSB *instrument_block(const IRSB *in, void (*on_request)(const UWord *arguments
     call(&block, CALL(on_request, mkIRExprVec_1(guest(&block, GUEST(RAX)))));
     block.out->jumpkind = Ijk_Boring;
   }
+  VG_(free)(block.sources);
   return block.out;
 }

@@ -6,6 +6,6 @@
 #include "pub_tool_tooliface.h"
 
 // `on_request` gets the arguments of each client request, which Valgrind itself then never sees.
-IRSB *instrument_block(const IRSB *in, void (*on_request)(const UWord *arguments));
+IRSB *instrument_block(const IRSB *in, Int state_size, void (*on_request)(const UWord *arguments));
 
 #endif

@@ -31,7 +31,7 @@ static void copy(Record kind, Addr start, SizeT size) {
   if (!size || !VG_(am_is_valid_for_client)(start, size, VKI_PROT_READ)) return;
   for (Addr line = VG_ROUNDDN(start, LINE_BYTES); line < start + size; line += LINE_BYTES) {
     instructions++;
-    log_access(kind, line, 1, 0);
+    log_access(kind, line, 1, 0, 0);
   }
 }
 

@@ -9,14 +9,14 @@
 #include "pub_tool_vki.h"
 
 enum { KIND_BITS = 4, GAP_BITS = 17, MAX_GAP = (1 << GAP_BITS) - 1, BUFFERED = 1 << 16 };
-enum { LINES_PER_LARGEST_BLOCK = 4 };
+enum { LINES_PER_LARGEST_BLOCK = 4, LARGEST_WINDOW = 4096 };
 
 ULong instructions;
 
 static const HChar *log_path;
 static ULong buffer[BUFFERED];
 static UInt buffered;
-static ULong logged_instructions;
+static ULong logged_instructions, started_at;
 static Bool has_persisted;
 // Non-temporal stores to one line, with no record between them, become one record.
 static struct {
@@ -113,7 +113,7 @@ Bool log_has_lost_writes(void) { return !log_path && has_persisted; }
 void log_restart(void) {
   buffered = 0;
   stream.bytes = 0;
-  logged_instructions = instructions;
+  started_at = logged_instructions = instructions;
   filter_reset();
   write_buffer(VKI_O_TRUNC);
 }
@@ -128,11 +128,19 @@ void log_mappings_changed(void) {
   filter_reset();
 }
 
-void log_access(UWord kind, Addr address, UWord size, UWord ahead) {
+static void depend(ULong distance) {
+  if (!distance || distance >= LARGEST_WINDOW) return;
+  end_stream();
+  append_word(distance << KIND_BITS | RECORD_DEPENDENCE);
+}
+
+void log_access(UWord kind, Addr address, UWord size, UWord ahead, UWord source) {
+  ULong now = instructions + ahead;
   for (Addr end = address + size; address < end; address = line_end(address, end)) {
     Page *page = page_at(address);
     ULong line = line_of(page, address);
-    if (filter_absorbs(address >> LINE_SHIFT, line, kind == RECORD_STORE)) continue;
+    if (filter_absorbs(address >> LINE_SHIFT, line, kind == RECORD_STORE, now)) continue;
+    if (source > started_at) depend(now - source);
     record(kind, line, ahead);
     if (kind != RECORD_STORE) continue;
     page_mark_dirty(page);

@@ -17,6 +17,7 @@ typedef enum {
   RECORD_ROI_BEGIN,
   RECORD_ROI_END,
   RECORD_STREAM_BYTES,  // and to the bytes that the next word names
+  RECORD_DEPENDENCE,    // its gap is the distance from the next access back to its address's source
   RECORD_END = 15,      // has an Ending in place of a line
 } Record;
 
@@ -37,7 +38,7 @@ void log_finish(Ending how);
 void log_mappings_changed(void);
 
 // For the instrumented code, by address.
-void log_access(UWord kind, Addr address, UWord size, UWord ahead);
+void log_access(UWord kind, Addr address, UWord size, UWord ahead, UWord source);
 void log_stream(Addr address, UWord size, UWord ahead);
 void log_flush(UWord kind, Addr address);
 void log_event(UWord kind, UWord ahead);

@@ -84,8 +84,8 @@ static void start(void) {
 static IRSB *instrument(VgCallbackClosure *closure, IRSB *block, const VexGuestLayout *layout,
                         const VexGuestExtents *extents, const VexArchInfo *host, IRType guest_word,
                         IRType host_word) {
-  (void)closure, (void)layout, (void)extents, (void)host, (void)guest_word, (void)host_word;
-  return instrument_block(block, on_request);
+  (void)closure, (void)extents, (void)host, (void)guest_word, (void)host_word;
+  return instrument_block(block, layout->total_sizeB, on_request);
 }
 
 static void finish(Int status) {

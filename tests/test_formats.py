@@ -14,7 +14,9 @@ def test_a_gpu_trace_opens():
 
 
 def test_a_persistent_memory_trace_opens():
-    stats = sealsim.run(V1 / "pmem.trace", schemes="anubis", verify=True).stats("none")
+    result = sealsim.run(V1 / "pmem.trace", schemes="anubis", verify=True)
+    assert "does not say which accesses depend on others" in result.warnings[0]
+    stats = result.stats("none")
     assert [stats[name] for name in ("instructions", "flushes", "fences")] == [21459, 30, 21]
 
 

@@ -25,6 +25,10 @@ from sealsim.processes import describe_status
 from sealsim.storage import replacing, write_text
 from sealsim.workloads import DIRTY_CACHES, Bundled, bundled
 
+_NO_DEPENDENCES = (
+    "does not say which accesses depend on others, so all its misses overlap; record it again"
+)
+
 
 @dataclass(frozen=True)
 class Recording:
@@ -124,6 +128,8 @@ def _stored(name: str, program: str, how: Execution, trace: Path) -> Recording:
     if PMEM_CORES not in how.device:
         differences = devices.compare(name, summary, ending.asked, how.device)
         ending = replace(ending, warnings=[*ending.warnings, *differences])
+    elif not (summary["header"]["dependences"] or summary["header"]["dirty_caches"]):
+        ending = replace(ending, warnings=[*ending.warnings, f"{name} {_NO_DEPENDENCES}"])
     return replace(_recording(name, program, how, ending), trace=trace, summary=summary)
 
 

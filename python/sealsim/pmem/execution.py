@@ -150,5 +150,7 @@ def _finish(
         return status
     if not logs or not logs[0].exists():
         raise InputError(f"Valgrind could not start {program}")
-    _core.import_pmtrace(program, list(logs), json.dumps({"tools": tools}), trace)
+    _core.import_pmtrace(
+        program, list(logs), json.dumps({"tools": tools, "dependences": True}), trace
+    )
     return status

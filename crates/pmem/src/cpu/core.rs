@@ -1,8 +1,9 @@
 //! An out-of-order core, reduced to what persistence is sensitive to.
 //!
-//! Instructions issue at a fixed rate. Misses overlap within a window. A flush leaves at once, and
-//! a fence waits until the flushes before it are persistent.
+//! Its [`Window`] orders the operations. A flush leaves at once, and a fence waits until the
+//! flushes before it are persistent.
 
+use super::window::Window;
 use super::{Cached, Hierarchy, Op, Program};
 use crate::controller::{Controller, Ticket};
 use crate::crypto::Line;
@@ -12,7 +13,6 @@ use crate::{Domain, MachineParams};
 use audit::Auditor;
 use engine::Stats;
 use secure::Suite;
-use std::collections::VecDeque;
 use trace::TraceError;
 use trace::pmem::PmemTrace;
 use units::{Cycles, NvmAddr, SECTOR, VirtAddr};
@@ -20,51 +20,35 @@ use units::{Cycles, NvmAddr, SECTOR, VirtAddr};
 #[derive(Clone)]
 pub struct Core {
     index: usize,
-    program: Program,
+    window: Window,
     /// The operation that comes next, and when.
     pub op: Op,
     pub time: Cycles,
     /// The core is stalled until this write is persistent.
     pub awaits: Ticket,
-    /// Time that is less than a cycle, in 2^-16 cycles.
-    fraction: u64,
-    fraction_per_instruction: u64,
-    window: u64,
-    mshrs: usize,
     queue: u64,
     eadr: bool,
-    /// Each miss in flight: its instruction, and when it ends.
-    misses: VecDeque<(u64, Cycles)>,
     last_flush: Ticket,
     /// The sectors flushed since the last fence, each with the write that it then held.
     flushed: Vec<(VirtAddr, u64)>,
-    instructions: u64,
     flushes: u64,
     fences: u64,
     stalled: Cycles,
 }
-
-const FRACTION_BITS: u32 = 16;
 
 impl Core {
     /// It has no operation until `advance` is called.
     pub fn new(params: &MachineParams, index: usize, program: Program) -> Self {
         Self {
             index,
-            program,
+            window: Window::new(params, program),
             op: Op::Exit,
             time: Cycles(0),
             awaits: 0,
-            fraction: 0,
-            fraction_per_instruction: (f64::from(1 << FRACTION_BITS) / params.ipc.0) as u64,
-            window: params.window.into(),
-            mshrs: params.mshrs as usize,
             queue: params.queue.into(),
             eadr: params.domain == Domain::Eadr,
-            misses: VecDeque::new(),
             last_flush: 0,
             flushed: Vec::new(),
-            instructions: 0,
             flushes: 0,
             fences: 0,
             stalled: Cycles(0),
@@ -72,33 +56,19 @@ impl Core {
     }
 
     pub fn load(&mut self, program: Program) {
-        self.program = program;
+        self.window.load(program);
     }
 
     /// Whether it has come to a mark or to its end, where all the cores meet.
     #[inline]
     pub fn is_parked(&self) -> bool {
-        matches!(self.op, Op::RoiBegin | Op::RoiEnd | Op::Exit)
+        self.op.is_mark()
     }
 
     /// Runs up to the next operation.
     #[inline]
     pub fn advance(&mut self, trace: &PmemTrace) -> Result<(), TraceError> {
-        let (count, op) = self.program.next(trace)?;
-        let target = self.instructions + count;
-        self.op = op;
-        while let Some(&(missed, done)) = self.misses.front()
-            && (missed + self.window <= target
-                || self.misses.len() >= self.mshrs
-                || self.is_parked())
-        {
-            if missed + self.window <= target {
-                self.issue_until(missed + self.window);
-            }
-            self.time = self.time.max(done);
-            self.misses.pop_front();
-        }
-        self.issue_until(target);
+        self.op = self.window.advance(&mut self.time, trace)?;
         Ok(())
     }
 
@@ -112,7 +82,7 @@ impl Core {
         match self.op {
             Op::Load(addr) | Op::Store(addr) | Op::Overwrite(addr) => {
                 if let Some(cached) = caches.hit(self.index, addr) {
-                    return self.access(addr, cached, controller).map(|()| true);
+                    return self.hit(addr, cached, controller).map(|()| true);
                 }
                 self.miss(addr, caches, controller)
             }
@@ -135,7 +105,7 @@ impl Core {
             Op::Store(addr) if !self.eadr => addr,
             _ => return false,
         };
-        caches.hit(self.index, addr).is_some_and(|hit| self.access(addr, hit, controller).is_ok())
+        caches.hit(self.index, addr).is_some_and(|hit| self.hit(addr, hit, controller).is_ok())
     }
 
     /// The write that it awaited became persistent at `now`.
@@ -147,28 +117,28 @@ impl Core {
 
     /// Loses what was in flight, and goes on at `now`.
     pub fn restart(&mut self, now: Cycles) {
-        self.misses.clear();
+        self.window.drain();
         self.flushed.clear();
         (self.awaits, self.last_flush, self.time) = (0, 0, now);
     }
 
     pub fn report(&self, stats: &mut Stats) {
-        let issuing = u128::from(self.instructions) * u128::from(self.fraction_per_instruction);
-        stats.add(BusyStatistics::CORES, (issuing >> FRACTION_BITS) as u64);
-        stats.add(RunStatistics::INSTRUCTIONS, self.instructions);
+        stats.add(BusyStatistics::CORES, self.window.issue_cycles());
+        stats.add(RunStatistics::INSTRUCTIONS, self.window.instructions());
         stats.add(RunStatistics::FLUSHES, self.flushes);
         stats.add(RunStatistics::FENCES, self.fences);
         stats.add(RunStatistics::PERSIST_STALL_CYCLES, self.stalled.0);
     }
 
     #[inline]
-    fn issue_until(&mut self, instruction: u64) {
-        let count = instruction.saturating_sub(self.instructions);
-        let fraction = u128::from(count) * u128::from(self.fraction_per_instruction);
-        let fraction = fraction + u128::from(self.fraction);
-        self.instructions += count;
-        self.time += Cycles((fraction >> FRACTION_BITS) as u64);
-        self.fraction = fraction as u64 % (1 << FRACTION_BITS);
+    fn hit<S: Suite>(
+        &mut self,
+        addr: NvmAddr,
+        cached: &mut Cached<S>,
+        controller: &mut Controller<S>,
+    ) -> Powered<()> {
+        self.window.hit(self.time, cached.ready);
+        self.access(addr, cached, controller)
     }
 
     fn miss<S: Suite>(
@@ -193,7 +163,7 @@ impl Core {
                 Cached { line, dirty: false, ready: arrived + caches.latency() }
             }
         };
-        self.misses.push_back((self.instructions, cached.ready));
+        self.window.missed(cached.ready);
         self.access(addr, &mut cached, controller)?;
         if let Some((victim, line)) = caches.install(self.index, addr, cached) {
             controller.write(victim, line, self.time + caches.latency());
@@ -266,7 +236,7 @@ impl Core {
     }
 
     fn fence<S: Suite>(&mut self, controller: &mut Controller<S>) -> bool {
-        if let Some(done) = self.misses.drain(..).map(|(_, done)| done).max() {
+        if let Some(done) = self.window.drain() {
             self.time = self.time.max(done);
             return false;
         }

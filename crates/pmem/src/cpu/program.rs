@@ -24,12 +24,30 @@ pub enum Op {
     Exit,
 }
 
+impl Op {
+    /// Whether all the cores meet there.
+    #[inline]
+    pub fn is_mark(self) -> bool {
+        matches!(self, Self::RoiBegin | Self::RoiEnd | Self::Exit)
+    }
+}
+
+pub struct Step {
+    /// Those since the last step, this one included.
+    pub instructions: u64,
+    pub op: Op,
+    /// The instructions back to the access that gives its address, or 0.
+    pub distance: u32,
+}
+
 #[derive(Clone)]
 pub struct Program {
     source: Source,
     base: NvmAddr,
     block_bytes: u64,
     queued: VecDeque<Op>,
+    /// That of the last one queued.
+    distance: u32,
     combining: WriteCombining,
     /// Regions of interest that have not ended. What follows the last is not replayed.
     regions_left: u64,
@@ -53,6 +71,7 @@ impl Program {
             base: NvmAddr(core as u64 * params.range_bytes()),
             block_bytes: params.block.0,
             queued: VecDeque::new(),
+            distance: 0,
             combining: WriteCombining::new(params),
             regions_left: 1,
         };
@@ -77,46 +96,51 @@ impl Program {
         Ok(program)
     }
 
-    /// The next operation, and the instructions up to it.
     #[inline]
-    pub fn next(&mut self, trace: &PmemTrace) -> Result<(u64, Op), TraceError> {
+    pub fn next(&mut self, trace: &PmemTrace) -> Result<Step, TraceError> {
         let mut instructions = 0;
         loop {
             if let Some(op) = self.queued.pop_front() {
-                return Ok((instructions, op));
+                let distance = if self.queued.is_empty() { self.distance } else { 0 };
+                return Ok(Step { instructions, op, distance });
             }
             if self.regions_left == 0 {
-                return Ok((instructions, Op::Exit));
+                return Ok(Step { instructions, op: Op::Exit, distance: 0 });
             }
             let cursor = match &mut self.source {
                 Source::Stream(cursor) => cursor,
                 Source::DirtyCaches { next, blocks, .. } if next == blocks => {
-                    return Ok((0, Op::Exit));
+                    return Ok(Step { instructions: 0, op: Op::Exit, distance: 0 });
                 }
                 Source::DirtyCaches { next, stride, .. } => {
                     *next += 1;
-                    return Ok((1, Op::Overwrite(self.base + (*next - 1) * *stride)));
+                    let op = Op::Overwrite(self.base + (*next - 1) * *stride);
+                    return Ok(Step { instructions: 1, op, distance: 0 });
                 }
             };
             let event = cursor.next(trace)?.unwrap_or_else(|| {
                 self.regions_left = 1;
-                Event { kind: EventKind::RoiEnd, instructions: 0, line: 0, bytes: 0 }
+                Event::after(0, EventKind::RoiEnd)
             });
             instructions += u64::from(event.instructions);
             let addr = NvmAddr((self.base.0 + event.line * LINE) & !(self.block_bytes - 1));
+            let distance = event.distance;
             match event.kind {
                 EventKind::Load if self.combining.is_empty() => {
-                    return Ok((instructions, Op::Load(addr)));
+                    return Ok(Step { instructions, op: Op::Load(addr), distance });
                 }
                 EventKind::Store if self.combining.is_empty() => {
-                    return Ok((instructions, Op::Store(addr)));
+                    return Ok(Step { instructions, op: Op::Store(addr), distance });
                 }
                 _ => self.translate(event, addr),
             }
         }
     }
 
-    fn translate(&mut self, Event { kind, line, bytes, .. }: Event, addr: NvmAddr) {
+    fn translate(&mut self, Event { kind, line, bytes, distance, .. }: Event, addr: NvmAddr) {
+        // A damaged trace may give one to any event.
+        self.distance =
+            if matches!(kind, EventKind::Load | EventKind::Store) { distance } else { 0 };
         let at = self.base + line * LINE;
         let leaving = match kind {
             EventKind::Compute => None,

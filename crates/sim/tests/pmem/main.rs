@@ -2,6 +2,7 @@
 
 mod attacks;
 mod crashes;
+mod dependences;
 mod pins;
 mod support;
 mod timing;

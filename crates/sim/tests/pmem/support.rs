@@ -83,10 +83,13 @@ pub fn trace(events: impl IntoIterator<Item = (EventKind, u64)>) -> Arc<PmemTrac
 }
 
 pub fn trace_with_bytes(events: impl IntoIterator<Item = (EventKind, u64, u64)>) -> Arc<PmemTrace> {
+    let event = |(kind, line, bytes)| Event { line, bytes, ..Event::after(1, kind) };
+    trace_of(events.into_iter().map(event))
+}
+
+pub fn trace_of(events: impl IntoIterator<Item = Event>) -> Arc<PmemTrace> {
     written(&PmemHeader::default(), |writer| {
-        for (kind, line, bytes) in events {
-            writer.event(Event { kind, instructions: 1, line, bytes }).unwrap();
-        }
+        events.into_iter().for_each(|event| writer.event(event).unwrap());
         writer.end_stream().unwrap();
     })
 }

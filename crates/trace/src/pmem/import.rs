@@ -1,6 +1,6 @@
 //! Turns pmtrace's records, which `pmtrace/README.md` describes, into a trace.
 
-use super::{Event, EventKind, KIND_BITS, LINE, PmemHeader, PmemWriter};
+use super::{DEPENDENCE, Event, EventKind, KIND_BITS, LINE, PmemHeader, PmemWriter};
 use crate::TraceError;
 use rustc_hash::FxHashMap;
 use std::fs::File;
@@ -38,16 +38,20 @@ fn copy_stream(
 ) -> Result<(), TraceError> {
     let refuse = |problem| Err(TraceError::new(program, problem));
     let mut pages = FxHashMap::default();
-    let mut measuring = false;
+    let (mut measuring, mut distance) = (false, 0);
     while let Some(word) = next_word(&mut log) {
         let instructions = (word >> KIND_BITS) as u32 % (1 << GAP_BITS);
         let mut line = word >> (KIND_BITS + GAP_BITS);
+        if word % (1 << KIND_BITS) == DEPENDENCE {
+            distance = instructions;
+            continue;
+        }
         if word % (1 << KIND_BITS) == END {
             if line != EXIT {
                 return refuse(why_not_traced(line));
             }
             let kind = if measuring { EventKind::RoiEnd } else { EventKind::Compute };
-            writer.event(Event { kind, instructions, line: 0, bytes: 0 })?;
+            writer.event(Event::after(instructions, kind))?;
             return writer.end_stream();
         }
         let Some(kind) = EventKind::of(word) else { break };
@@ -63,7 +67,8 @@ fn copy_stream(
                 return refuse("SEALSIM_ROI_BEGIN and SEALSIM_ROI_END must alternate");
             }
         }
-        writer.event(Event { kind, instructions, line, bytes })?;
+        writer.event(Event { kind, instructions, line, bytes, distance })?;
+        distance = 0;
     }
     refuse("the recording stops before the program's end")
 }

@@ -23,6 +23,9 @@ pub struct PmemHeader {
     /// Stands for no program, but for caches full of dirty lines, whatever their size.
     #[serde(default)]
     pub dirty_caches: bool,
+    /// Whether its events have their `distance`.
+    #[serde(default)]
+    pub dependences: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -45,6 +48,15 @@ pub struct Event {
     pub line: u64,
     /// For `StreamBytes`, a bit for each byte of the line that is written.
     pub bytes: u64,
+    /// For a load or a store, the instructions back to the access that gives its address, or 0.
+    pub distance: u32,
+}
+
+impl Event {
+    /// One with no line.
+    pub fn after(instructions: u32, kind: EventKind) -> Self {
+        Self { kind, instructions, line: 0, bytes: 0, distance: 0 }
+    }
 }
 
 /// In the order of pmtrace's numbers.
@@ -68,6 +80,8 @@ pub enum EventKind {
 }
 
 const KIND_BITS: u32 = 4;
+/// The kind of a word that holds the next event's `distance`.
+const DEPENDENCE: u64 = 12;
 
 impl EventKind {
     #[inline]

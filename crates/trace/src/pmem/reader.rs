@@ -1,4 +1,4 @@
-use super::{Event, EventKind, KIND_BITS, PmemHeader, Totals};
+use super::{DEPENDENCE, Event, EventKind, KIND_BITS, PmemHeader, Totals};
 use crate::container::{FrameFile, Placed};
 use crate::frame::Kind;
 use crate::{TraceError, varint};
@@ -80,7 +80,11 @@ impl Cursor {
     #[inline]
     fn decode(&mut self) -> Option<Event> {
         let rest = &mut &self.plain[self.offset..];
-        let word = varint::take(rest)?;
+        let (mut word, mut distance) = (varint::take(rest)?, 0);
+        if word % (1 << KIND_BITS) == DEPENDENCE {
+            distance = (word >> KIND_BITS).try_into().ok()?;
+            word = varint::take(rest)?;
+        }
         let (kind, mut line) = (EventKind::of(word)?, 0);
         if kind.has_line() {
             line = self.last_line.wrapping_add_signed(varint::take_signed(rest)?);
@@ -88,7 +92,13 @@ impl Cursor {
         }
         let bytes = if kind == EventKind::StreamBytes { varint::take(rest)? } else { 0 };
         self.offset = self.plain.len() - rest.len();
-        Some(Event { kind, instructions: (word >> KIND_BITS).try_into().ok()?, line, bytes })
+        Some(Event {
+            kind,
+            instructions: (word >> KIND_BITS).try_into().ok()?,
+            line,
+            bytes,
+            distance,
+        })
     }
 
     fn load(&mut self, trace: &PmemTrace) -> Result<bool, TraceError> {

@@ -1,4 +1,4 @@
-use super::{Event, EventKind, KIND_BITS, PmemHeader, Totals};
+use super::{DEPENDENCE, Event, EventKind, KIND_BITS, PmemHeader, Totals};
 use crate::container::{FRAME_BYTES, FrameWriter, unwritable};
 use crate::frame::Kind;
 use crate::{TraceError, varint};
@@ -28,11 +28,14 @@ impl PmemWriter {
 
     #[inline]
     pub fn event(&mut self, event: Event) -> Result<(), TraceError> {
-        let Event { kind, instructions, line, bytes } = event;
+        let Event { kind, instructions, line, bytes, distance } = event;
         self.totals.instructions += u64::from(instructions);
         self.totals.flushes += u64::from(kind.is_flush());
         self.totals.fences += u64::from(kind == EventKind::Fence);
         self.totals.regions += u64::from(kind == EventKind::RoiBegin);
+        if distance > 0 {
+            varint::put(&mut self.events, u64::from(distance) << KIND_BITS | DEPENDENCE);
+        }
         varint::put(&mut self.events, u64::from(instructions) << KIND_BITS | kind as u64);
         if kind.has_line() {
             self.totals.lines = self.totals.lines.max(line + 1);

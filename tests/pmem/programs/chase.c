@@ -1,0 +1,34 @@
+// Makes LINKS loads of cold lines. Its argument chooses how each address comes about.
+#include <sealsim_roi.h>
+#include <string.h>
+
+enum { NODES = 1 << 12, LINKS = 1000 };
+static struct node {
+  long key;
+  struct node *next;
+  char rest[48];
+} nodes[NODES] __attribute__((aligned(64)));
+
+static unsigned after(unsigned index) { return (index * 12345 + 7) % NODES; }
+
+int main(int argc, char **argv) {
+  (void)argc;
+  for (unsigned i = 0; i < NODES; i++) nodes[i] = (struct node){1, &nodes[after(i)], {0}};
+  int how = strchr("pksfi", *argv[1])[0];
+  struct node *at = nodes, *volatile spilled = nodes;
+  volatile long sum = 0;
+  SEALSIM_TRACE_BEGIN();
+  for (unsigned i = 0, index = 0; i < LINKS; i++, index = after(index)) {
+    if (how == 'p') at = at->next;
+    // Only the key's load misses.
+    if (how == 'k') sum = *(volatile long *)&at->key, at = *(struct node *volatile *)&at->next;
+    if (how == 's') spilled = spilled->next;
+    if (how == 'f') {
+      struct node *next = &nodes[after(index)];
+      __asm__("cmpq $0, %1; cmove %2, %0" : "+r"(next) : "m"(at->key), "r"(nodes) : "cc");
+      at = next;
+    }
+    if (how == 'i') sum = nodes[index].key;
+  }
+  return !at || sum < 0;
+}

@@ -92,7 +92,9 @@ def test_a_failed_persistent_memory_trace_does_too(here, tmp_path):
     _core.append_ending(trace, '{"status": 4, "failures": ["it forked"], "warnings": ["beware"]}')
     document = here("crash", trace, "-s", "anubis", "--points", 2, "--json", "-", status=1).json
     assert document["failures"][0].endswith("exited with status 4")
-    assert (document["failures"][1:], document["warnings"]) == (["it forked"], ["beware"])
+    stored, of_its_age = document["warnings"]
+    assert (document["failures"][1:], stored) == (["it forked"], "beware")
+    assert of_its_age.endswith("record it again")
 
 
 def test_a_failed_bundled_run_is_neither_a_success_later_nor_kept(here, tmp_path, monkeypatch):

@@ -143,7 +143,8 @@ impl Program {
             if matches!(kind, EventKind::Load | EventKind::Store) { distance } else { 0 };
         let at = self.base + line * LINE;
         let leaving = match kind {
-            EventKind::Compute => None,
+            EventKind::Compute | EventKind::Signal | EventKind::Wait { .. } => None,
+            EventKind::Prefetch | EventKind::Overwrite => self.combining.close(addr),
             EventKind::StreamLine => self.combining.store(at, u64::MAX),
             EventKind::StreamPart | EventKind::StreamBytes => self.combining.store(at, bytes),
             EventKind::Load | EventKind::Store | EventKind::Clwb | EventKind::Clflushopt => {
@@ -160,7 +161,11 @@ impl Program {
             EventKind::Compute
             | EventKind::StreamPart
             | EventKind::StreamLine
-            | EventKind::StreamBytes => {}
+            | EventKind::StreamBytes
+            | EventKind::Prefetch
+            | EventKind::Signal
+            | EventKind::Wait { .. } => {}
+            EventKind::Overwrite => self.queued.push_back(Op::Overwrite(addr)),
             EventKind::Load => self.queued.push_back(Op::Load(addr)),
             EventKind::Store => self.queued.push_back(Op::Store(addr)),
             EventKind::Clwb => self.queued.push_back(Op::Flush { addr, keep: true }),

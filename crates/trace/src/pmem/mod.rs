@@ -15,6 +15,8 @@ use std::collections::BTreeMap;
 
 /// The bytes of the lines that events name.
 pub const LINE: u64 = 64;
+/// The most streams that share a memory.
+pub const MOST_THREADS: usize = 64;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct PmemHeader {
@@ -26,6 +28,12 @@ pub struct PmemHeader {
     /// Whether its events have their `distance`.
     #[serde(default)]
     pub dependences: bool,
+    /// Whether the streams are threads in one memory. Otherwise each is a program in its own.
+    #[serde(default)]
+    pub threads: bool,
+    /// The share of the measured flushes that PMDK made as it created or opened a pool.
+    #[serde(default)]
+    pub pool_share: f64,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -48,7 +56,7 @@ pub struct Event {
     pub line: u64,
     /// For `StreamBytes`, a bit for each byte of the line that is written.
     pub bytes: u64,
-    /// For a load or a store, the instructions back to the access that gives its address, or 0.
+    /// For a load, a store or a prefetch, the instructions back to the access that gives its address, or 0.
     pub distance: u32,
 }
 
@@ -59,7 +67,6 @@ impl Event {
     }
 }
 
-/// In the order of pmtrace's numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum EventKind {
     Compute,
@@ -77,36 +84,75 @@ pub enum EventKind {
     RoiEnd,
     /// Non-temporal stores to some bytes of a line.
     StreamBytes,
+    /// A software prefetch.
+    Prefetch,
+    /// A store to all of a line, which need not be fetched.
+    Overwrite,
+    /// A place that another thread waits for.
+    Signal,
+    /// Waits until another thread has given this many signals.
+    Wait {
+        thread: u8,
+        signals: u32,
+    },
 }
 
 const KIND_BITS: u32 = 4;
 /// The kind of a word that holds the next event's `distance`.
 const DEPENDENCE: u64 = 12;
+/// The kind of a signal and of a wait.
+const ORDER: u64 = 15;
 
 impl EventKind {
+    /// For the kinds that pmtrace and a trace number alike.
     #[inline]
     fn of(word: u64) -> Option<Self> {
         use EventKind::*;
-        const ALL: [EventKind; 12] = [
-            Compute,
-            Load,
-            Store,
-            StreamPart,
-            StreamLine,
-            Clwb,
-            Clflushopt,
-            Clflush,
-            Fence,
-            RoiBegin,
-            RoiEnd,
-            StreamBytes,
-        ];
-        ALL.get((word % (1 << KIND_BITS)) as usize).copied()
+        Some(match word % (1 << KIND_BITS) {
+            0 => Compute,
+            1 => Load,
+            2 => Store,
+            3 => StreamPart,
+            4 => StreamLine,
+            5 => Clwb,
+            6 => Clflushopt,
+            7 => Clflush,
+            8 => Fence,
+            9 => RoiBegin,
+            10 => RoiEnd,
+            11 => StreamBytes,
+            13 => Prefetch,
+            14 => Overwrite,
+            _ => return None,
+        })
+    }
+
+    #[inline]
+    fn number(self) -> u64 {
+        use EventKind::*;
+        match self {
+            Compute => 0,
+            Load => 1,
+            Store => 2,
+            StreamPart => 3,
+            StreamLine => 4,
+            Clwb => 5,
+            Clflushopt => 6,
+            Clflush => 7,
+            Fence => 8,
+            RoiBegin => 9,
+            RoiEnd => 10,
+            StreamBytes => 11,
+            Prefetch => 13,
+            Overwrite => 14,
+            Signal | Wait { .. } => ORDER,
+        }
     }
 
     #[inline]
     pub fn has_line(self) -> bool {
-        !matches!(self, Self::Compute | Self::Fence | Self::RoiBegin | Self::RoiEnd)
+        use EventKind::*;
+        !matches!(self, Compute | Fence | RoiBegin | RoiEnd | Signal | Wait { .. })
     }
 
     #[inline]

@@ -1,4 +1,4 @@
-use super::{DEPENDENCE, Event, EventKind, KIND_BITS, PmemHeader, Totals};
+use super::{DEPENDENCE, Event, EventKind, KIND_BITS, MOST_THREADS, ORDER, PmemHeader, Totals};
 use crate::container::{FrameFile, Placed};
 use crate::frame::Kind;
 use crate::{TraceError, varint};
@@ -46,6 +46,9 @@ impl PmemTrace {
         if !agree || streams.is_empty() != header.dirty_caches {
             return Err(file.malformed("its streams are missing, or differ in their regions"));
         }
+        if header.threads && !(1..=MOST_THREADS).contains(&streams.len()) {
+            return Err(file.malformed(format!("it must have 1 to {MOST_THREADS} threads")));
+        }
         frames.retain(|placed| placed.frame.kind == Kind::PmemEvents);
         Ok(Self { header, streams, hash, file, frames })
     }
@@ -85,7 +88,11 @@ impl Cursor {
             distance = (word >> KIND_BITS).try_into().ok()?;
             word = varint::take(rest)?;
         }
-        let (kind, mut line) = (EventKind::of(word)?, 0);
+        let kind = match word % (1 << KIND_BITS) {
+            ORDER => order(varint::take(rest)?)?,
+            _ => EventKind::of(word)?,
+        };
+        let mut line = 0;
         if kind.has_line() {
             line = self.last_line.wrapping_add_signed(varint::take_signed(rest)?);
             self.last_line = line;
@@ -111,6 +118,16 @@ impl Cursor {
         *self = Self { next_frame: index + 1, plain, ..Self::new(self.stream) };
         Ok(true)
     }
+}
+
+#[cold]
+fn order(word: u64) -> Option<EventKind> {
+    let signals = (word >> u8::BITS).try_into().ok()?;
+    Some(if word == 0 {
+        EventKind::Signal
+    } else {
+        EventKind::Wait { thread: word as u8, signals }
+    })
 }
 
 fn json<T: DeserializeOwned>(

@@ -36,14 +36,19 @@ impl PmemWriter {
         if distance > 0 {
             varint::put(&mut self.events, u64::from(distance) << KIND_BITS | DEPENDENCE);
         }
-        varint::put(&mut self.events, u64::from(instructions) << KIND_BITS | kind as u64);
+        varint::put(&mut self.events, u64::from(instructions) << KIND_BITS | kind.number());
         if kind.has_line() {
             self.totals.lines = self.totals.lines.max(line + 1);
             let last = std::mem::replace(&mut self.last_line, line);
             varint::put_signed(&mut self.events, line.wrapping_sub(last) as i64);
         }
-        if kind == EventKind::StreamBytes {
-            varint::put(&mut self.events, bytes);
+        match kind {
+            EventKind::StreamBytes => varint::put(&mut self.events, bytes),
+            EventKind::Signal => varint::put(&mut self.events, 0),
+            EventKind::Wait { thread, signals } => {
+                varint::put(&mut self.events, u64::from(signals) << u8::BITS | u64::from(thread));
+            }
+            _ => {}
         }
         if self.events.len() >= FRAME_BYTES { self.flush() } else { Ok(()) }
     }

@@ -5,7 +5,11 @@
 
 #include "decode.h"
 #include "filter.h"
+#include "libvex_guest_amd64.h"
+#include "pages.h"
 #include "pub_tool_tooliface.h"
+
+#define GUEST(field) offsetof(VexGuestAMD64State, guest_##field)
 
 typedef struct {
   IRSB *out;
@@ -33,6 +37,8 @@ static inline IRExpr *binary(Block *block, IROp op, IRExpr *left, IRExpr *right)
 static inline IRExpr *shift(Block *block, IROp op, IRExpr *value, UChar bits) {
   return binary(block, op, value, IRExpr_Const(IRConst_U8(bits)));
 }
+
+static inline Int register_offset(Int number) { return GUEST(RAX) + 8 * number; }
 
 static inline IRExpr *guest(Block *block, Int offset) {
   return bind(block, IRExpr_Get(offset, Ity_I64));

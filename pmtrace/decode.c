@@ -10,29 +10,35 @@ static Bool is_non_temporal(UChar opcode) {
   return opcode == 0x2B || opcode == 0xE7 || opcode == 0xC3 || opcode == 0xF7;
 }
 
-// Reads the ModRM byte at `code` and what follows it.
-static void decode_operand(Decoded *flush, Addr start, const UChar *code, UChar rex) {
+// PREFETCHNTA to PREFETCHT2, and PREFETCH and PREFETCHW.
+static Bool is_prefetch(const UChar *opcode) {
+  UInt hints = *opcode == 0x18 ? 4 : *opcode == 0x0D ? 2 : 0;
+  return hints && opcode[1] >> 6 != 3 && (opcode[1] >> 3 & 7U) < hints;
+}
+
+// Reads the ModRM byte at `code` and what follows it, and gives the instruction's end.
+static Addr decode_operand(Decoded *found, const UChar *code, UChar rex) {
   UInt mod = *code >> 6, base = *code & 7;
   Bool has_sib = base == RSP;
   code++;
   if (has_sib) {
     Int index = (*code >> 3 & 7) | (rex & REX_X ? 8 : 0);
-    flush->index = index == RSP ? NO_REGISTER : index;
-    flush->scale = *code >> 6;
+    found->index = index == RSP ? NO_REGISTER : index;
+    found->scale = *code >> 6;
     base = *code++ & 7;
   }
   Bool has_base = mod != 0 || base != RBP;
-  if (has_base) flush->base = base | (rex & REX_B ? 8 : 0);
+  if (has_base) found->base = base | (rex & REX_B ? 8 : 0);
   if (mod == 1) {
-    flush->displacement = (Char)*code++;
+    found->displacement = (Char)*code++;
   } else if (mod == 2 || !has_base) {
     Int wide;
     VG_(memcpy)(&wide, code, sizeof wide);
-    flush->displacement = wide;
+    found->displacement = wide;
     code += sizeof wide;
   }
-  flush->length = (Addr)code - start;
-  if (!has_base && !has_sib) flush->displacement += (Addr)code;
+  if (!has_base && !has_sib) found->displacement += (Addr)code;
+  return (Addr)code;
 }
 
 Decoded decode(Addr address) {
@@ -57,6 +63,7 @@ Decoded decode(Addr address) {
   }
   UChar rex = (*code & 0xF0) == 0x40 ? *code++ : 0;
   found.locks |= *code == 0x86 || *code == 0x87;
+  found.pauses = repeats && *code == 0x90;
   // The 0F opcode map, reached directly or through either form of VEX prefix.
   UInt escape = *code == 0x0F                          ? 1
                 : *code == 0xC5                        ? 2
@@ -71,6 +78,10 @@ Decoded decode(Addr address) {
     found.kind = RECORD_FENCE;
     found.length = (Addr)code + 3 - address;
   }
+  if (is_prefetch(code + 1)) {
+    found.kind = RECORD_PREFETCH;
+    decode_operand(&found, code + 2, rex);
+  }
   if (code[1] != 0xAE) return found;
 
   UInt operation = code[2] >> 3 & 7;
@@ -78,7 +89,7 @@ Decoded decode(Addr address) {
     if (operation >= 6 && !operand_16) found.kind = RECORD_FENCE;
   } else if (operation == 7 || (operation == 6 && operand_16)) {
     found.kind = operation == 6 ? RECORD_CLWB : operand_16 ? RECORD_CLFLUSHOPT : RECORD_CLFLUSH;
-    decode_operand(&found, address, code + 2, rex);
+    found.length = decode_operand(&found, code + 2, rex) - address;
   }
   return found;
 }

@@ -8,13 +8,15 @@ enum { NO_REGISTER = -1 };
 
 // What VEX does not tell a tool about an instruction.
 typedef struct {
-  // A flush, a fence, RECORD_STREAM_BYTES for a non-temporal store, or else RECORD_COMPUTE.
+  // A flush, a fence, a prefetch, RECORD_STREAM_BYTES for a non-temporal store, or RECORD_COMPUTE.
   Record kind;
   // Whether it has a LOCK prefix or is an XCHG. If it then writes to memory, it is a fence too.
   Bool locks;
+  // Whether it is PAUSE, which a thread spins on.
+  Bool pauses;
   // Not 0 if pmtrace must step over it, in place of VEX.
   UInt length;
-  // The rest is for a flush, whose operand is segment + base + (index << scale) + displacement.
+  // The operand of a flush or a prefetch is segment + base + (index << scale) + displacement.
   Int base, index;
   UInt scale;
   Long displacement;

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "dependence.h"
 
-#include "libvex_guest_amd64.h"
 #include "pub_tool_libcbase.h"
 
 // Each 8 bytes of the registers have one source.
@@ -74,11 +73,20 @@ static IRExpr *computed_source(Block *block, const IRExpr *value) {
 }
 
 static void put_source(Block *block, Int offset, const IRExpr *value) {
-  if (offset == offsetof(VexGuestAMD64State, guest_RIP)) return;
+  if (offset == GUEST(RIP)) return;
   Int end = offset + sizeofIRType(typeOfIRExpr(block->out->tyenv, value));
   for (Int at = VG_ROUNDDN(offset, SLOT); at < end; at += SLOT) {
     addStmtToIRSB(block->out, IRStmt_Put(block->shadow + at, source_of(block, value)));
   }
+}
+
+IRExpr *source_of_registers(Block *block, Int base, Int index) {
+  IRExpr *source = NULL;
+  if (base != NO_REGISTER) source = guest(block, block->shadow + register_offset(base));
+  if (index != NO_REGISTER) {
+    source = later(block, source, guest(block, block->shadow + register_offset(index)));
+  }
+  return source ? source : word(0);
 }
 
 void pass_sources(Block *block, const IRStmt *statement) {

@@ -8,6 +8,8 @@
 
 // Of a constant or a temporary.
 IRExpr *source_of(const Block *block, const IRExpr *atom);
+// Of a sum of two registers, either of which may be NO_REGISTER.
+IRExpr *source_of_registers(Block *block, Int base, Int index);
 // Comes after the statement's access is logged, which may make that access the source.
 void pass_sources(Block *block, const IRStmt *statement);
 

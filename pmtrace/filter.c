@@ -19,6 +19,7 @@ ULong fetched_by[SHORTCUTS], stored_source[RECENT_STORES];
 // Each set is replaced first in, first out, since most hits never come here.
 static Entry entries[SETS][WAYS];
 static UInt oldest[SETS];
+static Bool has_shortcuts;
 
 static Entry *find(Addr line) {
   for (Entry *entry = entries[line % SETS]; entry < entries[line % SETS] + WAYS; entry++) {
@@ -56,11 +57,17 @@ Bool filter_absorbs(Addr line, ULong number, Bool is_store, ULong instruction) {
     forget_stores(line);
   }
   entry->written |= is_store;
-  recently_read[line % SHORTCUTS] = line;
   fetched_by[line % SHORTCUTS] = entry->fetched_by;
-  if (entry->written) recently_written[line % SHORTCUTS] = line;
   return hits;
 }
+
+void filter_add_shortcuts(Addr line, Bool is_store) {
+  has_shortcuts = True;
+  recently_read[line % SHORTCUTS] = line;
+  if (is_store) recently_written[line % SHORTCUTS] = line;
+}
+
+Bool filter_holds(Addr line) { return find(line) != NULL; }
 
 void filter_flush(ULong number, Bool keep) {
   for (Entry *entry = entries[number % SETS]; entry < entries[number % SETS] + WAYS; entry++) {
@@ -70,6 +77,8 @@ void filter_flush(ULong number, Bool keep) {
 
 void filter_reset(void) {
   VG_(memset)(entries, 0, sizeof entries);
+  if (!has_shortcuts) return;
+  has_shortcuts = False;
   VG_(memset)(recently_read, 0, sizeof recently_read);
   VG_(memset)(recently_written, 0, sizeof recently_written);
 }

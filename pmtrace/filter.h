@@ -21,6 +21,9 @@ extern ULong stored_source[RECENT_STORES];
 
 // Whether the access hits. Afterwards a like one will.
 Bool filter_absorbs(Addr line, ULong number, Bool is_store, ULong instruction);
+// For a line that it has just absorbed. Accesses that take a shortcut tell nobody.
+void filter_add_shortcuts(Addr line, Bool is_store);
+Bool filter_holds(Addr line);
 // The next store to the line misses. Unless it is kept, so does the next load.
 void filter_flush(ULong number, Bool keep);
 void filter_reset(void);

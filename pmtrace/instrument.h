@@ -5,7 +5,8 @@
 #include "pub_tool_basics.h"
 #include "pub_tool_tooliface.h"
 
-// `on_request` gets the arguments of each client request, which Valgrind itself then never sees.
-IRSB *instrument_block(const IRSB *in, Int state_size, void (*on_request)(const UWord *arguments));
+void instrument_start(void);
+// Takes the program's client requests, which Valgrind itself then never sees.
+IRSB *instrument_block(const IRSB *in, Addr start, Int state_size);
 
 #endif

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+// Writes the records of the thread that is running.
 #ifndef PMTRACE_LOG_H
 #define PMTRACE_LOG_H
 
-#include "pages.h"
+#include "pub_tool_basics.h"
 
 // A trace's events have the same numbers.
 typedef enum {
@@ -14,39 +15,50 @@ typedef enum {
   RECORD_CLFLUSHOPT,
   RECORD_CLFLUSH,
   RECORD_FENCE,
-  RECORD_ROI_BEGIN,
-  RECORD_ROI_END,
-  RECORD_STREAM_BYTES,  // and to the bytes that the next word names
-  RECORD_DEPENDENCE,    // its gap is the distance from the next access back to its address's source
-  RECORD_END = 15,      // has an Ending in place of a line
+  RECORD_STREAM_BYTES = 11,  // and to the bytes that the next word names
+  RECORD_DEPENDENCE,  // its gap is the distance from the next access back to its address's source
+  RECORD_PREFETCH,
+  RECORD_OVERWRITE,  // a store to all of a line
+  RECORD_NOTE,       // has a Note and a count of words in place of a line, and then those words
 } Record;
 
-typedef enum { ENDING_EXIT, ENDING_THREAD, ENDING_EXEC, ENDING_ASYNCHRONOUS_IO } Ending;
+// README.md gives the words of each.
+typedef enum {
+  NOTE_END,
+  NOTE_ALIVE,
+  NOTE_ASYNCHRONOUS_IO,
+  NOTE_TOO_MANY_THREADS,
+  NOTE_WAIT,
+  NOTE_PAGE,
+  NOTE_MARK,
+  NOTE_POOL_BEGIN,
+  NOTE_POOL_END,
+} Note;
+
+typedef struct Log Log;
 
 // Counted when a block of code is left. Each call below adds those that `ahead` of it have run.
 extern ULong instructions;
 
-// Only the process that creates the file writes to it. The others keep no records.
-void log_start(const HChar *path);
-void log_abandon(void);
-Bool log_is_kept(void);
-// Whether a process that keeps no records has flushed, streamed or written to a shared file.
-Bool log_has_lost_writes(void);
+void log_start(const HChar *folder);
+// Goes on with a stream that has so many instructions.
+Log *log_open(UInt stream, ULong position);
+// Puts `instructions` aside, and takes up those of another log, if there is one.
+void log_switch(Log *log);
+// Adds a note, which tells whether the thread has ended if the log stops there.
+void log_write_out(Note last);
+// Drops what has not been written out.
+void log_free(Log *log);
 
-void log_restart(void);
-void log_finish(Ending how);
-void log_mappings_changed(void);
-
-// For the instrumented code, by address.
-void log_access(UWord kind, Addr address, UWord size, UWord ahead, UWord source);
-void log_stream(Addr address, UWord size, UWord ahead);
-void log_flush(UWord kind, Addr address);
-void log_event(UWord kind, UWord ahead);
-
-// For the kernel, which reaches a file whether or not it is mapped. Each line is one instruction.
-void log_file_read(File file, ULong offset, ULong size);
-void log_file_write(File file, ULong offset, ULong size);
-void log_page_flush(const Page *page);
-void log_sync(void);
+void log_record(Record kind, ULong line, ULong ahead);
+void log_dependence(ULong distance);
+// Non-temporal stores to one line, with no record between them, become one record. Tells whether
+// this is the first.
+Bool log_stream(ULong line, ULong bytes, ULong ahead);
+void log_note(Note note, ULong ahead, const ULong *words, UInt count);
+// For a note whose place does not matter.
+void log_aside(Note note, const ULong *words, UInt count);
+// Ends the process.
+void log_refusal(Note why);
 
 #endif

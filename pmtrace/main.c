@@ -1,51 +1,95 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "children.h"
+#include "accesses.h"
+#include "filter.h"
 #include "instrument.h"
 #include "kernel.h"
-#include "log.h"
-#include "pub_tool_clreq.h"
-#include "pub_tool_libcassert.h"
+#include "marks.h"
+#include "messages.h"
+#include "pacing.h"
 #include "pub_tool_libcbase.h"
-#include "pub_tool_libcfile.h"
 #include "pub_tool_libcprint.h"
+#include "pub_tool_libcproc.h"
 #include "pub_tool_options.h"
 #include "pub_tool_threadstate.h"
+#include "pub_tool_vki.h"
 #include "pub_tool_vkiscnums.h"
 
-// The requests of sealsim_roi.h.
-enum { TRACE_BEGIN = VG_USERREQ_TOOL_BASE('S', 'E'), ROI_BEGIN, ROI_END };
+static const HChar *folder = ".";
+// The thread that a fork in progress is to start, and what a clone in progress will clear.
+static Thread *forked;
+static Addr next_exit_flag;
 
-static const HChar *path = "pmtrace.out";
+static Bool take_option(const HChar *option) {
+  return VG_STR_CLO(option, "--log-to", folder) || VG_STR_CLO(option, "--start", first_function) ||
+         VG_STR_CLO(option, "--skip", skipped_function) ||
+         VG_BOOL_CLO(option, "--page-cache", has_page_cache);
+}
 
-static Bool take_option(const HChar *option) { return VG_STR_CLO(option, "--log-to", path); }
-
-static void print_usage(void) { VG_(printf)("    --log-to=FILE   an absolute path to write to\n"); }
+static void print_usage(void) {
+  VG_(printf)(
+      "    --log-to=FOLDER       an empty folder to write to, by its absolute path\n"
+      "    --start=FUNCTION      marks the function's first call\n"
+      "    --skip=FUNCTION       marks the end of the function's first call\n"
+      "    --page-cache=no|yes   whether files lie in a volatile cache, not in persistent "
+      "memory\n");
+}
 
 static void print_nothing(void) {}
 
-static void on_request(const UWord *arguments) {
-  if (!log_is_kept()) return;
-  if (arguments[0] == TRACE_BEGIN) {
-    log_restart();
-    children_restart();
+static void on_thread_start(ThreadId parent, ThreadId child) {
+  if (parent == VG_INVALID_THREADID) return threads_start(child);
+  threads_switch(parent);
+  Thread *thread = threads_create();
+  thread->exit_flag = next_exit_flag;
+  threads_bind(child, thread);
+}
+
+static void on_thread_end(ThreadId id) {
+  if (!threads_switch(id)) return;
+  if (running->exit_flag) {
+    instructions++;
+    access_memory(WRITES, running->exit_flag, sizeof(Int), 0, 0);
   }
-  if (arguments[0] == ROI_BEGIN) log_event(RECORD_ROI_BEGIN, 0);
-  if (arguments[0] == ROI_END) log_event(RECORD_ROI_END, 0);
+  threads_end(id);
 }
 
-static void refuse(Ending why) {
-  log_finish(why);
-  VG_(exit)(1);
+static void on_resume(ThreadId id, ULong blocks) {
+  (void)blocks;
+  threads_switch(id);
+  pacing_resume();
+  marks_resume();
 }
 
-static void on_thread(ThreadId parent, ThreadId child) {
-  (void)child;
-  if (parent != VG_INVALID_THREADID && log_is_kept()) refuse(ENDING_THREAD);
+static void before_fork(ThreadId id) {
+  threads_switch(id);
+  forked = threads_create();
+  forked->stream->process = 0;
+}
+
+static void end_fork(Bool has_child) {
+  if (forked) threads_let_go(forked, has_child);
+  forked = NULL;
+}
+
+static void in_parent(ThreadId id) {
+  (void)id;
+  end_fork(True);
+}
+
+static void in_child(ThreadId id) {
+  threads_adopt(id, forked);
+  forked = NULL;
+  pages_after_fork();
+}
+
+static void on_signal(ThreadId id, Int signal, Bool has_own_stack) {
+  (void)signal, (void)has_own_stack;
+  if (threads_switch(id) && !is_alone) order_receive();
 }
 
 static void on_unmap(Addr start, SizeT size) {
-  (void)start, (void)size;
-  log_mappings_changed();
+  pages_unmap(start, size);
+  filter_reset();
 }
 
 static void on_map(Addr start, SizeT size, Bool reads, Bool writes, Bool runs, ULong symbols) {
@@ -53,44 +97,47 @@ static void on_map(Addr start, SizeT size, Bool reads, Bool writes, Bool runs, U
   on_unmap(start, size);
 }
 
-// A search of the path tries names that do not exist.
-static Bool may_exec(UInt call, const UWord *arguments) {
-  if (call != __NR_execve) return call == __NR_execveat;
-  struct vg_stat status;
-  return !sr_isError(VG_(stat)((const HChar *)arguments[0], &status));
+static void before_call(ThreadId id, UInt call, UWord *arguments, UInt count) {
+  (void)count;
+  threads_switch(id);
+  if (call == __NR_clone)
+    next_exit_flag = arguments[0] & VKI_CLONE_CHILD_CLEARTID ? arguments[3] : 0;
+  if (call == __NR_set_tid_address) running->exit_flag = arguments[0];
+  if (call == __NR_execve || call == __NR_execveat) threads_before_exec();
+  if (!is_alone && call_sends(call, arguments)) order_send();
+  pacing_enter_call(call == __NR_clone || call == __NR_vfork ? FORKING : CALLING);
 }
 
-static void before_call(ThreadId thread, UInt call, UWord *arguments, UInt count) {
-  (void)thread, (void)count;
-  if (may_exec(call, arguments)) log_is_kept() ? refuse(ENDING_EXEC) : child_will_exec();
-}
-
-static void after_call(ThreadId thread, UInt call, UWord *arguments, UInt count, SysRes result) {
-  (void)thread, (void)count;
-  if (sr_isError(result)) return;
-  if (call == __NR_io_submit || call == __NR_io_uring_setup) {
-    log_is_kept() ? refuse(ENDING_ASYNCHRONOUS_IO) : child_did_work();
-  }
+static void after_call(ThreadId id, UInt call, UWord *arguments, UInt count, SysRes result) {
+  (void)count;
+  if (!threads_switch(id)) return;
+  if (sr_isError(result)) return end_fork(False);
+  if (call == __NR_io_submit || call == __NR_io_uring_setup) log_refusal(NOTE_ASYNCHRONOUS_IO);
+  if (!is_alone && call_receives(call, arguments)) order_receive();
   kernel_called(call, arguments, sr_Res(result));
 }
 
 static void start(void) {
+  instrument_start();
+  // The stack pointer is exact at the start of a function only if a block starts there.
+  if (skipped_function) VG_(clo_vex_control).guest_chase = False;
+  shared_start(folder);
+  log_start(folder);
   pages_start();
-  log_start(path);
   kernel_start();
-  children_start(path);
+  VG_(atfork)(before_fork, in_parent, in_child);
 }
 
 static IRSB *instrument(VgCallbackClosure *closure, IRSB *block, const VexGuestLayout *layout,
                         const VexGuestExtents *extents, const VexArchInfo *host, IRType guest_word,
                         IRType host_word) {
-  (void)closure, (void)extents, (void)host, (void)guest_word, (void)host_word;
-  return instrument_block(block, layout->total_sizeB, on_request);
+  (void)extents, (void)host, (void)guest_word, (void)host_word;
+  return instrument_block(block, closure->nraddr, layout->total_sizeB);
 }
 
 static void finish(Int status) {
   (void)status;
-  log_is_kept() ? log_finish(ENDING_EXIT) : child_ends();
+  threads_end_all();
 }
 
 static void describe(void) {
@@ -101,7 +148,10 @@ static void describe(void) {
   VG_(details_bug_reports_to)("sealsim's maintainers");
   VG_(basic_tool_funcs)(start, instrument, finish);
   VG_(needs_command_line_options)(take_option, print_usage, print_nothing);
-  VG_(track_pre_thread_ll_create)(on_thread);
+  VG_(track_pre_thread_ll_create)(on_thread_start);
+  VG_(track_pre_thread_ll_exit)(on_thread_end);
+  VG_(track_start_client_code)(on_resume);
+  VG_(track_pre_deliver_signal)(on_signal);
   VG_(track_die_mem_munmap)(on_unmap);
   VG_(track_new_mem_mmap)(on_map);
   VG_(track_pre_mem_read)(kernel_reads);

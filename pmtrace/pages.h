@@ -23,16 +23,24 @@ typedef struct {
 typedef struct {
   Place place;
   ULong first_line;
+  // The same in every process that shares the page, and all but surely that of no other page.
+  ULong key;
+  // The process that it is private to, or 0.
+  Int owner;
   Bool dirty;
 } Page;
 
 void pages_start(void);
+void pages_after_fork(void);
 // Must follow any change to the program's mappings.
-void pages_forget_addresses(void);
+void pages_unmap(Addr start, SizeT size);
+// For shared memory with no file behind it. `name` stands for one.
+void pages_map_shared(Addr start, SizeT size, File name);
+Bool pages_map(Addr address);
 
 Place place_of(Addr address);
-Page *page_in(Place place);
-Page *page_at(Addr address);
+Page *page_in(Place place, Bool is_shared);
+Page *page_at(Addr address, Bool stores);
 
 void page_mark_dirty(Page *page);
 // Gives the first dirty page of `from`'s file whose index is in [from.index, end), and cleans it.
@@ -40,7 +48,6 @@ Page *pages_take_dirty(Place from, ULong end);
 
 // Files that have been mapped with MAP_SHARED.
 void pages_share(File file);
-Bool pages_are_shared(File file);
 void pages_each_shared(void (*visit)(File file));
 
 #endif

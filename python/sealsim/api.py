@@ -6,6 +6,7 @@ Heavy libraries are imported only by the functions that need them.
 
 import numbers
 import os
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -17,6 +18,7 @@ from sealsim.cuda.scripts import ScriptOptions
 from sealsim.experiments import Observer, Progress, Setup
 from sealsim.inputs import Workload
 from sealsim.overwrites import Files, check_compiler_arguments, named_in
+from sealsim.pmem.options import SetUp
 from sealsim.results import Result
 from sealsim.workloads import bundled, embedded
 
@@ -48,6 +50,8 @@ def run(
     skip_values: bool = False,
     timeout: float | None = None,
     cflags: Words = (),
+    skip: str | int | None = None,
+    start: str | None = None,
     output: IO[str] | None = None,
     progress: Progress | None = None,
 ) -> Result:
@@ -58,6 +62,7 @@ def run(
     script = _script(python, skip_values, timeout)
     program = _workload(workload, args, size, max_instructions, script, cflags=cflags)
     setup = replace(_setup(machine, schemes, settings, baseline), fast=bool(fast))
+    program, setup = _skipping(program, setup, skip, start)
     file = None if timeline is None else Path(timeline)
     files = _files(program, setup, file)
     document = experiments.run(
@@ -78,13 +83,16 @@ def compare(
     python: StrPath | None = None,
     skip_values: bool = False,
     timeout: float | None = None,
+    cflags: Words = (),
+    skip: str | int | None = None,
+    start: str | None = None,
     output: IO[str] | None = None,
     progress: Progress | None = None,
 ) -> Result:
     """Runs a program under every baseline and `schemes`, and measures what each gives up."""
     script = _script(python, skip_values, timeout)
-    program = _workload(workload, args, size, max_instructions, script)
-    setup = _setup(machine, schemes, settings)
+    program = _workload(workload, args, size, max_instructions, script, cflags=cflags)
+    program, setup = _skipping(program, _setup(machine, schemes, settings), skip, start)
     files = _files(program, setup)
     return _finished(baselines.compare(program, setup, Observer(output, progress)), files)
 
@@ -153,12 +161,16 @@ def trace(
     skip_values: bool = False,
     timeout: float | None = None,
     cflags: Words = (),
+    skip: str | int | None = None,
+    start: str | None = None,
     output: IO[str] | None = None,
 ) -> Result:
     """Runs a program, and keeps its trace in `path` for later runs."""
     script = _script(python, skip_values, timeout)
     program = _workload(workload, args, size, max_instructions, script, cflags=cflags)
-    setup = _setup(machine, "none", settings)
+    program, setup = _skipping(program, _setup(machine, "none", settings), skip, start)
+    if skip is not None and not program.set_up.skip:
+        raise InputError("a trace holds all the instructions; give --skip N when you replay it")
     files = _files(program, setup, Path(path))
     return _finished(experiments.trace(program, setup, Path(path), Observer(output)), files)
 
@@ -358,6 +370,20 @@ def _workload(
     size = size or (usual_size if is_sized else None)
     script = script or ScriptOptions()
     return Workload(text, words, size, max_instructions, script=script, cflags=_words(cflags))
+
+
+def _skipping(
+    program: Workload, setup: Setup, skip: str | int | None, start: str | None
+) -> tuple[Workload, Setup]:
+    """A function is found as the program is recorded, and instructions are counted in replay."""
+    set_up = SetUp(None if skip is None else str(skip), start)
+    if not (set_up.skip and re.match(r"[-+.\d]", set_up.skip)):
+        return replace(program, set_up=set_up), setup
+    if not re.fullmatch(r"[0-9]{1,19}", count := re.sub("[,_]", "", set_up.skip)):
+        raise InputError(f"--skip {skip}: expected a function, or a whole number of instructions")
+    if inputs.PMEM_CORES not in setup.fitted_to(program).resolve().device:
+        raise InputError("--skip needs a CPU machine; on a GPU, sample.kernels chooses what counts")
+    return program, replace(setup, settings={**setup.settings, "warmup.instructions": int(count)})
 
 
 def _script(python: StrPath | None, skip_values: bool, timeout: float | None) -> ScriptOptions:

@@ -51,6 +51,10 @@ _NOTICEABLE = 1.005
 _LEAST_FOOTPRINT = 4
 
 
+def is_cpu(stats: Stats) -> bool:
+    return declared("persist_stall_cycles") in stats
+
+
 def time_parts(run: Document) -> dict[str, float]:
     """Parts that sum to the run's `seconds`, or for ATHENA to its instructions."""
     stats = run["stats"]
@@ -60,15 +64,15 @@ def time_parts(run: Document) -> dict[str, float]:
             "cryptography": stats["crypto_instructions"],
         }
         return {"the program": stats["instructions"] - sum(added.values())} | added
-    if declared("nvm.writes") not in stats:
+    if not is_cpu(stats):
         return {part: stats[name] for name, part in _TIMES.items() if declared(name) in stats}
     if not stats["instructions"]:
         return {"the drain": stats["seconds"]}
-    stalled = stats["persist_stall_cycles"] / run["config"]["cores"] / max(stats["cycles"], 1)
-    return {
-        "running and reading": (1 - stalled) * stats["seconds"],
-        "waiting for writes to persist": stalled * stats["seconds"],
-    }
+    writes = "writes to persist" if declared("nvm.writes") in stats else "the write queue"
+    waits = {writes: "persist_stall_cycles", "other threads": "thread_stall_cycles"}
+    cycle = stats["seconds"] / run["config"]["cores"] / max(stats["cycles"], 1)
+    parts = {f"waiting for {what}": stats[n] * cycle for what, n in waits.items() if n in stats}
+    return {"running and reading": stats["seconds"] - sum(parts.values())} | parts
 
 
 def traffic_parts(stats: Stats) -> dict[str, float]:

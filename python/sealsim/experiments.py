@@ -15,7 +15,8 @@ from sealsim._core import InputError
 from sealsim.early_replay import EarlyReplay
 from sealsim.failures import failed_checks
 from sealsim.glossary import declared
-from sealsim.inputs import PMEM_CORES, Workload, natural_machine
+from sealsim.inputs import DRAM_MACHINE, IS_VOLATILE, PMEM_CORES, Workload, natural_machine
+from sealsim.pmem.cautions import cautions
 from sealsim.recording import Recording, record
 from sealsim.results import Document, add_slowdowns, provenance
 from sealsim.simulator import Progress as Progress
@@ -82,8 +83,16 @@ class Setup:
 
     def fitted_to(self, workload: Workload) -> "Setup":
         """Takes the workload's natural machine if neither a machine nor a scheme chooses one."""
-        named = {*self.schemes, self.baseline} - {"none", None}
-        return self if self.machine or named else replace(self, machine=natural_machine(workload))
+        natural = None if self.machine else natural_machine(workload)
+        if not natural:
+            return self
+        if {*self.schemes, self.baseline} <= {"none", None}:
+            return replace(self, machine=natural)
+        # The baselines run on both, and choose a GPU when left to themselves.
+        chooses_gpu = PMEM_CORES not in replace(self, settings={}).resolve().device
+        return (
+            replace(self, machine=DRAM_MACHINE) if chooses_gpu and not workload.is_script else self
+        )
 
     def files(self) -> list[Path]:
         """The files of the machine and the schemes, and those that they extend."""
@@ -137,8 +146,6 @@ def run(
         raise InputError(f"--fast needs a GPU machine, and {resolved.machine} is none")
     if timeline_file:
         check_writable(timeline_file)
-        if PMEM_CORES in resolved.device:
-            raise InputError(f"--timeline needs a GPU machine, and {resolved.machine} is none")
 
     call = functools.partial(resolved.simulator.call, verify=verify)
     early = EarlyReplay(functools.partial(call, "early", request))
@@ -164,7 +171,7 @@ def run(
 
     with early:
         began = early.begin if overlaps else None
-        document = _replay("run", workload, resolved, observer, simulate, began)
+        document = _replay("run", workload, setup, resolved, observer, simulate, began)
     if timeline_file and document["runs"]:
         timelines = {run["scheme"]: run.pop("timeline") for run in document["runs"]}
         try:
@@ -179,10 +186,12 @@ def attack(workload: Workload, setup: Setup, trials: int, observer: Observer) ->
 
 
 def crash(workload: Workload, setup: Setup, points: int, observer: Observer) -> Document:
-    setup = setup.fitted_to(workload)
     if not (setup.machine or setup.schemes):
-        setup = replace(setup, machine="dolos")
-    if PMEM_CORES not in setup.resolve().device:
+        natural = natural_machine(workload)
+        setup = replace(setup, machine="dolos" if natural in (None, DRAM_MACHINE) else natural)
+    setup = setup.fitted_to(workload)
+    device = setup.resolve().device
+    if PMEM_CORES not in device or IS_VOLATILE in device:
         raise InputError("only a persistent-memory machine can crash and recover, such as -m dolos")
     return _campaign("crash", workload, setup, {"points": points}, observer)
 
@@ -252,12 +261,13 @@ def _campaign(
             add_slowdowns(run, baseline)
         return runs
 
-    return _replay(command, workload, resolved, observer, simulate) | {"seed": setup.seed}
+    return _replay(command, workload, setup, resolved, observer, simulate) | {"seed": setup.seed}
 
 
 def _replay(
     command: str,
     workload: Workload,
+    setup: Setup,
     resolved: Resolved,
     observer: Observer,
     simulate: Callable[[Path], list[Document]],
@@ -269,6 +279,8 @@ def _replay(
     document |= about_crates([resolved])
     document |= {"baseline": resolved.baseline, "runs": runs}
     document["warnings"] += unused_keys.in_files(resolved.unused_keys)
+    if command == "run" and runs and PMEM_CORES in resolved.device:
+        document["warnings"] += cautions(recording.summary, runs[0], setup.settings)
     if any(run["stats"].get(declared("abandoned_waits")) for run in runs):
         document["warnings"].append(_ABANDONED_WAITS)
     for run in runs:
@@ -279,6 +291,7 @@ def _replay(
 def _describe(command: str, workload: Workload, recording: Recording) -> Document:
     named = {"name": recording.name, "args": list(recording.args)}
     named |= {"cflags": list(workload.cflags)} if workload.cflags else {}
+    named |= {option: name for option, name in vars(workload.set_up).items() if name}
     return provenance(command, recording.summary) | {
         "failures": list(recording.failures),
         "warnings": list(recording.warnings),

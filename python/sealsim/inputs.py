@@ -1,6 +1,8 @@
 """Says what a workload is: a bundled name, a source file, a script, an executable or a trace."""
 
+import json
 import os
+import shutil
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -13,12 +15,14 @@ from sealsim.cuda import accelsim
 from sealsim.cuda.scripts import ScriptOptions
 from sealsim.names import suggest
 from sealsim.overwrites import named_in
-from sealsim.pmem import execution as pmem
+from sealsim.pmem import needs
+from sealsim.pmem.options import SetUp
 from sealsim.pmem.toolchain import COMPILERS
 from sealsim.workloads import DIRTY_CACHES, SIZES, bundled, embedded
 
-#: What a persistent-memory machine has in place of a device.
-PMEM_CORES = "pmem_cores"
+#: What a CPU machine has in place of a device, and what it also has if its memory is DRAM.
+PMEM_CORES, IS_VOLATILE = "pmem_cores", "is_volatile"
+DRAM_MACHINE = "cpu-dram"
 _TRACE_MAGIC = b"SEALTRC\n"
 _PROGRAM_MAGICS = (b"\x7fELF", b"#!")
 _Kind = Literal["bundled", "trace", "accel-sim", "script", "program"]
@@ -36,10 +40,20 @@ class Workload:
     script: ScriptOptions = field(default_factory=ScriptOptions)
     #: For the compiler of a C or C++ file.
     cflags: tuple[str, ...] = ()
+    set_up: SetUp = field(default_factory=SetUp)
 
     @property
     def path(self) -> Path:
-        return Path(self.folder or "", self.name)
+        return Path(self.installed or Path(self.folder or "", self.name))
+
+    @property
+    def installed(self) -> str | None:
+        """The program on the PATH, if the name means nothing else."""
+        name = self.name
+        is_ours = name in bundled() or name in embedded()
+        if is_ours or {"/", "\0"} & set(name) or os.path.lexists(Path(self.folder or "", name)):
+            return None
+        return shutil.which(name)
 
     @property
     def is_script(self) -> bool:
@@ -51,7 +65,7 @@ class Workload:
 
 
 def natural_machine(workload: Workload) -> str | None:
-    """That of a script, or of a workload that is plainly a persistent-memory one."""
+    """That of a script, or of a workload that is plainly a CPU's."""
     if workload.is_script:
         return "h100"
     if program := bundled().get(workload.name):
@@ -62,8 +76,15 @@ def natural_machine(workload: Workload) -> str | None:
     is_foreign = _may_be_data(workload, start) and foreign.identify(path)
     if is_foreign or (start != _TRACE_MAGIC and accelsim.is_accel_sim(path)):
         return None  # It may be huge, so it is not searched.
-    is_pmem = _core.is_pmem_trace(path) if start == _TRACE_MAGIC else pmem.uses_pmdk(path)
-    return "dolos" if is_pmem else None
+    if start == _TRACE_MAGIC:
+        return _machine_of_trace(path) if _core.is_pmem_trace(path) else None
+    if path.suffix in COMPILERS:
+        return "dolos" if needs.source_persists(path) else DRAM_MACHINE
+    if needs.uses_pmdk(path):
+        return "dolos"
+    # A shell script of the user's may start a CUDA program.
+    is_plain = start.startswith(b"\x7fELF") or workload.installed
+    return DRAM_MACHINE if is_plain and not needs.uses_cuda(path) else None
 
 
 def check(workload: Workload, device: Mapping[str, int]) -> _Kind:
@@ -77,6 +98,11 @@ def check(workload: Workload, device: Mapping[str, int]) -> _Kind:
         raise InputError("--python, --skip-values and --timeout are for a .py file")
     if workload.cflags and path.suffix not in COMPILERS:
         raise InputError("--cflag is for a C or C++ file; build a .cu file with 'sealsim cc'")
+    if workload.set_up.function and not (is_pmem and _is_users_program(workload)):
+        raise InputError(
+            f"only your own program on a CPU machine can be searched for {workload.set_up.function}"
+            "; for a trace or a bundled workload, give --skip a number of instructions"
+        )
     if program := bundled().get(workload.name):
         if is_pmem != bool(program.pmem_machine):
             kind = "a persistent-memory" if program.pmem_machine else "a GPU"
@@ -104,7 +130,7 @@ def check(workload: Workload, device: Mapping[str, int]) -> _Kind:
         raise InputError(f"{path} needs a GPU machine, such as -m v100")
     if is_trace and not is_pmem and _core.is_pmem_trace(path):
         raise InputError(
-            f"{path} is a persistent-memory trace; it needs a machine such as -m dolos"
+            f"{path} is a CPU's trace; it needs a machine such as -m {_machine_of_trace(path)}"
         )
     if is_trace or imported:
         return "trace" if is_trace else "accel-sim"
@@ -116,7 +142,7 @@ def check(workload: Workload, device: Mapping[str, int]) -> _Kind:
         )
     if path.suffix in COMPILERS and not is_pmem:
         raise InputError(
-            f"{path} is C or C++, so it needs a machine such as -m dolos; "
+            f"{path} is C or C++, so it needs a machine such as -m cpu-dram or -m dolos; "
             "if it uses CUDA, build it with 'sealsim cc' and run the program"
         )
     if not (is_pmem or workload.is_cuda_source or start.startswith(_PROGRAM_MAGICS)):
@@ -143,6 +169,19 @@ def arguments(workload: Workload) -> Sequence[str]:
     """What the program is given: its own arguments, or those of its size."""
     program = bundled().get(workload.name)
     return workload.args or (program.sizes[workload.size or "default"] if program else ())
+
+
+def _machine_of_trace(path: Path) -> str:
+    header = json.loads(_core.summarise_trace(path))["header"]
+    may_persist = header["dirty_caches"] or "valgrind" in header["tools"]
+    return "dolos" if may_persist and not header["page_cache"] else DRAM_MACHINE
+
+
+def _is_users_program(workload: Workload) -> bool:
+    path = workload.path
+    if workload.name in bundled() or not path.is_file():
+        return workload.name not in bundled()
+    return path.suffix in COMPILERS or _first_bytes(path).startswith(_PROGRAM_MAGICS)
 
 
 def _may_be_data(workload: Workload, start: bytes) -> bool:

@@ -18,9 +18,10 @@ from sealsim.cuda import accelsim, nvcc, targets, toolchain
 from sealsim.cuda.execution import Execution, execute
 from sealsim.cuda.scripts import execute_script
 from sealsim.ending import Ending
-from sealsim.inputs import PMEM_CORES, Workload, arguments, check
+from sealsim.inputs import IS_VOLATILE, PMEM_CORES, Workload, arguments, check
 from sealsim.pmem import execution as pmem
 from sealsim.pmem import toolchain as pmem_toolchain
+from sealsim.pmem.options import Options
 from sealsim.processes import describe_status
 from sealsim.storage import replacing, write_text
 from sealsim.workloads import DIRTY_CACHES, Bundled, bundled
@@ -81,7 +82,8 @@ def record(
 def _run_program(workload: Workload, how: Execution, trace: Path, output: IO[Any]) -> Ending:
     path = workload.path
     if PMEM_CORES in how.device:
-        status, warnings = pmem.execute(path, workload.cflags, how.args, how.folder, trace, output)
+        options = Options(workload.cflags, workload.set_up, IS_VOLATILE in how.device)
+        status, warnings = pmem.execute(path, options, how.args, how.folder, trace, output)
         return Ending(status, warnings=warnings)
     if not workload.is_cuda_source:
         return execute(path, how, trace, output)

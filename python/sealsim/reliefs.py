@@ -5,7 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 from sealsim._core import InputError
-from sealsim.diagnosis import busy_shares, is_slowed
+from sealsim.diagnosis import busy_shares, is_cpu, is_slowed
 from sealsim.glossary import declared
 from sealsim.quantities import scaled
 from sealsim.results import Document
@@ -54,8 +54,9 @@ Replay = Callable[[Document, Document], Document]
 
 def is_small(run: Document) -> bool:
     stats = run["stats"]
-    if declared("nvm.writes") in stats:
-        return bool(stats["instructions"] < 10 * _SMALL_RUN and not stats["drain.blocks"] > 10_000)
+    if is_cpu(stats):
+        drained = stats.get(declared("drain.blocks"), 0)
+        return bool(stats["instructions"] < 10 * _SMALL_RUN and drained <= 10_000)
     moved = stats["footprint_bytes"] + stats["security.bytes"]
     return bool(stats["l2.accesses"] + moved / 32 < _SMALL_RUN)
 

@@ -55,12 +55,14 @@ mod _core {
     fn import_pmtrace(
         py: Python<'_>,
         program: PathBuf,
-        logs: Vec<PathBuf>,
+        folders: Vec<PathBuf>,
+        set_up: Option<&str>,
         header: &str,
         trace: PathBuf,
     ) -> PyResult<()> {
         let header = decode(header)?;
-        py.detach(|| trace::pmem::import(&program, &logs, &header, &trace)).map_err(refuse)
+        py.detach(|| trace::pmem::import(&program, &folders, set_up, &header, &trace))
+            .map_err(refuse)
     }
 
     #[pyfunction]

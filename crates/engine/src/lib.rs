@@ -6,6 +6,7 @@ mod cache;
 pub mod config;
 mod dram;
 mod energy;
+mod journal;
 mod latency;
 mod planner;
 mod prefetch;
@@ -21,7 +22,10 @@ mod timeline;
 
 pub use cache::{Cache, Way};
 pub use dram::{Direction, DramParams, OpenRows};
-pub use energy::{EnergyStatistics, ProtectionEnergyParams};
+pub use energy::{
+    DramEnergyParams, DramEnergyStatistics, EnergyStatistics, ProtectionEnergyParams,
+};
+pub use journal::{History, Journal, Readings, busiest};
 pub use latency::{Intervals, LatencyStatistics};
 pub use planner::{Planner, Task};
 pub use prefetch::prefetch;

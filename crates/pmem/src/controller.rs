@@ -1,17 +1,16 @@
 //! The memory controller: it takes writes from the caches in order, hands them to the scheme, and
 //! says when each has become persistent.
 
+use crate::cpu::{Memory, Progress, Ticket};
 use crate::crypto::Line;
 use crate::memory::{Bus, Powered};
 use crate::schemes::{Persisted, Request, Scheme};
-use crate::statistics::RunStatistics;
-use engine::{LatencyStatistics, Stats};
+use crate::statistics::BusyStatistics;
+use audit::Auditor;
+use engine::{LatencyStatistics, Readings, Statistic, Stats};
 use secure::Suite;
 use std::collections::VecDeque;
 use units::{Cycles, NvmAddr};
-
-/// Writes are numbered from 1, and become persistent in that order.
-pub type Ticket = u64;
 
 #[derive(Clone)]
 pub struct Controller<S: Suite> {
@@ -56,47 +55,6 @@ impl<S: Suite> Controller<S> {
         }
     }
 
-    pub fn read(&mut self, addr: NvmAddr, now: Cycles) -> Powered<(Line<S>, Cycles)> {
-        self.reads.count += 1;
-        if let Some(write) = self.inbox.iter().rfind(|write| write.addr == addr) {
-            return Ok((write.line, now));
-        }
-        self.bus.now = self.bus.now.max(now);
-        self.bus.data_arrival = self.bus.now;
-        let (line, ready) = self.scheme.read(&mut self.bus, addr)?;
-        self.reads.cycles += ready - now;
-        self.reads.data_cycles += self.bus.data_arrival - now;
-        self.plan();
-        Ok((line, ready))
-    }
-
-    #[inline]
-    pub fn write(&mut self, addr: NvmAddr, line: Line<S>, arrival: Cycles) -> Ticket {
-        self.inbox.push_back(Request { addr, line, arrival });
-        self.issued += 1;
-        if self.inbox.len() == 1 {
-            self.plan();
-        }
-        self.issued
-    }
-
-    /// What a flush of a block that no cache holds dirty must wait for.
-    #[inline]
-    pub fn ticket_of(&self, addr: NvmAddr) -> Option<Ticket> {
-        let younger = self.inbox.iter().rev().position(|write| write.addr == addr)?;
-        Some(self.issued - younger as u64)
-    }
-
-    #[inline]
-    pub fn issued(&self) -> Ticket {
-        self.issued
-    }
-
-    #[inline]
-    pub fn persistent(&self) -> Ticket {
-        self.persistent
-    }
-
     #[inline]
     pub fn next_event(&self) -> Option<Cycles> {
         self.next.map(|(at, _)| at)
@@ -132,16 +90,6 @@ impl<S: Suite> Controller<S> {
         std::mem::take(&mut self.inbox)
     }
 
-    pub fn report(&self, stats: &mut Stats) {
-        stats.add(RunStatistics::WRITE_REQUESTS, self.issued);
-        stats.add(LatencyStatistics::READS, self.reads.count);
-        stats.add(LatencyStatistics::READ_CYCLES, self.reads.cycles.0);
-        stats.add(LatencyStatistics::DATA_READ_CYCLES, self.reads.data_cycles.0);
-        self.bus.tally.report(stats);
-        self.bus.wpq.report(self.bus.now, stats);
-        self.scheme.report(self.bus.now, stats);
-    }
-
     /// Finds the next event. It must follow any change to the bus or the scheme from outside.
     #[inline]
     pub fn plan(&mut self) {
@@ -165,5 +113,94 @@ impl<S: Suite> Controller<S> {
         {
             self.next = Some((at, action));
         }
+    }
+}
+
+impl<S: Suite> Memory<S> for Controller<S> {
+    fn read(&mut self, addr: NvmAddr, now: Cycles) -> Powered<(Line<S>, Cycles)> {
+        self.reads.count += 1;
+        if let Some(write) = self.inbox.iter().rfind(|write| write.addr == addr) {
+            return Ok((write.line, now));
+        }
+        self.bus.now = self.bus.now.max(now);
+        self.bus.data_arrival = self.bus.now;
+        let (line, ready) = self.scheme.read(&mut self.bus, addr)?;
+        self.reads.cycles += ready - now;
+        self.reads.data_cycles += self.bus.data_arrival - now;
+        self.plan();
+        Ok((line, ready))
+    }
+
+    #[inline]
+    fn write(&mut self, addr: NvmAddr, line: Line<S>, arrival: Cycles) -> Ticket {
+        self.inbox.push_back(Request { addr, line, arrival });
+        self.issued += 1;
+        if self.inbox.len() == 1 {
+            self.plan();
+        }
+        self.issued
+    }
+
+    #[inline]
+    fn ticket_of(&self, addr: NvmAddr) -> Option<Ticket> {
+        let younger = self.inbox.iter().rev().position(|write| write.addr == addr)?;
+        Some(self.issued - younger as u64)
+    }
+
+    #[inline]
+    fn issued(&self) -> Ticket {
+        self.issued
+    }
+
+    #[inline]
+    fn persistent(&self) -> Ticket {
+        self.persistent
+    }
+
+    #[inline]
+    fn persist_in_cache(&mut self) -> Powered<()> {
+        self.bus.power.persist()
+    }
+
+    #[inline]
+    fn tick_before(&mut self, time: Cycles) -> Powered<Progress> {
+        match self.next_event() {
+            Some(at) if at <= time => self.tick().map(|()| Progress::Ticked),
+            _ => Ok(Progress::Idle),
+        }
+    }
+
+    #[inline]
+    fn now(&self) -> Cycles {
+        self.bus.now
+    }
+
+    fn idle_until(&mut self, time: Cycles) {
+        self.bus.now = time;
+    }
+
+    #[inline]
+    fn auditor(&mut self) -> &mut Auditor {
+        &mut self.bus.auditor
+    }
+
+    fn report(&self, stats: &mut Stats) {
+        stats.add(LatencyStatistics::READS, self.reads.count);
+        stats.add(LatencyStatistics::READ_CYCLES, self.reads.cycles.0);
+        stats.add(LatencyStatistics::DATA_READ_CYCLES, self.reads.data_cycles.0);
+        self.bus.tally.report(stats);
+        self.bus.wpq.report(self.bus.now, stats);
+        self.scheme.report(self.bus.now, stats);
+    }
+
+    fn readings(&self) -> Readings {
+        let mut stats = Stats::default();
+        self.report(&mut stats);
+        let reading = |busy: &Statistic| {
+            let kind = busy.name.trim_start_matches("busy.");
+            let units = if *busy == BusyStatistics::NVM_BANKS { self.bus.wpq.banks() } else { 1 };
+            (kind, Cycles(stats.count(*busy) / units))
+        };
+        BusyStatistics::ALL.iter().map(reading).collect()
     }
 }

@@ -12,7 +12,7 @@ pub struct Costs {
 
 impl Costs {
     pub fn with_memory(self, machine: &MachineParams) -> Self {
-        let cycles = |time| machine.clock.cycles(time);
+        let cycles = |time| machine.cpu.clock.cycles(time);
         Self { read: cycles(machine.read_latency), write: cycles(machine.write_latency), ..self }
     }
 

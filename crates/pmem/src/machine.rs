@@ -1,12 +1,9 @@
 //! The whole machine, one event at a time.
 
-use crate::Domain;
-use crate::cpu::{Cached, Core, Op, Program};
-use crate::memory::PowerCut;
+use crate::cpu::{Memory, Processor, Status};
 use crate::outage::Outage;
-use crate::report::StatsCollector;
-use crate::statistics::RunStatistics;
 use crate::system::{Setup, System};
+use crate::{Domain, Replayed, report};
 use audit::Auditor;
 use engine::Stats;
 use engine::config::ConfigError;
@@ -14,17 +11,17 @@ use secure::Suite;
 use std::sync::Arc;
 use trace::TraceError;
 use trace::pmem::PmemTrace;
-use units::Cycles;
 
 /// A run ends with a power failure and a recovery, so that their cost is known too.
 #[derive(Clone)]
 pub struct Machine<S: Suite> {
     system: System<S>,
-    cores: Vec<Core>,
-    trace: Arc<PmemTrace>,
-    collector: StatsCollector,
-    /// The writes at the start of this pass over the trace, if it only warms the machine.
-    warming_from: Option<u64>,
+    processor: Processor,
+    /// The work of the drain that ends the run, and then the run's statistics.
+    drain: Stats,
+    stats: Stats,
+    /// The writes at the start of this pass over the trace.
+    earlier_writes: u64,
     /// The persistent writes at which power will fail and come back, the last first.
     outages: Vec<u64>,
     phase: Phase,
@@ -45,28 +42,20 @@ impl<S: Suite> Machine<S> {
     where
         E: From<ConfigError> + From<TraceError>,
     {
-        let system = setup.build()?;
+        let system = setup.build(Processor::threads_of(&trace))?;
         if trace.header.dirty_caches && system.params.domain != Domain::Eadr {
             return Err(Domain::eadr_needed_by("dirty-caches").into());
         }
-        let core = |index| {
-            let program = Program::new(&system.params, &trace, index)?;
-            let mut core = Core::new(&system.params, index, program);
-            core.advance(&trace).map(|()| core)
-        };
-        let cores = (0..system.params.cores as usize).map(core).collect::<Result<_, _>>()?;
-        let warming_from = (system.params.warmup_writes > 0).then_some(0);
-        let (collector, outages, ended) = Default::default();
-        Ok(Self {
-            system,
-            cores,
-            trace,
-            collector,
-            warming_from,
-            outages,
-            phase: Phase::Running,
-            ended,
-        })
+        if trace.header.page_cache {
+            let problem = "it was recorded for volatile memory, so its files are not persisted; \
+                record it again on this machine, or replay it with -m cpu-dram";
+            return Err(trace.error(problem).into());
+        }
+        let mut processor = Processor::new(system.params.shape(trace.header.threads), trace)?;
+        processor.is_warming = system.params.warmup_writes > 0;
+        let (drain, stats, earlier_writes, outages, ended) = Default::default();
+        let phase = Phase::Running;
+        Ok(Self { system, processor, drain, stats, earlier_writes, outages, phase, ended })
     }
 
     /// Makes power fail at each of these persistent writes, in rising order. The program goes on
@@ -75,17 +64,6 @@ impl<S: Suite> Machine<S> {
         self.outages = writes.iter().rev().copied().collect();
         self.plan_outage();
         self
-    }
-
-    /// Gives false when there is nothing left to do.
-    #[inline]
-    pub fn step(&mut self) -> Result<bool, TraceError> {
-        match self.phase {
-            Phase::Running => self.run()?,
-            Phase::Finished => return Ok(false),
-            _ => self.phase = self.step_outage(),
-        }
-        Ok(true)
     }
 
     /// Whether the program has yet to end.
@@ -102,44 +80,20 @@ impl<S: Suite> Machine<S> {
     pub fn crash_at(mut self, write: u64) -> Result<Outage<S>, TraceError> {
         self.system.controller.bus.power.cut_at(Some(write));
         while self.phase == Phase::Running {
-            self.run()?;
+            self.step_program()?;
         }
         Ok(Outage::new(self.system))
     }
 
-    pub fn auditor(&mut self) -> &mut Auditor {
-        &mut self.system.controller.bus.auditor
-    }
-
-    /// The statistics of a finished run.
-    pub fn report(&self) -> Stats {
-        self.collector.stats()
-    }
-
     #[inline]
-    fn run(&mut self) -> Result<(), TraceError> {
+    fn step_program(&mut self) -> Result<(), TraceError> {
         let System { caches, controller, .. } = &mut self.system;
-        let ready = self.cores.iter_mut().filter(|core| core.awaits == 0 && !core.is_parked());
-        let done = match (ready.min_by_key(|core| core.time), controller.next_event()) {
-            (Some(core), event) if event.is_none_or(|at| core.time < at) => {
-                let executed = core.execute(caches, controller);
-                if executed == Ok(true) {
-                    core.advance(&self.trace)?;
-                    while core.takes_private_step(caches, controller) {
-                        core.advance(&self.trace)?;
-                    }
-                }
-                executed.map(drop)
-            }
-            (_, Some(_)) => controller.tick().map(|()| {
-                let awaited = 1..=controller.persistent();
-                let woken = self.cores.iter_mut().filter(|core| awaited.contains(&core.awaits));
-                woken.for_each(|core| core.wake(controller.bus.now));
-            }),
-            _ => return self.meet(),
-        };
-        if let Err(PowerCut) = done.and_then(|()| controller.bus.power.interrupt()) {
-            self.phase = Phase::Draining;
+        let status = self.processor.step(caches, controller)?;
+        match status {
+            Status::Running if controller.bus.power.interrupt().is_ok() => {}
+            Status::Running | Status::PowerCut => self.phase = Phase::Draining,
+            Status::Ended if self.processor.is_warming => self.repeat()?,
+            Status::Ended => (self.phase, self.ended) = (Phase::Draining, true),
         }
         Ok(())
     }
@@ -149,7 +103,7 @@ impl<S: Suite> Machine<S> {
     fn step_outage(&mut self) -> Phase {
         if self.phase == Phase::Draining {
             match self.ended {
-                true => self.collector.drain = self.system.drain(),
+                true => self.drain = self.system.drain(),
                 false => _ = self.system.power_down(),
             }
             return Phase::Recovering;
@@ -157,66 +111,60 @@ impl<S: Suite> Machine<S> {
         if self.phase == Phase::Recovering {
             let recovery = self.system.boot();
             if self.ended {
-                self.collector.conclude(&self.system, &recovery, self.trace.header.dirty_caches);
+                let regions = match self.processor.trace.header.dirty_caches {
+                    true => report::drain_as_region(&self.drain),
+                    false => self.processor.regions.clone(),
+                };
+                self.stats = report::conclude(&self.system, regions, &self.drain, &recovery);
             }
             return Phase::ReadingBack;
         }
         self.system.read_back();
-        let now = self.system.controller.bus.now;
-        self.cores.iter_mut().for_each(|core| core.restart(now));
+        self.processor.restart(self.system.controller.bus.now);
         self.plan_outage();
         if self.ended { Phase::Finished } else { Phase::Running }
     }
 
-    /// All the cores have come to a mark, and the controller has finished their writes.
-    #[cold]
-    fn meet(&mut self) -> Result<(), TraceError> {
-        assert!(self.cores.iter().all(Core::is_parked), "a core awaits a write that is stuck");
-        let arrived = self.cores.iter().map(|core| core.time).max().unwrap_or_default();
-        let now = arrived.max(self.system.controller.bus.now);
-        self.system.controller.bus.now = now;
-        match (self.cores[0].op, self.warming_from) {
-            (Op::Exit, None) => (self.phase, self.ended) = (Phase::Draining, true),
-            (Op::Exit, Some(from)) => self.repeat(from, now)?,
-            (Op::RoiBegin, None) => self.collector.begin(self.totals(now)),
-            (_, None) => self.collector.end(&self.totals(arrived), now),
-            _ => {}
-        }
-        for core in &mut self.cores {
-            core.time = now;
-            core.advance(&self.trace)?;
-        }
-        Ok(())
-    }
-
     /// Starts the trace again, without the clean blocks that it would be lucky to find.
-    fn repeat(&mut self, writes_before: u64, now: Cycles) -> Result<(), TraceError> {
+    #[cold]
+    fn repeat(&mut self) -> Result<(), TraceError> {
         let System { caches, controller, params, .. } = &mut self.system;
-        let writes = controller.issued();
-        self.warming_from =
-            (writes > writes_before && writes < params.warmup_writes).then_some(writes);
+        let (writes, now) = (controller.issued(), controller.bus.now);
+        let earlier = std::mem::replace(&mut self.earlier_writes, writes);
+        self.processor.is_warming = writes > earlier && writes < params.warmup_writes;
         for (addr, line) in caches.empty() {
-            let cached = Cached { line, dirty: true, ready: now };
-            let victim = caches.install(params.owner(addr), addr, cached);
+            let victim = caches.restore(addr, line, now);
             victim.into_iter().for_each(|(addr, line)| _ = controller.write(addr, line, now));
         }
-        for (index, core) in self.cores.iter_mut().enumerate() {
-            core.load(Program::new(params, &self.trace, index)?);
-        }
-        Ok(())
-    }
-
-    fn totals(&self, now: Cycles) -> Stats {
-        let mut stats = Stats::default();
-        stats.add(RunStatistics::CYCLES, now.0);
-        self.cores.iter().for_each(|core| core.report(&mut stats));
-        self.system.caches.report(&mut stats);
-        self.system.controller.report(&mut stats);
-        stats
+        self.processor.repeat(params.shape(self.processor.trace.header.threads))
     }
 
     fn plan_outage(&mut self) {
         let next = self.outages.pop().map(|write| write.max(self.persistent_writes() + 1));
         self.system.controller.bus.power.cut_at(next);
+    }
+}
+
+impl<S: Suite> Replayed for Machine<S> {
+    #[inline]
+    fn step(&mut self) -> Result<bool, TraceError> {
+        match self.phase {
+            Phase::Running => self.step_program()?,
+            Phase::Finished => return Ok(false),
+            _ => self.phase = self.step_outage(),
+        }
+        Ok(true)
+    }
+
+    fn processor(&mut self) -> &mut Processor {
+        &mut self.processor
+    }
+
+    fn auditor(&mut self) -> &mut Auditor {
+        self.system.controller.auditor()
+    }
+
+    fn report(&self) -> Stats {
+        self.stats.clone()
     }
 }

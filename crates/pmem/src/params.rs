@@ -1,12 +1,12 @@
+pub(crate) use crate::cpu::TABLE_3_1;
+use crate::cpu::{CpuParams, Shape};
 use engine::config::{Config, ConfigError, Key, Params, key};
 use engine::{ProtectionEnergyParams, choice, params};
-use units::{Bytes, Cycles, Frequency, NvmAddr, PAGE, Ratio, Time};
+use units::{Bytes, Ratio, Time};
 
 /// The keys of the machine without a scheme.
 pub const KEYS: &[&[Key]] =
-    &[MachineParams::KEYS, EnergyParams::KEYS, ProtectionEnergyParams::KEYS];
-
-pub(crate) const TABLE_3_1: &str = "Dolos, table 3.1";
+    &[CpuParams::KEYS, MachineParams::KEYS, EnergyParams::KEYS, ProtectionEnergyParams::KEYS];
 
 choice! {
     pub enum Domain {
@@ -19,40 +19,9 @@ choice! {
 
 params! {
     pub struct MachineParams {
-        /// Cores. Each replays a trace in its own range of memory.
-        cores: u32 = key("cores").within("1", "4").or("1", TABLE_3_1),
-        /// The clock of the cores, the caches and the security unit.
-        clock: Frequency = key("core.clock").within("100MHz", "20GHz").or("4GHz", TABLE_3_1),
-        /// Instructions a cycle while nothing stalls.
-        ipc: Ratio = key("core.ipc").within("0.05", "16").or("2", "assumed: half of a four-wide core's peak; the dissertation gives no width"),
-        /// Instructions that may follow a miss before it must have ended.
-        window: u32 = key("core.window").within("1", "4096").or("192", "assumed: the reorder buffer of gem5's out-of-order core"),
-        /// Misses that a core may have in flight.
-        mshrs: u32 = key("core.mshrs").within("1", "256").or("16", "assumed: as in recent x86 cores"),
-        /// Blocks in which a core can gather non-temporal stores at once. With more streams than this, blocks leave half written.
-        write_combining_buffers: u32 = key("core.write_combining_buffers").within("1", "256").or("16", "Intel's Golden Cove core, which combines writes in its 16 fill buffers; the dissertation gives none"),
-        /// The L1 data cache of each core.
-        l1_size: Bytes = key("l1.size").within("64B", "16MiB").or("32KiB", TABLE_3_1),
-        /// Ways of L1.
-        l1_ways: u32 = key("l1.ways").within("1", "64").or("2", TABLE_3_1),
-        /// The time to look in L1.
-        l1_latency: Cycles = key("l1.latency").within("0", "10000").or("2", TABLE_3_1),
-        /// The L2 cache of each core.
-        l2_size: Bytes = key("l2.size").within("64B", "64MiB").or("512KiB", TABLE_3_1),
-        /// Ways of L2.
-        l2_ways: u32 = key("l2.ways").within("1", "64").or("8", TABLE_3_1),
-        /// The time to look in L2.
-        l2_latency: Cycles = key("l2.latency").within("0", "10000").or("20", TABLE_3_1),
-        /// The last-level cache, which the cores share.
-        llc_size: Bytes = key("llc.size").within("64B", "512MiB").or("8MiB", TABLE_3_1),
-        /// Ways of the last-level cache.
-        llc_ways: u32 = key("llc.ways").within("1", "64").or("16", TABLE_3_1),
-        /// The time to look in the last-level cache.
-        llc_latency: Cycles = key("llc.latency").within("0", "10000").or("32", TABLE_3_1),
+        with cpu: CpuParams;
         /// What is flushed when power fails: the WPQ (adr), or the caches as well (eadr).
         domain: Domain = key("persistence_domain").or("adr", "Dolos, section 3.1"),
-        /// Writes that may be on their way from the caches to the WPQ.
-        queue: u32 = key("controller.queue").within("1", "1024").or("64", "assumed: the dissertation gives none"),
         /// Entries of the write pending queue. A scheme may set some aside.
         wpq_entries: u32 = key("wpq.entries").within("1", "1024").or("16", "Dolos, section 3.3.2"),
         /// How full the WPQ must be before it drains. Writes that wait there can coalesce.
@@ -98,37 +67,23 @@ impl MachineParams {
         let params: Self = config.read()?;
         config.require(params.block.0.is_power_of_two(), "nvm.block must be 64B, 128B or 256B")?;
         config.require(params.banks.is_power_of_two(), "nvm.banks must be a power of two")?;
-        config.require(
-            params.size.0.is_multiple_of(4 * PAGE),
-            "nvm.size must be a multiple of 16KiB",
-        )?;
-        for (name, (size, ways)) in ["l1", "l2", "llc"].into_iter().zip(params.caches()) {
-            let rule =
-                format!("{name}.size ({size}) must be a multiple of {name}.ways x nvm.block");
-            config.require(size.0.is_multiple_of(params.block.0 * u64::from(ways)), rule)?;
-        }
+        params.shape(false).check(config)?;
         Ok(params)
-    }
-
-    /// The size and the ways of L1, L2 and the last level.
-    pub(crate) fn caches(&self) -> [(Bytes, u32); 3] {
-        [(self.l1_size, self.l1_ways), (self.l2_size, self.l2_ways), (self.llc_size, self.llc_ways)]
     }
 
     /// The blocks that all the caches hold together.
     pub fn cached_blocks(&self) -> u64 {
-        (u64::from(self.cores) * (self.l1_size.0 + self.l2_size.0) + self.llc_size.0) / self.block.0
+        self.shape(false).cached_blocks()
     }
 
-    /// The core whose range holds an address.
-    pub(crate) fn owner(&self, addr: NvmAddr) -> usize {
-        addr.index(self.range_bytes()).min(u64::from(self.cores) - 1) as usize
-    }
-
-    /// The memory of each core. With several, an odd number of pages keeps like addresses of
-    /// different cores out of the same cache sets.
-    pub(crate) fn range_bytes(&self) -> u64 {
-        let pages = self.size.0 / PAGE / u64::from(self.cores);
-        PAGE * if self.cores == 1 { pages } else { (pages - 1) | 1 }
+    pub(crate) fn shape(&self, has_threads: bool) -> Shape<'_> {
+        Shape {
+            cpu: &self.cpu,
+            block_bytes: self.block.0,
+            memory_bytes: self.size.0,
+            size_key: Self::MARK,
+            is_eadr: self.domain == Domain::Eadr,
+            has_threads,
+        }
     }
 }

@@ -1,4 +1,4 @@
-use crate::cpu::{Cached, sectors};
+use crate::cpu::{Memory, sectors};
 use crate::crypto::Line;
 use crate::outage::Outage;
 use crate::system::System;
@@ -15,7 +15,7 @@ const POWERED: &str = "no cut is planned";
 
 impl<S: Suite> Script<S> {
     pub fn new(setup: Setup<'_, S>) -> Result<Self, ConfigError> {
-        setup.build().map(Self)
+        setup.build(None).map(Self)
     }
 
     /// Gives the block with this number a new value, and waits until that is persistent.
@@ -29,10 +29,7 @@ impl<S: Suite> Script<S> {
         }
         let leaving = match params.domain {
             Domain::Adr => Some((addr, line)),
-            Domain::Eadr => {
-                caches.invalidate(0, addr);
-                caches.install(0, addr, Cached { line, dirty: true, ready: now })
-            }
+            Domain::Eadr => caches.restore(addr, line, now),
         };
         if let Some((addr, line)) = leaving {
             controller.write(addr, line, now);

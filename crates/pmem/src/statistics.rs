@@ -1,8 +1,11 @@
 //! The statistics of the machine itself, and the list of all of them.
 
-use crate::{memory, schemes, unit};
+use crate::cpu::CpuStatistics;
+use crate::{dram, memory, schemes, unit};
 use engine::{StatisticGroup, statistics};
 
+const CPU: &str = "CPU machines: the cores";
+const DRAM: &str = "CPU machines: DRAM";
 const RUN: &str = "Persistent memory: the run";
 const LIMITS: &str = "Persistent memory: what limits a run";
 const ENERGY: &str = "Persistent memory: energy";
@@ -11,13 +14,17 @@ const SCHEMES: &str = "Persistent memory: one system";
 
 /// In the manual's order.
 pub const STATISTICS: &[StatisticGroup] = &[
+    (CPU, CpuStatistics::ALL),
+    (CPU, engine::LatencyStatistics::ALL),
+    (CPU, secure::StorageStatistics::ALL),
+    (CPU, engine::EnergyStatistics::ALL),
+    (DRAM, dram::DramStatistics::ALL),
+    (DRAM, secure::MetadataStatistics::ALL),
+    (DRAM, engine::DramEnergyStatistics::ALL),
     (RUN, RunStatistics::ALL),
-    (RUN, engine::LatencyStatistics::ALL),
     (RUN, memory::TrafficStatistics::ALL),
-    (RUN, secure::StorageStatistics::ALL),
     (RUN, unit::UnitStatistics::ALL),
     (LIMITS, BusyStatistics::ALL),
-    (ENERGY, engine::EnergyStatistics::ALL),
     (ENERGY, NvmEnergyStatistics::ALL),
     (OUTAGE, OutageStatistics::ALL),
     (SCHEMES, schemes::DolosStatistics::ALL),
@@ -27,26 +34,6 @@ pub const STATISTICS: &[StatisticGroup] = &[
 
 statistics! {
     pub struct RunStatistics {
-        /// The time until the last core ends
-        SECONDS: Seconds = "seconds",
-        /// `seconds`, in the cores' cycles
-        CYCLES: Cycles = "cycles",
-        /// Instructions, summed over the cores
-        INSTRUCTIONS: Count = "instructions",
-        /// `instructions` for each cycle
-        IPC: Ratio = "ipc",
-        /// Blocks flushed. A block of non-temporal stores counts as one.
-        FLUSHES: Count = "flushes",
-        /// Fences. `clflush`, a locked instruction and a sync by the kernel each count as one.
-        FENCES: Count = "fences",
-        /// Time that cores waited for writes to become persistent, summed over the cores
-        PERSIST_STALL_CYCLES: Cycles = "persist_stall_cycles",
-        /// The caches. L1's accesses leave out most of its hits, which are not recorded.
-        CACHE: Count = "{l1,l2,llc}.{accesses,misses}",
-        /// The cache's hits over its accesses
-        CACHE_HIT_RATE: Share = "{l1,l2,llc}.hit_rate",
-        /// Dirty blocks that reached the controller
-        WRITE_REQUESTS: Count = "write_requests",
         /// Writes that merged with an entry of the WPQ
         WPQ_COALESCED: Count = "wpq.coalesced",
         /// Writes that found the WPQ full
@@ -58,8 +45,6 @@ statistics! {
 
 statistics! {
     pub struct BusyStatistics {
-        /// The share of the run in which a core issues instructions
-        CORES: Share = "busy.cores",
         /// The share of the run in which a bank reads or writes
         NVM_BANKS: Share = "busy.nvm_banks",
         /// The share of the run in which the WPQ is full

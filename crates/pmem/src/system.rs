@@ -2,11 +2,11 @@
 //! that is volatile, and recovery.
 
 use crate::controller::Controller;
-use crate::cpu::{Cached, Hierarchy, sectors};
+use crate::cpu::{CpuStatistics, Hierarchy, Memory, sectors};
 use crate::memory::{Bus, Powered};
 use crate::parts::Parts;
 use crate::schemes::{Builder, Request};
-use crate::statistics::{OutageStatistics, RunStatistics};
+use crate::statistics::OutageStatistics;
 use crate::{Domain, EnergyParams, MachineParams};
 use audit::Auditor;
 use engine::config::{Config, ConfigError};
@@ -42,13 +42,15 @@ pub struct ReadBack {
 const ON_RESERVE: &str = "the reserve lasts until the drain ends";
 
 impl<S: Suite> Setup<'_, S> {
-    pub(crate) fn build(self) -> Result<System<S>, ConfigError> {
-        let params = MachineParams::checked(self.config)?;
+    /// With `threads`, it has a core for each.
+    pub(crate) fn build(self, threads: Option<u32>) -> Result<System<S>, ConfigError> {
+        let mut params = MachineParams::checked(self.config)?;
+        params.cpu.cores = threads.unwrap_or(params.cpu.cores);
         let mut bus = Bus::new(&params, self.auditor, self.weakness, S::HAS_BYTES);
         let parts = Parts { config: self.config, machine: &params, seed: self.seed, bus: &mut bus };
         let scheme = (self.scheme)(parts)?;
         Ok(System {
-            caches: Hierarchy::new(&params),
+            caches: Hierarchy::new(params.shape(threads.is_some())),
             controller: Controller::new(bus, scheme),
             energy: self.config.read::<EnergyParams>()?,
             protection_energy: self.config.read()?,
@@ -83,7 +85,7 @@ impl<S: Suite> System<S> {
         bus.timed = false;
         let is_lost = |&addr: &NvmAddr| {
             bus.auditor.begin("a read after recovery");
-            let line = match caches.peek(params.owner(addr), addr) {
+            let line = match caches.peek(addr) {
                 Some(cached) => cached.line,
                 None => scheme.read(bus, addr).expect("no cut is planned").0,
             };
@@ -110,7 +112,7 @@ impl<S: Suite> System<S> {
         }
         for &(addr, line) in &dirty {
             let ticket = controller.write(addr, line, start + self.caches.latency());
-            while controller.persistent() + u64::from(self.params.queue) <= ticket {
+            while controller.persistent() + u64::from(self.params.cpu.queue) <= ticket {
                 controller.tick().expect(ON_RESERVE);
             }
         }
@@ -136,13 +138,10 @@ impl<S: Suite> System<S> {
     }
 
     fn restore(&mut self) -> Powered<()> {
-        let Self { caches, controller: Controller { bus, scheme, .. }, params, .. } = self;
+        let Self { caches, controller: Controller { bus, scheme, .. }, .. } = self;
         for (addr, line) in scheme.recover(bus)? {
             bus.power.persist()?;
-            let core = params.owner(addr);
-            caches.invalidate(core, addr);
-            let cached = Cached { line, dirty: true, ready: Cycles(0) };
-            if let Some((addr, line)) = caches.install(core, addr, cached) {
+            if let Some((addr, line)) = caches.restore(addr, line, Cycles(0)) {
                 scheme.write(bus, &Request { addr, line, arrival: bus.now })?;
             }
             bus.power.interrupt()?;
@@ -158,7 +157,8 @@ impl<S: Suite> System<S> {
 
     fn totals(&self) -> Stats {
         let mut stats = Stats::default();
-        stats.add(RunStatistics::CYCLES, self.controller.bus.now.0);
+        stats.add(CpuStatistics::CYCLES, self.controller.bus.now.0);
+        stats.add(CpuStatistics::WRITE_REQUESTS, self.controller.issued());
         self.controller.report(&mut stats);
         stats
     }

@@ -1,8 +1,9 @@
 //! The functions that depend on which schemes there are. Each takes JSON and gives JSON, so the
 //! Python extension and a program with users' schemes answer alike.
 
+use crate::dram::{self, DramPlan};
 use crate::pmem::{self, CrashOptions, PmemPlan};
-use crate::{AttackOptions, Definition, Error, Monitor, Plan, Request, catalog};
+use crate::{AttackOptions, Definition, Error, Monitor, Plan, Request, catalog, cpu};
 use serde::{Deserialize, Serialize};
 use std::path::Path;
 use std::sync::Arc;
@@ -50,7 +51,12 @@ pub fn call(
         Function::Run { verify, hash } if PmemPlan::is_meant_by(request) => {
             let trace = pmem_trace()?;
             check(hash, trace.hash)?;
-            encode(pmem::run(&PmemPlan::new(request)?, &trace, verify, monitor)?)
+            encode(cpu::run(&PmemPlan::new(request)?, &trace, verify, monitor)?)
+        }
+        Function::Run { verify, hash } if DramPlan::is_meant_by(request) => {
+            let trace = pmem_trace()?;
+            check(hash, trace.hash)?;
+            encode(cpu::run(&DramPlan::new(request)?, &trace, verify, monitor)?)
         }
         Function::Run { verify, hash } => {
             let trace = gpu_trace()?;
@@ -62,6 +68,9 @@ pub fn call(
         }
         Function::Attack(options) if PmemPlan::is_meant_by(request) => {
             encode(pmem::attack(&PmemPlan::new(request)?, &pmem_trace()?, options, monitor)?)
+        }
+        Function::Attack(options) if DramPlan::is_meant_by(request) => {
+            encode(dram::attack(&DramPlan::new(request)?, &pmem_trace()?, options, monitor)?)
         }
         Function::Attack(options) => {
             encode(crate::attack(&Plan::new(request)?, &gpu_trace()?, options, monitor)?)

@@ -1,5 +1,6 @@
 //! What there is to choose from, for `sealsim list` and `sealsim show`.
 
+use crate::dram::DramPlan;
 use crate::plan::{Family, PlanOf};
 use crate::pmem::PmemPlan;
 use crate::registry::{BUILT_IN, Registry, Scheme, Sources, check_distinct, is_machine_key};
@@ -106,8 +107,12 @@ pub fn resolve(request: &Request) -> Result<Resolved, Error> {
     }
     if PmemPlan::is_meant_by(request) {
         let plan = PmemPlan::new(request)?;
-        let cores = plan.params.cores;
-        return describe(plan, json!({"pmem_cores": cores}));
+        let device = json!({"pmem_cores": plan.params.cpu.cores});
+        return describe(plan, device);
+    } else if DramPlan::is_meant_by(request) {
+        let plan = DramPlan::new(request)?;
+        let device = json!({"pmem_cores": plan.params.cpu.cores, "is_volatile": true});
+        return describe(plan, device);
     }
     let plan = Plan::new(request)?;
     let mut device = json!(plan.profile());
@@ -167,6 +172,8 @@ fn describe_machine(machine: &str, request: &Request) -> Result<MachineInfo, Err
     let request = Request { machine: Some(machine.into()), schemes: Vec::new(), ..request.clone() };
     let keys = if PmemPlan::is_meant_by(&request) {
         PmemPlan::new(&request)?.machine_keys()?
+    } else if DramPlan::is_meant_by(&request) {
+        DramPlan::new(&request)?.machine_keys()?
     } else {
         Plan::new(&request)?.machine_keys()?
     };

@@ -2,6 +2,7 @@
 
 use crate::{Error, Monitor};
 use audit::Auditor;
+use pmem::Replayed;
 use rayon::prelude::*;
 use secure::Real;
 use std::collections::BTreeMap;
@@ -9,7 +10,7 @@ use std::collections::BTreeMap;
 /// The trials whose results may wait in memory to be put in order.
 const BATCH: usize = 1024;
 
-/// A machine of either family, with real cryptography. Cloning it forks it.
+/// A machine of any family, with real cryptography. Cloning it forks it.
 pub(crate) trait Target: Clone + Send {
     /// Gives false when there is nothing left to do.
     fn step(&mut self) -> Result<bool, Error>;
@@ -60,10 +61,20 @@ impl Target for gpu::Machine<Real> {
 
 impl Target for pmem::Machine<Real> {
     fn step(&mut self) -> Result<bool, Error> {
-        Ok(self.step()?)
+        Ok(Replayed::step(self)?)
     }
 
     fn auditor(&mut self) -> &mut Auditor {
-        self.auditor()
+        Replayed::auditor(self)
+    }
+}
+
+impl Target for pmem::dram::Machine<Real> {
+    fn step(&mut self) -> Result<bool, Error> {
+        Ok(Replayed::step(self)?)
+    }
+
+    fn auditor(&mut self) -> &mut Auditor {
+        Replayed::auditor(self)
     }
 }

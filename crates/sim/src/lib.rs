@@ -3,6 +3,8 @@
 mod attack;
 mod call;
 mod catalog;
+mod cpu;
+pub mod dram;
 mod flaws;
 mod forks;
 mod gpu_plan;

@@ -39,6 +39,11 @@ impl Request {
         Registry::new(&self.presets, self.crates)
     }
 
+    pub(crate) fn machine_sets(&self, key: &str) -> bool {
+        let file = self.machine.as_ref().and_then(|it| MachineFile::load(it, &self.presets).ok());
+        file.is_some_and(|file| file.config.origins().any(|(name, _)| name == key))
+    }
+
     pub(crate) fn named(&self) -> impl Iterator<Item = &String> {
         self.schemes.iter().chain(&self.baseline)
     }

@@ -108,6 +108,10 @@ const RULES: &[Rule] = &[
         needs: "a lazy tree that is recoverable, as with anubis.tree=lazy-counters", is_met: Run::has_cache_tree },
     Rule { keys: &["security.pipelined"],
         needs: "a scheme with several MACs for each write, such as epd-eager", is_met: |run| !run.has(&["epd-lazy", "horus-slm", "horus-dlm"]) },
+    Rule { keys: &["l2.prefetch_degree", "l2.prefetch_distance", "l2.prefetch_streams"],
+        needs: "a prefetcher, as with l2.prefetcher=stream", is_met: |run| !run.is("l2.prefetcher", "none") },
+    Rule { keys: &["l2.prefetch_distance", "l2.prefetch_streams"],
+        needs: "l2.prefetcher=stream or stride", is_met: |run| !run.is("l2.prefetcher", "next-line") },
     Rule { keys: &["anubis.stop_loss"],
         needs: "anubis.recoverable=true", is_met: |run| run.is("anubis.recoverable", true) || run.is("anubis.tree", "lazy-counters") },
 ];
@@ -286,7 +290,7 @@ mod tests {
 
     #[test]
     fn the_rules_name_keys_that_exist() {
-        let machines = gpu::KEYS.iter().chain(pmem::KEYS);
+        let machines = gpu::KEYS.iter().chain(pmem::KEYS).chain(pmem::dram::KEYS);
         let all = machines
             .chain(crate::registry::BUILT_IN.iter().flat_map(|scheme| scheme.keys))
             .copied()

@@ -18,7 +18,7 @@ from sealsim.batches.store import Store
 from sealsim.batches.tasks import Replay, Task, attempt
 from sealsim.devices import properties
 from sealsim.experiments import Progress, Resolved
-from sealsim.inputs import PMEM_CORES, Workload
+from sealsim.inputs import IS_VOLATILE, PMEM_CORES, Workload
 from sealsim.processes import Cancelled, cancellation
 from sealsim.recording import Recording, record
 from sealsim.results import Document, provenance
@@ -64,9 +64,10 @@ class Batch:
     def replay(self, jobs: Sequence[Job]) -> list[Outcome]:
         groups: dict[tuple[Workload, str], list[int]] = {}
         for index, job in enumerate(jobs):
-            # A user's persistent-memory program sees nothing of the machine, and may run only once.
+            # A user's program sees of a CPU machine only where files lie, and may run only once.
             is_blind = PMEM_CORES in job.setup.device and job.workload.name not in bundled()
-            device = "" if is_blind else json.dumps(properties(job.setup.device))
+            seen = IS_VOLATILE in job.setup.device if is_blind else properties(job.setup.device)
+            device = json.dumps(seen)
             groups.setdefault((job.workload, device), []).append(index)
         waiting = deque(groups.values())
         with _Dispatcher(self, len(jobs)) as dispatcher:

@@ -65,6 +65,18 @@ CompilerFlags = Annotated[
         "--cflag", metavar="FLAG", help="For a C or C++ compiler, as in --cflag=-Iinclude."
     ),
 ]
+Skip = Annotated[
+    str | None,
+    typer.Option(
+        "--skip",
+        metavar="N|FUNCTION",
+        help="On a CPU, measure only after N instructions, or after the function first returns.",
+    ),
+]
+Start = Annotated[
+    str | None,
+    typer.Option(metavar="FUNCTION", help="On a CPU, measure only from the function's first call."),
+]
 Seed = Annotated[
     int, typer.Option(metavar="K", min=0, max=MAX_U64, help="The seed of the first trial.")
 ]

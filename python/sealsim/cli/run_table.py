@@ -16,8 +16,7 @@ def show(output: Output, document: Document) -> None:
     """A column for each scheme, and why the slow ones are slow."""
     runs = document["runs"]
     first, stats = runs[0], [run["stats"] for run in runs]
-    is_pmem = declared("nvm.writes") in stats[0]
-    about, column = (_about_pmem, _pmem_column) if is_pmem else (_about_gpu, _gpu_column)
+    about, column = _texts(stats[0])
     output.line(f"\n{document['workload']['name']} on {first['machine']}: {about(stats[0])}\n")
     kinds = list(dict.fromkeys(kind for own in stats for kind in diagnosis.traffic_parts(own)))
     (baseline,) = (run for run in runs if run["scheme"] == document["baseline"])
@@ -41,11 +40,22 @@ def show(output: Output, document: Document) -> None:
 def show_baselines(output: Output, document: Document) -> None:
     """A row for each scheme."""
     first = document["runs"][0]
-    about = _about_gpu(first["stats"])
+    about = _texts(first["stats"])[0](first["stats"])
     output.paragraph(f"\n{document['workload']['name']} on {first['machine']}: {about}\n")
     output.narrow_table(baselines.HEADINGS, map(baselines.row, document["runs"]))
     output.paragraph(f"\n{baselines.NOTE}")
     _print_cautions(output, first)
+
+
+def _texts(stats: Stats) -> tuple[Callable[[Stats], str], Callable[[Document], dict[str, str]]]:
+    """What gives the line about a run, and its column, on this kind of machine."""
+    if not diagnosis.is_cpu(stats):
+        return _about_gpu, _gpu_column
+    return (
+        (_about_pmem, _pmem_column)
+        if declared("nvm.writes") in stats
+        else (_about_dram, _dram_column)
+    )
 
 
 def _print_cautions(output: Output, run: Document) -> None:
@@ -161,5 +171,22 @@ def _pmem_column(run: Document) -> dict[str, str]:
         "WPQ retries": f"{stats['wpq.retries']:,}",
         "drain at power loss": time_text(stats["drain.seconds"]),
         "recovery": time_text(stats["recovery.seconds"]),
+        "security traffic": size_text(stats["security.bytes"]),
+    }
+
+
+def _about_dram(stats: Stats) -> str:
+    misses = 1000 * stats["llc.misses"] / max(stats["instructions"], 1)
+    return f"{stats['instructions']:,} instructions, {misses:.2f} last-level misses in a thousand"
+
+
+def _dram_column(run: Document) -> dict[str, str]:
+    stats = run["stats"]
+    return {
+        "time": time_text(stats["seconds"]),
+        "slowdown": f"{stats['slowdown']:.2f}x",
+        "IPC": f"{stats['ipc']:.2f}",
+        "DRAM reads": size_text(stats["dram.read_bytes"]),
+        "DRAM writes": size_text(stats["dram.write_bytes"]),
         "security traffic": size_text(stats["security.bytes"]),
     }

@@ -40,6 +40,8 @@ def run(
     skip_values: options.SkipValues = False,
     timeout: options.Timeout = None,
     cflags: options.CompilerFlags = None,
+    skip: options.Skip = None,
+    start: options.Start = None,
     json_file: options.JsonFile = None,
 ) -> None:
     """Run a program, and compare what the schemes cost."""
@@ -62,6 +64,8 @@ def run(
             skip_values=skip_values,
             timeout=timeout,
             cflags=cflags or [],
+            skip=skip,
+            start=start,
             output=output.stream,
             progress=progress,
         )
@@ -94,6 +98,9 @@ def compare(
     python: options.Python = None,
     skip_values: options.SkipValues = False,
     timeout: options.Timeout = None,
+    cflags: options.CompilerFlags = None,
+    skip: options.Skip = None,
+    start: options.Start = None,
     json_file: options.JsonFile = None,
 ) -> None:
     """Compare all the baselines' costs, and what each does not protect against."""
@@ -110,6 +117,9 @@ def compare(
             python=python,
             skip_values=skip_values,
             timeout=timeout,
+            cflags=cflags or [],
+            skip=skip,
+            start=start,
             output=output.stream,
             progress=progress,
         )
@@ -132,6 +142,8 @@ def trace(
     skip_values: options.SkipValues = False,
     timeout: options.Timeout = None,
     cflags: options.CompilerFlags = None,
+    skip: options.Skip = None,
+    start: options.Start = None,
 ) -> None:
     """Run a program, and keep its trace for later runs."""
     result = api.trace(
@@ -146,6 +158,8 @@ def trace(
         skip_values=skip_values,
         timeout=timeout,
         cflags=cflags or [],
+        skip=skip,
+        start=start,
     )
     output = Output()
     if counts := result.document["counts"]:

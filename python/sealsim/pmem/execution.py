@@ -1,7 +1,6 @@
 """Runs an x86-64 program under pmtrace, and turns what that logs into a trace."""
 
 import json
-import mmap
 import os
 import shlex
 import signal
@@ -13,7 +12,8 @@ from typing import IO, Any
 
 from sealsim import _core, processes
 from sealsim._core import VERSION, InputError
-from sealsim.pmem import children, toolchain
+from sealsim.pmem import toolchain
+from sealsim.pmem.options import Options
 
 #: PMDK would call msync on an ordinary file, and would not flush at all on a host with eADR.
 _AS_PERSISTENT = {
@@ -24,6 +24,8 @@ _AS_PERSISTENT = {
 _OPTIONS = [
     *("--command-line-only=yes", "--tool=pmtrace", "--quiet", "--vgdb=no", "--trace-children=yes"),
     *("--run-libc-freeres=no", "--run-cxx-freeres=no", "--sigill-diagnostics=no"),
+    # A thread that pmtrace makes wait must hand over to the others.
+    "--fair-sched=yes",
 ]
 _UNKNOWN_INSTRUCTION = (
     "Valgrind gives SIGILL for an instruction that it lacks, such as one of AVX-512; "
@@ -31,12 +33,6 @@ _UNKNOWN_INSTRUCTION = (
 )
 _ELF_64 = b"\x7fELF\x02"
 _X86_64 = b"\x3e\x00"
-
-
-def uses_pmdk(program: Path) -> bool:
-    """Whether an executable links to PMDK, or a source file includes it."""
-    with program.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as contents:
-        return contents.find(b"libpmem") >= 0
 
 
 def ingredients() -> list[object]:
@@ -47,7 +43,7 @@ def ingredients() -> list[object]:
 
 def execute(
     path: Path,
-    cflags: Sequence[str],
+    options: Options,
     args: Sequence[str],
     where: Path | None,
     trace: Path,
@@ -58,7 +54,7 @@ def execute(
     Afterwards `trace` exists unless a signal killed the program.
     """
     with tempfile.TemporaryDirectory(prefix="sealsim-") as folder:
-        program, log = path.absolute(), Path(folder, "log")
+        program, logs, cflags = path.absolute(), Path(folder, "logs"), options.cflags
         if path.suffix in toolchain.COMPILERS:
             program = Path(folder, "program")
             toolchain.compile_program(path, program, cflags)
@@ -68,11 +64,11 @@ def execute(
                 )
         else:
             _check_executable(path)
-        status = _run([str(program), *args], log, toolchain.environment(), where, output)
-        warnings = children.check(path, log) if status >= 0 else []
-        if status == -signal.SIGILL:
-            warnings.append(_UNKNOWN_INSTRUCTION)
-        return _finish(path, status, [log], trace, _tools()), warnings
+        choices = options.set_up.options() + ["--page-cache=yes"] * options.page_cache
+        command = [*choices, str(program), *args]
+        status = _run(command, logs, toolchain.environment(), where, output)
+        warnings = [_UNKNOWN_INSTRUCTION] * (status == -signal.SIGILL)
+        return _finish(path, status, [logs], trace, _tools(), options), warnings
 
 
 def execute_bundled(
@@ -87,22 +83,24 @@ def execute_bundled(
             environment = {"SEALSIM_CORE": str(core), "PWD": "/proc/self/cwd"}
             status = status or _run(["./program", *args], log, environment, Path(folder), output)
         tools = _tools() | {"pmdk": toolchain.version("libpmemobj")}
-        return _finish(program, status, [log for log in logs if log.exists()], trace, tools)
+        return _finish(
+            program, status, [log for log in logs if log.exists()], trace, tools, Options()
+        )
 
 
 def write_dirty_caches(trace: Path, _output: IO[Any]) -> int:
     header = {"tools": {"sealsim": VERSION}, "dirty_caches": True}
-    _core.import_pmtrace(trace, [], json.dumps(header), trace)
+    _core.import_pmtrace(trace, [], None, json.dumps(header), trace)
     return 0
 
 
 def _check_executable(path: Path) -> None:
     with path.open("rb") as file:
         start = file.read(20)
-    if not (start.startswith(_ELF_64) and start[18:] == _X86_64):
+    if not (start.startswith(b"#!") or (start.startswith(_ELF_64) and start[18:] == _X86_64)):
         raise InputError(
-            f"{path} is not a C or C++ file, an x86-64 executable or a sealsim trace, "
-            "so a persistent-memory machine cannot run it"
+            f"{path} is not a C or C++ file, an x86-64 executable or a trace, "
+            "so a CPU machine cannot run it"
         )
     if not os.access(path, os.X_OK):
         raise InputError(f"cannot run {path}: permission denied")
@@ -115,15 +113,16 @@ def _tools() -> dict[str, str]:
 
 def _run(
     command: Sequence[str],
-    log: Path,
+    logs: Path,
     environment: Mapping[str, str],
     folder: Path | None,
     output: IO[Any],
 ) -> int:
     output.flush()
+    logs.mkdir()
     with _plain_name(toolchain.tool_folder()) as library:
         return processes.run(
-            [toolchain.valgrind(), *_OPTIONS, f"--log-to={log}", *command],
+            [toolchain.valgrind(), *_OPTIONS, f"--log-to={logs}", *command],
             # The name ends up on the program's stack, so it gets a fixed length.
             env={**_AS_PERSISTENT, **environment, "VALGRIND_LIB": library.ljust(64, "/")},
             cwd=folder,
@@ -142,15 +141,19 @@ def _plain_name(folder: Path) -> Iterator[str]:
 
 
 def _finish(
-    program: Path, status: int, logs: Sequence[Path], trace: Path, tools: Mapping[str, str]
+    program: Path,
+    status: int,
+    logs: Sequence[Path],
+    trace: Path,
+    tools: Mapping[str, str],
+    options: Options,
 ) -> int:
     if status == -signal.SIGINT:
         raise KeyboardInterrupt
     if status < 0:
         return status
-    if not logs or not logs[0].exists():
+    if not any(logs[0].iterdir()):
         raise InputError(f"Valgrind could not start {program}")
-    _core.import_pmtrace(
-        program, list(logs), json.dumps({"tools": tools, "dependences": True}), trace
-    )
+    header = json.dumps({"tools": tools, "dependences": True, "page_cache": options.page_cache})
+    _core.import_pmtrace(program, list(logs), options.set_up.function, header, trace)
     return status

@@ -65,7 +65,7 @@ def tool_files() -> list[Path]:
 
 def build_tool(tool: Path, flags: Sequence[str] = ()) -> None:
     if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
-        raise InputError("persistent-memory programs can be recorded only on x86-64 Linux")
+        raise InputError("a CPU's programs can be recorded only on x86-64 Linux")
     sources = [str(path) for path in tool_files() if path.suffix == ".c"]
     found = ["-isystem", _ask("valgrind", "--variable=includedir")]
     found += [f"-Wl,-Ttext-segment={_ask('valgrind', '--variable=valt_load_address')}"]

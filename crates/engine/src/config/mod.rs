@@ -70,20 +70,23 @@ pub trait Params: Sized {
 }
 
 /// Declares a struct of parameters: each field with its help, type and [`key`].
+///
+/// `with NAME: TYPE;` reads other parameters into a field. Their keys are not among its `KEYS`.
 #[macro_export]
 macro_rules! params {
     ($(#[$meta:meta])* $vis:vis struct $name:ident {
+        $(with $part:ident: $part_ty:ty;)*
         $($(#[doc = $help:literal])+ $field:ident: $ty:ty = $key:expr,)*
     }) => {
         $(#[$meta])*
         #[derive(Clone, Debug)]
-        $vis struct $name { $($(#[doc = $help])+ pub $field: $ty,)* }
+        $vis struct $name { $(pub $part: $part_ty,)* $($(#[doc = $help])+ pub $field: $ty,)* }
 
         impl $crate::config::Params for $name {
             const KEYS: &'static [$crate::config::Key] = &[$($key.of::<$ty>(concat!($($help),+)),)*];
 
             fn read(config: &$crate::config::Config) -> Result<Self, $crate::config::ConfigError> {
-                Ok(Self { $($field: $key.value(config)?,)* })
+                Ok(Self { $($part: config.read()?,)* $($field: $key.value(config)?,)* })
             }
         }
     };

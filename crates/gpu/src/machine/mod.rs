@@ -18,7 +18,7 @@ mod usage;
 mod writes;
 
 pub use collector::{KernelReport, Report};
-pub use energy::MemoryEnergyStatistics;
+pub use energy::LinkEnergyStatistics;
 pub use fast::Estimate;
 pub use profile::CallReport;
 pub use statistics::{KernelStatistics, RunStatistics};

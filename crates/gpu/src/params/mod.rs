@@ -11,7 +11,7 @@ pub(crate) use system::*;
 use crate::context::ApiParams;
 use crate::cxl::CxlParams;
 use engine::config::{Config, ConfigError, Key, Params};
-use engine::{DramParams, ProtectionEnergyParams};
+use engine::{DramEnergyParams, DramParams, ProtectionEnergyParams};
 use scale::ScaleParams;
 use secure::Repairs;
 use trace::{DeviceProfile, Pipelines, Rates};
@@ -32,6 +32,7 @@ pub const KEYS: &[&[Key]] = &[
     DeviceParams::KEYS,
     DramParams::KEYS,
     CxlParams::KEYS,
+    DramEnergyParams::KEYS,
     EnergyParams::KEYS,
     ProtectionEnergyParams::KEYS,
     ThreatParams::KEYS,

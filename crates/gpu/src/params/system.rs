@@ -6,8 +6,6 @@ use std::ops::RangeInclusive;
 use units::{Bandwidth, Cycles, Energy, Ratio, Time};
 
 const MEASURED: &str = "measured on an H100's host (Yang, Sonji and Jog, ISPASS 2025)";
-const FINE_GRAINED_DRAM: &str =
-    "HBM2 in table 3 of O'Connor et al., Fine-Grained DRAM (MICRO 2017), as others quote it";
 const FITTED: &str = "fitted to nine programs on an H100 NVL (Yang, Sonji and Jog, ISPASS 2025)";
 
 params! {
@@ -137,10 +135,7 @@ params! {
 
 params! {
     pub struct EnergyParams {
-        /// The energy to open and close a row of DRAM, for each KiB of dram.row.
-        activation: Energy = key("energy.dram_activation").within("0fJ", "1000nJ").or("909pJ", FINE_GRAINED_DRAM),
-        /// The energy to move one bit between an open row and the memory controller.
-        transfer: Energy = key("energy.dram_bit").within("0fJ", "1nJ").or("3.48pJ", FINE_GRAINED_DRAM),
+        with dram: engine::DramEnergyParams;
         /// The energy to move one bit over PCIe, a peer link or CXL.
         link: Energy = key("energy.link_bit").within("0fJ", "1nJ").or("6.5pJ", "assumed: NVIDIA's description of Grace Hopper puts PCIe 5 at over five times 1.3 pJ"),
     }

@@ -21,6 +21,7 @@ use crate::chip::Chip;
 use crate::cxl::MissHandler;
 use crate::event::Event;
 use crate::host::{HostScheme, Load, Overheads, Port, Purpose};
+use crate::journal::Track;
 use crate::params::FirstTouch;
 use crate::peer::{Fabric, REQUEST_HEADER, Sender};
 use crate::threads::Thread;
@@ -116,7 +117,8 @@ impl<S: Suite> System<S> {
             Event::BackgroundWork => self.offer_background_work(),
             Event::Worked { thread, activity, cycles } => {
                 let now = self.chip.engine.now();
-                self.chip.journal.add_activity(thread, activity, now - Cycles(cycles.into())..now);
+                let time = now - Cycles(cycles.into())..now;
+                self.chip.journal.add_activity(Track::Thread(thread), activity, time);
             }
             Event::CopyArrived(id) => self.copy_arrived(id),
             Event::Migrate { page, gpu } => self.migrate(page, gpu.into()),

@@ -1,7 +1,8 @@
 //! What one core runs, as operations on the machine's blocks.
 
+use super::Shape;
+use super::placement::Placement;
 use super::write_combining::{Combined, WriteCombining};
-use crate::MachineParams;
 use std::collections::VecDeque;
 use trace::TraceError;
 use trace::pmem::{Cursor, Event, EventKind, LINE, PmemTrace};
@@ -13,18 +14,33 @@ pub enum Op {
     Store(NvmAddr),
     /// A store to all of a block, which need not be fetched.
     Overwrite(NvmAddr),
+    /// Fetches a block into L1, and holds nothing up.
+    Prefetch(NvmAddr),
     /// Writes a block back if it is dirty, and may keep it.
     Flush {
         addr: NvmAddr,
         keep: bool,
     },
     Fence,
+    Signal,
+    /// Until another thread has given this many signals.
+    Wait {
+        thread: u8,
+        signals: u32,
+    },
+    /// Nothing can start until a read ends, or another thread goes on.
+    Stall,
     RoiBegin,
     RoiEnd,
     Exit,
 }
 
 impl Op {
+    #[inline]
+    pub fn stores(self) -> bool {
+        matches!(self, Self::Store(_) | Self::Overwrite(_))
+    }
+
     /// Whether all the cores meet there.
     #[inline]
     pub fn is_mark(self) -> bool {
@@ -32,6 +48,7 @@ impl Op {
     }
 }
 
+#[derive(Clone, Copy)]
 pub struct Step {
     /// Those since the last step, this one included.
     pub instructions: u64,
@@ -43,7 +60,7 @@ pub struct Step {
 #[derive(Clone)]
 pub struct Program {
     source: Source,
-    base: NvmAddr,
+    placement: Placement,
     block_bytes: u64,
     queued: VecDeque<Op>,
     /// That of the last one queued.
@@ -65,18 +82,18 @@ const SPARSE_STRIDE: u64 = 16 << 10;
 const SPILL: u64 = 16;
 
 impl Program {
-    pub fn new(params: &MachineParams, trace: &PmemTrace, core: usize) -> Result<Self, TraceError> {
+    pub fn new(shape: Shape<'_>, trace: &PmemTrace, core: usize) -> Result<Self, TraceError> {
         let mut program = Self {
             source: Source::Stream(Cursor::default()),
-            base: NvmAddr(core as u64 * params.range_bytes()),
-            block_bytes: params.block.0,
+            placement: Placement::new(shape, core),
+            block_bytes: shape.block_bytes,
             queued: VecDeque::new(),
             distance: 0,
-            combining: WriteCombining::new(params),
+            combining: WriteCombining::new(shape),
             regions_left: 1,
         };
         let needed = if trace.header.dirty_caches {
-            let (blocks, stride) = sparse_fill(params);
+            let (blocks, stride) = sparse_fill(shape);
             program.source = Source::DirtyCaches { next: 0, blocks, stride };
             blocks * stride
         } else {
@@ -87,10 +104,11 @@ impl Program {
             program.queued.extend((totals.regions == 0).then_some(Op::RoiBegin));
             totals.lines.saturating_mul(LINE)
         };
-        if needed > params.range_bytes() {
-            let (needed, range) = (Bytes(needed), Bytes(params.range_bytes()));
+        if needed > shape.range_bytes() {
+            let (needed, range) = (Bytes(needed), Bytes(shape.range_bytes()));
+            let key = shape.size_key;
             return Err(trace.error(format!(
-                "the program touches {needed}, but nvm.size leaves each core only {range}"
+                "the program touches {needed}, but {key} leaves each core only {range}"
             )));
         }
         Ok(program)
@@ -114,7 +132,7 @@ impl Program {
                 }
                 Source::DirtyCaches { next, stride, .. } => {
                     *next += 1;
-                    let op = Op::Overwrite(self.base + (*next - 1) * *stride);
+                    let op = Op::Overwrite(self.placement.base + (*next - 1) * *stride);
                     return Ok(Step { instructions: 1, op, distance: 0 });
                 }
             };
@@ -123,7 +141,8 @@ impl Program {
                 Event::after(0, EventKind::RoiEnd)
             });
             instructions += u64::from(event.instructions);
-            let addr = NvmAddr((self.base.0 + event.line * LINE) & !(self.block_bytes - 1));
+            let at = self.placement.of(event.line);
+            let addr = NvmAddr(at.0 & !(self.block_bytes - 1));
             let distance = event.distance;
             match event.kind {
                 EventKind::Load if self.combining.is_empty() => {
@@ -132,16 +151,20 @@ impl Program {
                 EventKind::Store if self.combining.is_empty() => {
                     return Ok(Step { instructions, op: Op::Store(addr), distance });
                 }
-                _ => self.translate(event, addr),
+                _ => self.translate(event, at, addr),
             }
         }
     }
 
-    fn translate(&mut self, Event { kind, line, bytes, distance, .. }: Event, addr: NvmAddr) {
+    fn translate(
+        &mut self,
+        Event { kind, bytes, distance, .. }: Event,
+        at: NvmAddr,
+        addr: NvmAddr,
+    ) {
         // A damaged trace may give one to any event.
-        self.distance =
-            if matches!(kind, EventKind::Load | EventKind::Store) { distance } else { 0 };
-        let at = self.base + line * LINE;
+        let depends = matches!(kind, EventKind::Load | EventKind::Store | EventKind::Prefetch);
+        self.distance = if depends { distance } else { 0 };
         let leaving = match kind {
             EventKind::Compute | EventKind::Signal | EventKind::Wait { .. } => None,
             EventKind::Prefetch | EventKind::Overwrite => self.combining.close(addr),
@@ -161,10 +184,12 @@ impl Program {
             EventKind::Compute
             | EventKind::StreamPart
             | EventKind::StreamLine
-            | EventKind::StreamBytes
-            | EventKind::Prefetch
-            | EventKind::Signal
-            | EventKind::Wait { .. } => {}
+            | EventKind::StreamBytes => {}
+            EventKind::Prefetch => self.queued.push_back(Op::Prefetch(addr)),
+            EventKind::Signal => self.queued.push_back(Op::Signal),
+            EventKind::Wait { thread, signals } => {
+                self.queued.push_back(Op::Wait { thread, signals });
+            }
             EventKind::Overwrite => self.queued.push_back(Op::Overwrite(addr)),
             EventKind::Load => self.queued.push_back(Op::Load(addr)),
             EventKind::Store => self.queued.push_back(Op::Store(addr)),
@@ -189,13 +214,13 @@ fn write_out(Combined { addr, is_whole }: Combined) -> [Op; 2] {
 
 /// The blocks that each core writes to fill the caches, and the bytes between them. A stride of
 /// 16 KiB itself would reach few sets, so it is a block or so more, or less if memory is short.
-fn sparse_fill(params: &MachineParams) -> (u64, u64) {
-    let block = params.block.0;
-    let share = params.cached_blocks().div_ceil(params.cores.into());
+fn sparse_fill(shape: Shape<'_>) -> (u64, u64) {
+    let block = shape.block_bytes;
+    let share = shape.cached_blocks().div_ceil(shape.copies());
     let blocks = share + share.div_ceil(SPILL);
-    let sets = params.caches().map(|(size, ways)| size.0 / block / u64::from(ways));
+    let sets = shape.cpu.caches().map(|(size, ways)| size.0 / block / u64::from(ways));
     let coprime = |a: u64, b: u64| (2..=a).all(|n| !a.is_multiple_of(n) || !b.is_multiple_of(n));
-    let widest = (params.range_bytes() / block / blocks).min(SPARSE_STRIDE / block + 1);
+    let widest = (shape.range_bytes() / block / blocks).min(SPARSE_STRIDE / block + 1);
     let stride = (1..=widest).rfind(|&stride| sets.iter().all(|&sets| coprime(stride, sets)));
     (blocks, stride.unwrap_or(1) * block)
 }

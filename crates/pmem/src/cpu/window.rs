@@ -3,8 +3,7 @@
 //! Instructions enter in order, at a fixed rate. An access whose address comes from a miss waits
 //! for it, while later ones go ahead. The oldest that has not ended holds the window.
 
-use super::{Op, Program, Step};
-use crate::MachineParams;
+use super::{CpuParams, Fill, Op, Program, Step, UNKNOWN};
 use std::collections::VecDeque;
 use trace::TraceError;
 use trace::pmem::PmemTrace;
@@ -14,50 +13,64 @@ use units::Cycles;
 pub struct Window {
     program: Program,
     size: u64,
-    mshrs: usize,
-    /// Those that have entered.
+    /// Those that have entered, and when the last did.
     instructions: u64,
+    front: Cycles,
     /// Time that is less than a cycle, in 2^-16 cycles.
     fraction: u64,
     fraction_per_instruction: u64,
-    /// The instruction of the operation that was given last.
-    current: u64,
-    /// The program's next operation, if it has been read but has not entered.
-    next: Option<Pending>,
+    /// The program's next operation, once it has been read.
+    next: Option<Step>,
+    next_instruction: u64,
+    /// Whether that is held back by another thread.
+    is_blocked: bool,
     /// The accesses that lack their address, oldest first.
-    waiting: VecDeque<Pending>,
-    /// Each miss in flight, oldest first: its instruction, and when it ends.
-    misses: VecDeque<(u64, Cycles)>,
-    /// The same for hits on blocks that are still on their way.
-    late_hits: Vec<(u64, Cycles)>,
+    waiting: VecDeque<Waiting>,
+    /// Each access that ends after its start, oldest first: its instruction, and its end.
+    in_flight: VecDeque<(u64, Cycles)>,
+    /// The signals that have entered, each with its instruction and the earliest that it may leave.
+    signals: VecDeque<(u64, Cycles)>,
+    /// Where the operation that was planned last is, and its instruction.
+    planned: (Place, u64),
 }
 
 #[derive(Clone, Copy)]
-struct Pending {
+struct Waiting {
     op: Op,
     instruction: u64,
+    entered: Cycles,
     /// The instruction that gives its address.
-    source: Option<u64>,
+    source: u64,
     /// When that ends, once it has started.
     ready: Option<Cycles>,
 }
 
+#[derive(Clone, Copy)]
+enum Place {
+    Next,
+    Waiting(usize),
+    Signals,
+}
+
 const FRACTION_BITS: u32 = 16;
+const NEVER: Cycles = Cycles(u64::MAX);
 
 impl Window {
-    pub fn new(params: &MachineParams, program: Program) -> Self {
+    pub fn new(params: &CpuParams, program: Program) -> Self {
         Self {
             program,
             size: params.window.into(),
-            mshrs: params.mshrs as usize,
             instructions: 0,
+            front: Cycles(0),
             fraction: 0,
             fraction_per_instruction: (f64::from(1 << FRACTION_BITS) / params.ipc.0) as u64,
-            current: 0,
             next: None,
+            next_instruction: 0,
+            is_blocked: false,
             waiting: VecDeque::new(),
-            misses: VecDeque::new(),
-            late_hits: Vec::new(),
+            in_flight: VecDeque::new(),
+            signals: VecDeque::new(),
+            planned: (Place::Next, 0),
         }
     }
 
@@ -69,114 +82,164 @@ impl Window {
         self.instructions
     }
 
+    /// When the last of them entered.
+    pub fn front(&self) -> Cycles {
+        self.front
+    }
+
     /// The cycles that the instructions would take if nothing stalled.
     pub fn issue_cycles(&self) -> u64 {
         let issuing = u128::from(self.instructions) * u128::from(self.fraction_per_instruction);
         (issuing >> FRACTION_BITS) as u64
     }
 
-    /// Gives the operation that starts next, and moves `time` to its start.
+    /// Whether the end of a read could let something start before what is planned.
     #[inline]
-    pub fn advance(&mut self, time: &mut Cycles, trace: &PmemTrace) -> Result<Op, TraceError> {
+    pub fn has_waiting(&self) -> bool {
+        !self.waiting.is_empty()
+    }
+
+    /// The operation that starts next, and when. That is at least [`UNKNOWN`] if it cannot be told.
+    #[inline]
+    pub fn plan(&mut self, trace: &PmemTrace) -> Result<(Op, Cycles), TraceError> {
+        let (mut op, mut start) = self.plan_next(trace)?;
+        self.planned = (Place::Next, self.next_instruction);
+        if let Some(leaves) = self.first_signal().filter(|&leaves| leaves <= start) {
+            (op, start) = (Op::Signal, leaves);
+            self.planned.0 = Place::Signals;
+        }
+        for (index, waiting) in self.waiting.iter().enumerate().rev() {
+            let ready = waiting.ready.map(|ready| ready.max(waiting.entered));
+            if let Some(ready) = ready.filter(|&ready| ready <= start) {
+                (op, start) = (waiting.op, ready);
+                self.planned = (Place::Waiting(index), waiting.instruction);
+            }
+        }
+        Ok((op, start))
+    }
+
+    /// What was planned has been carried out.
+    #[inline]
+    pub fn retire(&mut self, now: Cycles) {
+        match self.planned.0 {
+            Place::Next => {
+                self.next = None;
+                self.front = self.front.max(now);
+                while self.in_flight.front().is_some_and(|&(_, done)| done <= now) {
+                    self.in_flight.pop_front();
+                }
+            }
+            Place::Waiting(index) => _ = self.waiting.remove(index),
+            Place::Signals => _ = self.signals.pop_front(),
+        }
+    }
+
+    /// The access that was planned starts `now`, and ends at `done`.
+    #[inline]
+    pub fn started(&mut self, now: Cycles, done: Cycles) {
+        let instruction = self.planned.1;
+        if done > now {
+            let younger = self.in_flight.iter().rev().take_while(|it| it.0 > instruction).count();
+            self.in_flight.insert(self.in_flight.len() - younger, (instruction, done));
+        }
+        for waiting in self.waiting.iter_mut().filter(|it| it.source == instruction) {
+            waiting.ready = waiting.ready.max(Some(done.max(now)));
+        }
+    }
+
+    /// The next operation is a wait, which holds back all that follows it.
+    pub fn block(&mut self) {
+        self.is_blocked = true;
+    }
+
+    pub fn pass_wait(&mut self, now: Cycles) {
+        self.is_blocked = false;
+        self.next = None;
+        self.front = self.front.max(now);
+    }
+
+    pub fn fill(&mut self, fill: &Fill) {
+        self.in_flight.iter_mut().for_each(|(_, done)| fill.apply(done));
+        self.waiting.iter_mut().flat_map(|it| &mut it.ready).for_each(|ready| fill.apply(ready));
+    }
+
+    #[inline]
+    fn plan_next(&mut self, trace: &PmemTrace) -> Result<(Op, Cycles), TraceError> {
         loop {
-            let mut next = match self.next.take() {
+            let Step { op, distance, .. } = match self.next {
                 Some(next) => next,
-                None => self.read(trace)?,
+                None => {
+                    let next = *self.next.insert(self.program.next(trace)?);
+                    self.next_instruction += next.instructions;
+                    next
+                }
             };
-            if let Some(woken) = self.enter(&next, time) {
-                self.next = Some(next);
-                return Ok(self.start_waiting(woken, time));
+            if self.is_blocked || !self.enter() {
+                return Ok((Op::Stall, NEVER));
             }
-            next.ready = next.source.map_or(Some(*time), |source| self.end_of(source));
-            if next.ready.is_some_and(|ready| ready <= *time) {
-                self.current = next.instruction;
-                return Ok(next.op);
-            }
-            self.waiting.push_back(next);
-        }
-    }
-
-    /// The access that was given last has missed, and ends at `done`.
-    #[inline]
-    pub fn missed(&mut self, done: Cycles) {
-        let younger = self.misses.iter().rev().take_while(|miss| miss.0 > self.current).count();
-        self.misses.insert(self.misses.len() - younger, (self.current, done));
-        self.wake_dependents(done);
-    }
-
-    /// The access that was given last has found its block, which arrives at `ready`.
-    #[inline]
-    pub fn hit(&mut self, now: Cycles, ready: Cycles) {
-        if ready > now {
-            self.late_hits.retain(|&(_, done)| done > now);
-            self.late_hits.push((self.current, ready));
-        }
-        self.wake_dependents(ready.max(now));
-    }
-
-    /// Forgets the misses in flight, and says when the last of them ends.
-    pub fn drain(&mut self) -> Option<Cycles> {
-        self.late_hits.clear();
-        self.misses.drain(..).map(|(_, done)| done).max()
-    }
-
-    #[inline]
-    fn read(&mut self, trace: &PmemTrace) -> Result<Pending, TraceError> {
-        let Step { instructions, op, distance } = self.program.next(trace)?;
-        let instruction = self.instructions + instructions;
-        let is_near = (1..self.size).contains(&u64::from(distance));
-        let source = instruction.checked_sub(distance.into()).filter(|_| is_near);
-        Ok(Pending { op, instruction, source, ready: None })
-    }
-
-    /// Lets instructions in up to `next`, unless a waiting access starts first. Gives that one.
-    #[inline]
-    fn enter(&mut self, next: &Pending, time: &mut Cycles) -> Option<usize> {
-        let ready = self.waiting.iter().enumerate().filter_map(|(at, it)| Some((it.ready?, at)));
-        let woken = ready.min();
-        let oldest = self.waiting.front().map(|waiting| waiting.instruction + self.size);
-        let end = oldest.map_or(next.instruction, |limit| limit.min(next.instruction));
-        while let Some(&(missed, done)) = self.misses.front()
-            && (missed + self.size <= end || self.misses.len() >= self.mshrs || next.op.is_mark())
-        {
-            if missed + self.size <= end {
-                self.issue_until(missed + self.size, woken, time);
-            }
-            if let Some((ready, at)) = woken
-                && ready <= done.max(*time)
+            let (instruction, entered) = (self.next_instruction, self.front);
+            let is_near = (1..self.size).contains(&u64::from(distance));
+            if op == Op::Signal {
+                self.signals.push_back((instruction, entered));
+            } else if let Some(source) = instruction.checked_sub(distance.into())
+                && is_near
+                && let ready = self.end_of(source)
+                && ready.is_none_or(|ready| ready > entered)
             {
-                return Some(at);
+                self.waiting.push_back(Waiting { op, instruction, entered, source, ready });
+            } else {
+                return Ok(self.start_of(op).map_or((Op::Stall, NEVER), |start| (op, start)));
             }
-            *time = done.max(*time);
-            self.misses.pop_front();
-        }
-        self.issue_until(end, woken, time);
-        let (ready, at) = woken?;
-        let is_full = oldest.is_some_and(|limit| limit <= next.instruction);
-        (ready <= *time || is_full || self.follows_waiting(next.op)).then_some(at)
-    }
-
-    /// Whether an operation must not pass the accesses that are waiting.
-    fn follows_waiting(&self, op: Op) -> bool {
-        match op {
-            Op::Load(_) | Op::Store(_) => false,
-            Op::Flush { addr, .. } | Op::Overwrite(addr) => {
-                self.waiting.iter().any(|it| it.op == Op::Store(addr) || it.op == Op::Load(addr))
-            }
-            Op::Fence | Op::RoiBegin | Op::RoiEnd | Op::Exit => true,
+            self.next = None;
         }
     }
 
-    fn start_waiting(&mut self, index: usize, time: &mut Cycles) -> Op {
-        let woken = self.waiting.remove(index).expect("it was found there");
-        *time = woken.ready.map_or(*time, |ready| ready.max(*time));
-        if self.misses.len() >= self.mshrs
-            && let Some((_, done)) = self.misses.pop_front()
+    /// Lets instructions in, and tells whether the next operation is among them.
+    #[inline]
+    fn enter(&mut self) -> bool {
+        let limit = self.waiting.front().map_or(u64::MAX, |oldest| oldest.instruction + self.size);
+        let end = limit.min(self.next_instruction);
+        while let Some(&(instruction, done)) = self.in_flight.front()
+            && instruction + self.size <= end
         {
-            *time = done.max(*time);
+            self.issue_until(instruction + self.size);
+            if done >= UNKNOWN {
+                return false;
+            }
+            for (_, leaves) in self.signals.iter_mut().filter(|signal| signal.0 >= instruction) {
+                *leaves = done.max(*leaves);
+            }
+            self.front = self.front.max(done);
+            self.in_flight.pop_front();
         }
-        self.current = woken.instruction;
-        woken.op
+        self.issue_until(end);
+        limit > self.next_instruction
+    }
+
+    /// For the next operation, unless it must follow something that has not started.
+    #[inline]
+    fn start_of(&self, op: Op) -> Option<Cycles> {
+        match op {
+            Op::Flush { addr, .. } | Op::Overwrite(addr) => {
+                let is_same = |it: &Waiting| it.op == Op::Store(addr) || it.op == Op::Load(addr);
+                (!self.waiting.iter().any(is_same)).then_some(self.front)
+            }
+            Op::Fence | Op::RoiBegin | Op::RoiEnd | Op::Exit => {
+                let ends = self.in_flight.iter().map(|&(_, done)| done);
+                let end = ends.fold(self.front, Cycles::max);
+                (self.waiting.is_empty() && self.signals.is_empty() && end < UNKNOWN).then_some(end)
+            }
+            _ => Some(self.front),
+        }
+    }
+
+    /// Other cores see a store only after all that came before it, but it holds nothing up.
+    #[inline]
+    fn first_signal(&self) -> Option<Cycles> {
+        let &(instruction, entered) = self.signals.front()?;
+        let earlier = self.in_flight.iter().take_while(|access| access.0 <= instruction);
+        let has_started = self.waiting.front().is_none_or(|it| it.instruction > instruction);
+        has_started.then(|| earlier.map(|&(_, done)| done).fold(entered, Cycles::max))
     }
 
     /// When an instruction's accesses end, or nothing if one has yet to start.
@@ -184,29 +247,18 @@ impl Window {
         if self.waiting.iter().rev().any(|waiting| waiting.instruction == instruction) {
             return None;
         }
-        let its = self.misses.iter().chain(&self.late_hits).filter(|it| it.0 == instruction);
+        let recent = self.in_flight.iter().rev().take_while(|it| it.0 >= instruction);
+        let its = recent.filter(|it| it.0 == instruction);
         Some(its.map(|&(_, done)| done).max().unwrap_or_default())
     }
 
     #[inline]
-    fn wake_dependents(&mut self, done: Cycles) {
-        for waiting in self.waiting.iter_mut().filter(|it| it.source == Some(self.current)) {
-            waiting.ready = waiting.ready.max(Some(done));
-        }
-    }
-
-    /// Stops early, at the time when `woken` is ready.
-    #[inline]
-    fn issue_until(&mut self, instruction: u64, woken: Option<(Cycles, usize)>, time: &mut Cycles) {
-        let mut count = instruction.saturating_sub(self.instructions);
-        if let Some((ready, _)) = woken {
-            let left = ready.0.saturating_sub(time.0) << FRACTION_BITS;
-            count = count.min(left.div_ceil(self.fraction_per_instruction));
-        }
+    fn issue_until(&mut self, instruction: u64) {
+        let count = instruction.saturating_sub(self.instructions);
         let fraction = u128::from(count) * u128::from(self.fraction_per_instruction);
         let fraction = fraction + u128::from(self.fraction);
         self.instructions += count;
-        *time += Cycles((fraction >> FRACTION_BITS) as u64);
+        self.front += Cycles((fraction >> FRACTION_BITS) as u64);
         self.fraction = fraction as u64 % (1 << FRACTION_BITS);
     }
 }

@@ -1,6 +1,6 @@
 //! A core's write-combining buffers, in which non-temporal stores gather into whole blocks.
 
-use crate::MachineParams;
+use super::Shape;
 use std::collections::VecDeque;
 use trace::pmem::LINE;
 use units::{CHUNK, NvmAddr};
@@ -28,9 +28,9 @@ struct Buffer {
 }
 
 impl WriteCombining {
-    pub fn new(params: &MachineParams) -> Self {
-        let capacity = params.write_combining_buffers as usize;
-        Self { open: VecDeque::with_capacity(capacity), capacity, block_bytes: params.block.0 }
+    pub fn new(shape: Shape<'_>) -> Self {
+        let capacity = shape.cpu.write_combining_buffers as usize;
+        Self { open: VecDeque::with_capacity(capacity), capacity, block_bytes: shape.block_bytes }
     }
 
     #[inline]

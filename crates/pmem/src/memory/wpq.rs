@@ -77,8 +77,8 @@ impl Wpq {
             drain_from: params.drain_from.0,
             threshold: 0,
             block_shift: params.block.0.ilog2(),
-            read_latency: params.clock.cycles(params.read_latency),
-            write_latency: params.clock.cycles(params.write_latency),
+            read_latency: params.cpu.clock.cycles(params.read_latency),
+            write_latency: params.cpu.clock.cycles(params.write_latency),
             banks: vec![Bank::default(); params.banks as usize],
             held: 0,
             fronts: Vec::new(),
@@ -95,6 +95,10 @@ impl Wpq {
         };
         wpq.resize(params.wpq_entries as usize);
         wpq
+    }
+
+    pub fn banks(&self) -> u64 {
+        self.banks.len() as u64
     }
 
     pub fn resize(&mut self, entries: usize) {

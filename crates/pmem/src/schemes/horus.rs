@@ -77,7 +77,7 @@ const MACS: usize = 2;
 impl<S: Suite> Horus<S> {
     fn build(parts: &Parts<'_>, double_level: bool) -> Built<S> {
         let (mut run_time, machine) = (with_battery(parts, TreeChoice::Lazy)?, parts.machine);
-        let blocks = machine.cached_blocks() + u64::from(machine.queue);
+        let blocks = machine.cached_blocks() + u64::from(machine.cpu.queue);
         let sizes = area_blocks(blocks, machine.block.0 / 8, double_level);
         Ok(Box::new(Self {
             areas: sizes.map(|blocks| run_time.unit.reserve(blocks)),
@@ -265,7 +265,7 @@ impl<S: Suite> Scheme<S> for Horus<S> {
         let macs = stats.count(OutageStatistics::MACS_BY_PURPOSE.of(["recovery", "vault"]));
         let reading = self.costs().with_memory(machine).serial(reads, 0, pads, macs);
         stats.add(HorusStatistics::VAULT_WRITES, writes);
-        stats.set(HorusStatistics::RECOVERY_SECONDS, machine.clock.seconds(reading));
+        stats.set(HorusStatistics::RECOVERY_SECONDS, machine.cpu.clock.seconds(reading));
         let (cached, flush) = (machine.cached_blocks(), &self.run_time.journal);
         let areas = area_blocks(cached, machine.block.0 / 8, self.double_level);
         stats.set_ratio(HorusStatistics::BYTES_PER_CACHED_BYTE, areas.iter().sum(), cached);

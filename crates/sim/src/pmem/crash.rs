@@ -4,7 +4,7 @@
 use crate::forks::try_each;
 use crate::{Error, Monitor};
 use audit::{Finding, FindingKind};
-use pmem::{Machine, RecoveryOutcome};
+use pmem::{Machine, RecoveryOutcome, Replayed};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use secure::{Real, Timing};

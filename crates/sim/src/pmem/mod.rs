@@ -3,17 +3,16 @@
 mod crash;
 mod plan;
 
+pub use crate::cpu::run;
 pub use crash::{CrashOptions, Crashes};
 pub use plan::PmemPlan;
 
 use crate::attack::campaign;
-use crate::registry::{Registered, Stack};
+use crate::cpu::Experiment;
 use crate::replay::REPLAY;
 use crate::{AttackOptions, AttackRun, Error, Monitor, Run};
 use audit::Auditor;
-use pmem::Machine;
-use rayon::prelude::*;
-use secure::{Real, Suite, Timing};
+use secure::Real;
 use serde::Serialize;
 use std::path::Path;
 use std::sync::Arc;
@@ -36,26 +35,6 @@ pub struct TraceSummary {
     instructions: u64,
     flushes: u64,
     fences: u64,
-}
-
-struct Experiment<'a> {
-    plan: &'a PmemPlan,
-    trace: &'a Arc<PmemTrace>,
-    monitor: &'a Monitor,
-}
-
-/// With `verify`, uses real cryptography and the oracle.
-pub fn run(
-    plan: &PmemPlan,
-    trace: &Arc<PmemTrace>,
-    verify: bool,
-    monitor: &Monitor,
-) -> Result<Vec<Run>, Error> {
-    let experiment = Experiment { plan, trace, monitor };
-    let one = |scheme| if verify { experiment.verified(scheme) } else { experiment.timed(scheme) };
-    let compared = plan.compared();
-    monitor.expect(compared.len() as u64 * REPLAY);
-    compared.par_iter().map(one).collect()
 }
 
 /// The run is cut short by power failures and goes on after each, so the adversary also tampers
@@ -115,40 +94,4 @@ pub fn summarise_trace(path: &Path) -> Result<TraceSummary, Error> {
         fences: sum(|stream| stream.fences),
         header: trace.header,
     })
-}
-
-impl Experiment<'_> {
-    fn start<S: Registered>(&self, scheme: &Stack, auditor: Auditor) -> Result<Machine<S>, Error> {
-        Machine::new(self.plan.setup(scheme, auditor), self.trace.clone())
-    }
-
-    fn timed(&self, scheme: &Stack) -> Result<Run, Error> {
-        self.replay(scheme, &mut self.start::<Timing>(scheme, Auditor::default())?)
-    }
-
-    fn verified(&self, scheme: &Stack) -> Result<Run, Error> {
-        let mut machine = self.start::<Real>(scheme, Auditor::snooping())?;
-        let run = self.replay(scheme, &mut machine)?;
-        Ok(Run { findings: Some(machine.auditor().findings().to_vec()), ..run })
-    }
-
-    fn replay<S: Suite>(&self, scheme: &Stack, machine: &mut Machine<S>) -> Result<Run, Error> {
-        while machine.step()? {
-            self.monitor.check()?;
-        }
-        self.monitor.advance(REPLAY);
-        Ok(Run {
-            shares_kernels: false,
-            machine: self.plan.machine.clone(),
-            scheme: scheme.name.clone(),
-            base: scheme.base(),
-            config: self.plan.values(scheme)?,
-            stats: machine.report(),
-            kernels: Vec::new(),
-            calls: Vec::new(),
-            findings: None,
-            timeline: None,
-            estimate: None,
-        })
-    }
 }

@@ -1,12 +1,15 @@
 //! What a plan for a persistent-memory machine has of its own.
 
+use crate::cpu::CpuFamily;
 use crate::plan::{Family, PlanOf};
 use crate::registry::{Definition, Registered, Stack};
 use crate::{Error, Request};
 use audit::Auditor;
-use engine::config::{Config, ConfigError, Key, MachineFile};
-use pmem::{MachineParams, Script, Setup};
+use engine::config::{Config, ConfigError, Key};
+use pmem::{Machine, MachineParams, Script, Setup};
 use secure::{Real, Timing};
+use std::sync::Arc;
+use trace::pmem::PmemTrace;
 
 pub type PmemPlan = PlanOf<MachineParams>;
 
@@ -15,13 +18,12 @@ const DEFAULT_MACHINE: &str = "dolos";
 impl PmemPlan {
     /// Whether a request names a persistent-memory machine, or with no machine such a scheme.
     pub fn is_meant_by(request: &Request) -> bool {
-        let Some(machine) = &request.machine else {
+        if request.machine.is_none() {
             let registry = request.registry();
             let mut stacks = request.named().flat_map(|name| registry.stack(name, &request.folder));
             return stacks.any(|stack| stack.definitions().any(Definition::is_for_pmem));
-        };
-        let file = MachineFile::load(machine, &request.presets);
-        file.is_ok_and(|file| file.config.origins().any(|(key, _)| key == MachineParams::MARK))
+        }
+        request.machine_sets(MachineParams::MARK)
     }
 
     /// A way to drive the first scheme's memory by hand.
@@ -46,7 +48,7 @@ impl Family for MachineParams {
         match definition.is_for_pmem() {
             true => Ok(()),
             false => Err(ConfigError(format!(
-                "{name} protects a GPU, and this is a persistent-memory machine"
+                "{name} protects volatile memory or a GPU, and this is a persistent-memory machine"
             ))),
         }
     }
@@ -60,5 +62,18 @@ impl Family for MachineParams {
             Script::<Timing>::new(plan.setup(&scheme, Auditor::default()))?;
         }
         Ok(())
+    }
+}
+
+impl CpuFamily for MachineParams {
+    type Machine<S: Registered> = Machine<S>;
+
+    fn start<S: Registered>(
+        plan: &PmemPlan,
+        scheme: &Stack,
+        auditor: Auditor,
+        trace: Arc<PmemTrace>,
+    ) -> Result<Machine<S>, Error> {
+        Machine::new(plan.setup(scheme, auditor), trace)
     }
 }

@@ -137,9 +137,14 @@ pub fn check_distinct<'a>(
     Ok(())
 }
 
-/// Whether a machine of either family has this key without any scheme.
+/// Whether a machine of any family has this key without any scheme.
 pub fn is_machine_key(name: &str) -> bool {
-    gpu::KEYS.iter().chain(pmem::KEYS).copied().flatten().any(|key| key.name == name)
+    [gpu::KEYS, pmem::KEYS, pmem::dram::KEYS]
+        .into_iter()
+        .flatten()
+        .copied()
+        .flatten()
+        .any(|key| key.name == name)
 }
 
 /// A `+` within the path of something that exists, as in `c++/mine.toml`, joins nothing.

@@ -46,6 +46,11 @@ fn points_drawn_from_a_long_sequence_recover() {
 }
 
 #[test]
+fn points_drawn_from_threads_that_share_their_blocks_recover() {
+    assert_all_recover(&racing_threads(3, 60), &[], |_| 20);
+}
+
+#[test]
 #[ignore = "part of `make campaigns`"]
 fn every_point_of_many_sequences_and_of_their_recoveries_recovers() {
     for seed in 0..3 {

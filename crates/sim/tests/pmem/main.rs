@@ -3,6 +3,8 @@
 mod attacks;
 mod crashes;
 mod dependences;
+mod dram;
 mod pins;
 mod support;
+mod threads;
 mod timing;

@@ -94,6 +94,15 @@ pub fn trace_of(events: impl IntoIterator<Item = Event>) -> Arc<PmemTrace> {
     })
 }
 
+pub fn threads_of(threads: impl IntoIterator<Item = Vec<Event>>) -> Arc<PmemTrace> {
+    written(&PmemHeader { threads: true, ..PmemHeader::default() }, |writer| {
+        for events in threads {
+            events.into_iter().for_each(|event| writer.event(event).unwrap());
+            writer.end_stream().unwrap();
+        }
+    })
+}
+
 pub fn dirty_caches() -> Arc<PmemTrace> {
     written(&PmemHeader { dirty_caches: true, ..PmemHeader::default() }, |_| {})
 }
@@ -104,6 +113,16 @@ pub fn persist(line: u64) -> [(EventKind, u64); 3] {
 
 /// Loads, stores, flushes and fences on a few hot lines and many far apart.
 pub fn random_trace(seed: u64, operations: usize) -> Arc<PmemTrace> {
+    trace(random_events(seed, operations))
+}
+
+/// All use the same lines, in no order.
+pub fn racing_threads(threads: u64, operations: usize) -> Arc<PmemTrace> {
+    let event = |(kind, line)| Event { line, ..Event::after(1, kind) };
+    threads_of((0..threads).map(|n| random_events(n, operations).into_iter().map(event).collect()))
+}
+
+fn random_events(seed: u64, operations: usize) -> Vec<(EventKind, u64)> {
     use EventKind::*;
     let random = &mut ChaCha8Rng::seed_from_u64(seed);
     let mut events = Vec::new();
@@ -122,7 +141,7 @@ pub fn random_trace(seed: u64, operations: usize) -> Arc<PmemTrace> {
             _ => events.extend(persist(line)),
         }
     }
-    trace(events)
+    events
 }
 
 fn written(header: &PmemHeader, write: impl FnOnce(&mut PmemWriter)) -> Arc<PmemTrace> {

@@ -69,7 +69,7 @@ fn misses_overlap_within_the_window() {
     let cycles = |window| {
         measure("none", &[("core.window", window)], &[], &[(Load, 0), (Load, 1)]).count("cycles")
     };
-    assert_eq!([cycles("192"), cycles("1")], [2 + 54 + 600 + 1, 1 + 2 * (54 + 600)]);
+    assert_eq!([cycles("192"), cycles("1")], [2 + 54 + 600, 1 + 2 * (54 + 600)]);
 }
 
 #[test]

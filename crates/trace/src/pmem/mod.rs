@@ -2,11 +2,12 @@
 //!
 //! Pages are numbered in the order of their first use, so no address depends on ASLR.
 
-mod import;
+mod pages;
+mod pmtrace;
 mod reader;
 mod writer;
 
-pub use import::import;
+pub use pmtrace::import;
 pub use reader::{Cursor, PmemTrace};
 pub use writer::PmemWriter;
 
@@ -31,7 +32,10 @@ pub struct PmemHeader {
     /// Whether the streams are threads in one memory. Otherwise each is a program in its own.
     #[serde(default)]
     pub threads: bool,
-    /// The share of the measured flushes that PMDK made as it created or opened a pool.
+    /// Whether files lay in a volatile cache, so that writing or syncing them persisted nothing.
+    #[serde(default)]
+    pub page_cache: bool,
+    /// In a run with no marks, the share of the flushes that PMDK made to create or open a pool.
     #[serde(default)]
     pub pool_share: f64,
 }

@@ -75,8 +75,12 @@ impl Cursor {
                 return Ok(None);
             }
         }
-        let event =
-            self.decode().filter(|event| event.line < trace.streams[self.stream].lines.max(1));
+        let event = self.decode().filter(|event| match event.kind {
+            EventKind::Wait { thread, .. } => {
+                trace.header.threads && usize::from(thread) < trace.streams.len()
+            }
+            _ => event.line < trace.streams[self.stream].lines.max(1),
+        });
         event.map(Some).ok_or_else(|| trace.file.malformed("an event makes no sense"))
     }
 

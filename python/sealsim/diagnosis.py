@@ -52,7 +52,7 @@ _LEAST_FOOTPRINT = 4
 
 
 def is_cpu(stats: Stats) -> bool:
-    return declared("persist_stall_cycles") in stats
+    return declared("write_requests") in stats
 
 
 def time_parts(run: Document) -> dict[str, float]:

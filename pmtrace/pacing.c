@@ -8,9 +8,6 @@
 #include "pub_tool_vki.h"
 #include "pub_tool_vkiscnums.h"
 
-// The instructions by which a thread may lead. While threads wait for each other it is CLOSE, and
-// they synchronise in the order of their clocks.
-enum { LOOSE = 20000, CLOSE = 1000 };
 // A process that was stopped or killed never moves again.
 enum { PATIENCE_MILLISECONDS = 2000 };
 
@@ -66,14 +63,15 @@ static void wait_for(volatile Stream *laggard) {
   Sighting *seen = &sightings[running->number];
   Sighting now = {laggard, laggard->clock, shared->calls, VG_(read_millisecond_timer)(), False};
   Presence presence = laggard->presence;
-  if (seen->laggard != laggard || seen->clock != now.clock) *seen = now;
+  Bool has_moved = seen->laggard != laggard || seen->clock != now.clock;
+  if (has_moved) *seen = now;
   Bool looks_asleep = (presence == CALLING || presence == FORKING) && is_asleep(laggard);
   if (looks_asleep && seen->was_asleep && seen->calls == now.calls) {
     laggard->asleep_at = now.calls;
     seen->laggard = NULL;
   } else if (now.since - seen->since > PATIENCE_MILLISECONDS && presence != FREE) {
     __sync_bool_compare_and_swap(&laggard->presence, presence, STUCK);
-  } else if (!looks_asleep && (presence != RUNNING || laggard->process != VG_(getpid)())) {
+  } else if (!looks_asleep && !has_moved) {
     yield_processor();
   }
   seen->was_asleep = looks_asleep;
@@ -84,9 +82,9 @@ UWord pacing_must_wait(VexGuestAMD64State *state, UWord synchronises) {
   pacing_resume();
   ULong clock = threads_publish(0).clock;
   volatile Stream *laggard = find_laggard();
-  ULong least = laggard ? VG_MIN(laggard->clock, clock + LOOSE) : clock;
+  ULong least = laggard ? VG_MIN(laggard->clock, clock + LOOSE_LEAD) : clock;
   Bool is_close = laggard && clock < shared->close_until;
-  ULong lead[2] = {is_close ? CLOSE : LOOSE, is_close ? 0 : LOOSE};
+  ULong lead[2] = {is_close ? CLOSE_LEAD : LOOSE_LEAD, is_close ? 0 : LOOSE_LEAD};
   for (UInt n = 0; n < 2; n++) {
     ULong end = least + lead[n] + 1;
     turn_ends[n] = is_alone ? ~0ULL : end - VG_MIN(end, running->waited);

@@ -6,7 +6,7 @@
 #include "pub_tool_mallocfree.h"
 #include "pub_tool_threadstate.h"
 
-// For how many instructions threads keep close after one has waited for another.
+// For how many instructions threads keep close after one has used what another had just written.
 enum { CLOSE_INSTRUCTIONS = 1000000 };
 
 Thread *running;
@@ -147,6 +147,7 @@ Bool threads_await(Moment moment, ULong ahead) {
   log_note(NOTE_WAIT, ahead, &moment.point, 1);
   ULong clock = instructions + ahead + running->waited;
   if (moment.clock > clock) running->waited += moment.clock - clock;
+  if (moment.clock + LOOSE_LEAD < clock) return True;
   shared->close_until = VG_MAX(clock, moment.clock) + CLOSE_INSTRUCTIONS;
   threads_end_turn();
   return True;

@@ -6,6 +6,10 @@
 #include "log.h"
 #include "shared.h"
 
+// The instructions by which a thread may lead the others. While they keep close, they also
+// synchronise in the order of their clocks.
+enum { LOOSE_LEAD = 20000, CLOSE_LEAD = 1000 };
+
 // The functions whose return a thread can look out for.
 typedef enum { SKIPPED_FUNCTION, POOL_FUNCTION, WATCHED_FUNCTIONS } Watched;
 

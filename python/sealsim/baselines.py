@@ -5,7 +5,7 @@ from dataclasses import replace
 from sealsim import experiments, protection
 from sealsim._core import InputError
 from sealsim.experiments import Observer, Setup
-from sealsim.inputs import Workload, natural_machine
+from sealsim.inputs import DRAM_MACHINE, PMEM_CORES, Workload, natural_machine
 from sealsim.quantities import energy_text, size_text
 from sealsim.results import Document
 
@@ -20,6 +20,8 @@ SCHEMES = (
     "common-counters",
     "shm",
 )
+#: These act on kernels and copies.
+_FOR_GPUS = ("common-counters", "shm")
 MACHINE = "v100"
 #: The columns of its table, for the terminal and for reports.
 HEADINGS = (
@@ -41,12 +43,12 @@ NOTE = (
 
 def compare(workload: Workload, setup: Setup, observer: Observer) -> Document:
     """The set-up's schemes follow the baselines."""
-    if natural_machine(workload) and not workload.is_script:
-        raise InputError(
-            f"the baselines protect a GPU, and {workload.name} is a persistent-memory program; "
-            "'sealsim run' compares the schemes for that"
-        )
-    setup = replace(setup, machine=setup.machine or MACHINE, schemes=[*SCHEMES, *setup.schemes])
+    if not setup.machine:
+        is_cpus = natural_machine(workload) and not workload.is_script
+        setup = replace(setup, machine=DRAM_MACHINE if is_cpus else MACHINE)
+    is_cpu = PMEM_CORES in replace(setup, schemes=["none"], settings={}).resolve().device
+    baselines = [name for name in SCHEMES if not (is_cpu and name in _FOR_GPUS)]
+    setup = replace(setup, schemes=[*baselines, *setup.schemes])
     document = experiments.run(workload, setup, False, None, observer)
     document["command"] = "compare"
     if document["runs"]:
@@ -60,7 +62,7 @@ def row(run: Document) -> list[str]:
     return [
         run["scheme"],
         f"{stats['slowdown']:.2f}x",
-        f"{stats['kernel_slowdown']:.2f}x",
+        f"{stats['kernel_slowdown']:.2f}x" if "kernel_slowdown" in stats else "-",
         *(size_text(stats[name]) for name in sizes),
         energy_text(stats["energy.joules"]),
         run["unprotected"],

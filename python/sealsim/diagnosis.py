@@ -69,10 +69,15 @@ def time_parts(run: Document) -> dict[str, float]:
     if not stats["instructions"]:
         return {"the drain": stats["seconds"]}
     writes = "writes to persist" if declared("nvm.writes") in stats else "the write queue"
-    waits = {writes: "persist_stall_cycles", "other threads": "thread_stall_cycles"}
-    cycle = stats["seconds"] / run["config"]["cores"] / max(stats["cycles"], 1)
-    parts = {f"waiting for {what}": stats[n] * cycle for what, n in waits.items() if n in stats}
-    return {"running and reading": stats["seconds"] - sum(parts.values())} | parts
+    # Threads that wait for each other only pass on the causes of the ones that run.
+    active = run["config"]["cores"] * stats["cycles"] - stats.get(
+        declared("thread_stall_cycles"), 0
+    )
+    stalled = stats["persist_stall_cycles"] / max(active, 1)
+    return {
+        "running and reading": (1 - stalled) * stats["seconds"],
+        f"waiting for {writes}": stalled * stats["seconds"],
+    }
 
 
 def traffic_parts(stats: Stats) -> dict[str, float]:

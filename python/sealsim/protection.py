@@ -14,7 +14,7 @@ from pathlib import Path
 from sealsim._core import InputError
 from sealsim.cache import cache_folder, cached, digest
 from sealsim.experiments import Resolved, Setup
-from sealsim.inputs import Workload
+from sealsim.inputs import PMEM_CORES, Workload
 from sealsim.recording import record
 from sealsim.results import Document
 from sealsim.simulator import build_digest
@@ -23,6 +23,7 @@ from sealsim.simulator import build_digest
 _MEMORY_PROBE = Workload("spmv", ("2048", "8", "2"), None, None)
 #: Elsewhere no cache needs to overflow, and most trials run to the end of a kernel.
 _OTHER_PROBE = Workload("spmv", ("512", "1", "2"), None, None)
+_CPU_PROBE = Workload("swap", size="small")
 TRIALS = 200
 
 #: Small enough that the probe's data keeps leaving the chip and coming back.
@@ -37,6 +38,11 @@ _SMALL_MACHINE = {
     "dram.channels": 2,
     "sample.kernels": "",
     "sample.launches": "",
+}
+_SMALL_CPU = {"cores": 1, "warmup.instructions": 0} | {
+    f"{cache}.{key}": value
+    for cache in ("l1", "l2", "llc")
+    for key, value in (("size", "2KiB"), ("ways", 2))
 }
 #: Likewise for its metadata, by the patterns of a scheme's keys.
 _SMALL_CACHES = {r"security\.(counter|mac|tree)_cache": "256B", r"security\.\w+_ways": 2}
@@ -64,7 +70,7 @@ _KIND = re.compile(
 
 def threats(config: Mapping[str, object]) -> list[str]:
     """Memory is what the baselines are for, so it is attacked even if the machine trusts it."""
-    return [name for name in _PLACES if name == "memory" or config[f"threat.{name}"]]
+    return [name for name in _PLACES if name == "memory" or config.get(f"threat.{name}")]
 
 
 def campaign(alone: Setup, resolved: Resolved, name: str, threat: str) -> Document:
@@ -74,7 +80,8 @@ def campaign(alone: Setup, resolved: Resolved, name: str, threat: str) -> Docume
     request = replace(alone, settings={**alone.settings, **_shrunken(config, threat)}).request()
     small = simulator.call("resolve", request)
     base = resolved.base(name)
-    workload = _MEMORY_PROBE if threat == "memory" else _OTHER_PROBE
+    on_gpu = _MEMORY_PROBE if threat == "memory" else _OTHER_PROBE
+    workload = _CPU_PROBE if PMEM_CORES in small["device"] else on_gpu
     with record(workload, small["device"], io.StringIO()) as probe:
 
         def attack(file: Path) -> None:
@@ -117,6 +124,8 @@ def _shrunken(config: Document, threat: str) -> Document:
         for pattern, value in _SMALL_CACHES.items()
         if re.fullmatch(pattern, key)
     }
+    if "gpus" not in config:
+        return _SMALL_CPU | caches
     untrusted = {f"threat.{name}": name == threat for name in _PLACES}
     return {**_SMALL_MACHINE, **caches, **untrusted, "gpus": min(config["gpus"], _MOST_GPUS)}
 

@@ -45,22 +45,17 @@ def test_a_write_is_persisted_once(program, way, writes, flushes, fences):
 
 
 @pytest.mark.parametrize(
-    ("way", "cause"),
-    [
-        *((way, "does work") for way in ("fork", "vfork", "spawn", "system", "busy")),
-        ("daemon", "outlives it"),
-    ],
+    ("way", "writes"), [("fork", 1), ("vfork", 5 * 4 + 1), ("spawn", 3), ("system", 1)]
 )
-def test_a_child_whose_work_would_be_missed_is_refused(program, way, cause, monkeypatch, tmp_path):
+def test_a_child_persists_on_a_core_of_its_own(program, way, writes, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
-    with pytest.raises(InputError, match=f"persists: the program forks a child .* that {cause}"):
-        api.run(program, **options(way))
+    (run,) = api.run(program, **options(way)).document["runs"]
+    assert (run["config"]["cores"], run["stats"]["write_requests"]) == (2, writes)
 
 
-def test_a_child_that_persists_nothing_gives_a_warning(program):
-    result = api.run(program, **options("helper"))
-    assert result.failures == []
-    assert "persisted nothing" in result.warnings[0]
+def test_a_child_that_outlives_the_program_is_refused(program):
+    with pytest.raises(InputError, match="persists: a child process outlives the program"):
+        api.run(program, **options("daemon"))
 
 
 @pytest.mark.parametrize("way", ["locked", "msync"])

@@ -69,7 +69,7 @@ def test_dirty_caches_measures_the_drain():
         ("hashmap", Setup(schemes=["salus"]), "needs a persistent-memory machine"),
         ("nw", Setup("dolos"), "needs a GPU machine"),
         ("nw", Setup("v100", ["anubis"]), "anubis needs persistent memory"),
-        ("hashmap", Setup("dolos", ["pssm"]), "pssm protects a GPU"),
+        ("hashmap", Setup("dolos", ["pssm"]), "pssm protects volatile memory or a GPU"),
         ("hashmap", Setup(schemes=["dolos-ful"]), "did you mean 'dolos-full'"),
         ("hashmap", Setup(schemes=["anubis+thoth-wtsc"]), "cannot be joined"),
         ("hashmap", Setup("dolos", ["horus-slm"]), "needs persistent caches"),

@@ -43,8 +43,6 @@ def test_without_marks_the_whole_run_counts(flushes):
 @pytest.mark.parametrize(
     ("misdeed", "message"),
     [
-        ("thread", "starts a thread"),
-        ("exec", "execs another"),
         ("aio", "io_submit"),
         ("unopened", "must alternate"),
     ],
@@ -52,6 +50,11 @@ def test_without_marks_the_whole_run_counts(flushes):
 def test_what_cannot_be_traced_is_refused(flushes, misdeed, message):
     with pytest.raises(InputError, match=f"a program: .*{message}"):
         run(flushes, misdeed)
+
+
+def test_the_recording_goes_on_through_exec(flushes):
+    (own,) = run(flushes, "exec")["runs"]
+    assert (own["config"]["cores"], own["stats"]["flushes"]) == (2, 18)
 
 
 def test_a_program_that_fails_is_reported(flushes):
@@ -76,7 +79,7 @@ def test_an_unmodified_pmdk_program_finds_its_machine(tmp_path):
     assert stats["none"]["fences"] >= 30
     assert stats["anubis"]["slowdown"] > 1
 
-    with pytest.raises(InputError, match="persistent-memory trace"):
+    with pytest.raises(InputError, match="a CPU's trace.*-m dolos"):
         run(trace, machine="v100")
     with pytest.raises(InputError, match=r"nvm\.size leaves each core only 16KiB"):
         run(trace, settings={"nvm.size": "16KiB"})

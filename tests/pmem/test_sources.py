@@ -57,7 +57,7 @@ def test_flags_are_refused_where_nothing_would_use_them():
 
 def test_a_gpu_machine_refuses_a_source_file(tmp_path):
     (source := tmp_path / "a.cc").write_text("int main() {}")
-    with pytest.raises(InputError, match="needs a machine such as -m dolos"):
+    with pytest.raises(InputError, match="needs a machine such as -m cpu-dram or -m dolos"):
         api.run(source, machine="v100")
 
 

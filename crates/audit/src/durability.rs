@@ -32,10 +32,10 @@ impl Auditor {
         self.oracle.acknowledged.get(addr.index(SECTOR)).is_some_and(|version| version > 0)
     }
 
-    /// The sectors that the program has written, in order.
-    pub fn written(&self) -> Vec<VirtAddr> {
-        let mut all: Vec<_> =
-            self.oracle.versions.indices().map(|at| VirtAddr(at * SECTOR)).collect();
+    /// The blocks of this size whose first sector the program has written, in order.
+    pub fn written(&self, block: u64) -> Vec<VirtAddr> {
+        let sectors = self.oracle.versions.indices().map(|at| VirtAddr(at * SECTOR));
+        let mut all: Vec<_> = sectors.filter(|at| at.offset(block) == 0).collect();
         all.sort_unstable();
         all
     }
@@ -79,6 +79,6 @@ mod tests {
         auditor.survived(addr, &acknowledged);
         auditor.program_read(|| addr, &acknowledged);
         assert_eq!(auditor.findings(), []);
-        assert_eq!(auditor.written(), [addr, addr + SECTOR]);
+        assert_eq!(auditor.written(SECTOR), [addr, addr + SECTOR]);
     }
 }

@@ -7,7 +7,7 @@ use crate::memory::{Bus, Powered};
 use crate::schemes::{Persisted, Request, Scheme};
 use crate::statistics::BusyStatistics;
 use audit::Auditor;
-use engine::{LatencyStatistics, Readings, Statistic, Stats};
+use engine::{LatencyStatistics, Readings, Sparse, Statistic, Stats};
 use secure::Suite;
 use std::collections::VecDeque;
 use units::{Cycles, NvmAddr};
@@ -23,6 +23,8 @@ pub struct Controller<S: Suite> {
     persistent: Ticket,
     next: Option<(Cycles, Action)>,
     reads: Reads,
+    /// With real bytes, the blocks that it has ever been given.
+    given: Sparse<()>,
 }
 
 #[derive(Clone, Default)]
@@ -52,7 +54,12 @@ impl<S: Suite> Controller<S> {
             persistent: 0,
             next: None,
             reads: Reads::default(),
+            given: Sparse::default(),
         }
+    }
+
+    pub fn was_given(&self, addr: NvmAddr) -> bool {
+        self.given.get(addr.index(self.bus.block_bytes as u64)).is_some()
     }
 
     #[inline]
@@ -133,6 +140,9 @@ impl<S: Suite> Memory<S> for Controller<S> {
 
     #[inline]
     fn write(&mut self, addr: NvmAddr, line: Line<S>, arrival: Cycles) -> Ticket {
+        if S::HAS_BYTES {
+            *self.given.slot(addr.index(self.bus.block_bytes as u64)) = Some(());
+        }
         self.inbox.push_back(Request { addr, line, arrival });
         self.issued += 1;
         if self.inbox.len() == 1 {

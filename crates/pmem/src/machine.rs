@@ -76,6 +76,24 @@ impl<S: Suite> Machine<S> {
         self.system.controller.bus.power.writes()
     }
 
+    /// A copy for `crash_at` a write of the next step. Caches that will be lost unread, and are most
+    /// of the machine, are left out.
+    pub fn fork_for_crash(&self) -> Self {
+        let event = self.system.controller.next_event();
+        let is_controllers = event.is_some_and(|at| at <= self.processor.next_core().0);
+        if self.system.params.domain == Domain::Eadr || !(is_controllers || self.ended) {
+            return self.clone();
+        }
+        Self {
+            system: self.system.without_cached_blocks(self.processor.trace.header.threads),
+            processor: self.processor.clone(),
+            drain: self.drain.clone(),
+            stats: self.stats.clone(),
+            outages: self.outages.clone(),
+            ..*self
+        }
+    }
+
     /// Runs on until power fails at the write with this number, or else at the program's end.
     pub fn crash_at(mut self, write: u64) -> Result<Outage<S>, TraceError> {
         self.system.controller.bus.power.cut_at(Some(write));
@@ -132,7 +150,9 @@ impl<S: Suite> Machine<S> {
         let (writes, now) = (controller.issued(), controller.bus.now);
         let earlier = std::mem::replace(&mut self.earlier_writes, writes);
         self.processor.is_warming = writes > earlier && writes < params.warmup_writes;
-        for (addr, line) in caches.empty() {
+        let dirty: Vec<_> = caches.dirty().collect();
+        caches.clear();
+        for (addr, line) in dirty {
             let victim = caches.restore(addr, line, now);
             victim.into_iter().for_each(|(addr, line)| _ = controller.write(addr, line, now));
         }

@@ -12,8 +12,6 @@ pub struct Outage<S: Suite>(pub(crate) System<S>);
 /// What a recovery came to.
 #[derive(Clone, Debug, PartialEq)]
 pub struct RecoveryOutcome {
-    /// The persistent writes of the last attempt at recovery. Each is a crash point.
-    pub recovery_writes: u64,
     /// Blocks with an acknowledged write, which had to survive.
     pub acknowledged_writes: u64,
     /// Blocks that hold neither their last acknowledged write nor a later one.
@@ -36,18 +34,26 @@ impl<S: Suite> Outage<S> {
         self.0.power_down();
     }
 
-    /// Recovers, and then reads all that the program has written.
-    pub fn recover(&mut self) -> RecoveryOutcome {
+    /// Recovers, and gives the persistent writes of that. Each is a crash point.
+    pub fn restart(&mut self) -> u64 {
         let before = self.0.controller.bus.power.writes();
         self.0.recover().expect("no cut is planned");
-        let recovery_writes = self.0.controller.bus.power.writes() - before;
+        self.0.controller.bus.power.writes() - before
+    }
+
+    /// After a restart, reads all that the program has written.
+    pub fn read_back(&mut self) -> RecoveryOutcome {
         let blocks = self.0.read_back();
         RecoveryOutcome {
-            recovery_writes,
             acknowledged_writes: blocks.acknowledged,
             lost_writes: blocks.lost,
             findings: self.auditor().findings().to_vec(),
         }
+    }
+
+    pub fn recover(&mut self) -> RecoveryOutcome {
+        self.restart();
+        self.read_back()
     }
 
     pub fn auditor(&mut self) -> &mut Auditor {

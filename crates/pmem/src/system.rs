@@ -3,6 +3,7 @@
 
 use crate::controller::Controller;
 use crate::cpu::{CpuStatistics, Hierarchy, Memory, sectors};
+use crate::crypto::Line;
 use crate::memory::{Bus, Powered};
 use crate::parts::Parts;
 use crate::schemes::{Builder, Request};
@@ -12,7 +13,7 @@ use audit::Auditor;
 use engine::config::{Config, ConfigError};
 use engine::{ProtectionEnergyParams, Stats};
 use secure::{Suite, Weakness};
-use units::{Cycles, NvmAddr, VirtAddr};
+use units::{Cycles, NvmAddr};
 
 /// What a machine is built from.
 pub struct Setup<'a, S: Suite> {
@@ -60,6 +61,17 @@ impl<S: Suite> Setup<'_, S> {
 }
 
 impl<S: Suite> System<S> {
+    /// A copy of all but what the caches hold.
+    pub fn without_cached_blocks(&self, has_threads: bool) -> Self {
+        Self {
+            caches: Hierarchy::new(self.params.shape(has_threads)),
+            controller: self.controller.clone(),
+            params: self.params.clone(),
+            energy: self.energy.clone(),
+            protection_energy: self.protection_energy.clone(),
+        }
+    }
+
     /// Loses power once the controller has taken every write, and gives the work of the drain.
     pub fn drain(&mut self) -> Stats {
         let (before, blocks) = (self.totals(), self.power_down());
@@ -75,26 +87,29 @@ impl<S: Suite> System<S> {
         self.work_since(&before)
     }
 
-    /// Reads each block that the program has written.
+    /// Reads each block that the program has written. One that never left the caches lies in
+    /// memory like all those that the program has not touched, so the scheme is not asked for it.
     pub fn read_back(&mut self) -> ReadBack {
-        let Self { caches, controller: Controller { bus, scheme, .. }, params, .. } = self;
-        let mut blocks: Vec<_> = bus.auditor.written().iter().map(|at| NvmAddr(at.0)).collect();
-        blocks.retain(|addr| addr.offset(params.block.0) == 0);
-        let is_acknowledged = |addr: &&NvmAddr| bus.auditor.is_acknowledged(VirtAddr(addr.0));
-        let acknowledged = blocks.iter().filter(is_acknowledged).count() as u64;
-        bus.timed = false;
-        let is_lost = |&addr: &NvmAddr| {
+        let Self { caches, controller, params, .. } = self;
+        let mut counts = ReadBack { acknowledged: 0, lost: 0 };
+        controller.bus.timed = false;
+        for first in controller.bus.auditor.written(params.block.0) {
+            let addr = NvmAddr(first.0);
+            let was_given = controller.was_given(addr);
+            let Controller { bus, scheme, .. } = controller;
+            counts.acknowledged += u64::from(bus.auditor.is_acknowledged(first));
             bus.auditor.begin("a read after recovery");
             let line = match caches.peek(addr) {
                 Some(cached) => cached.line,
-                None => scheme.read(bus, addr).expect("no cut is planned").0,
+                None if was_given => scheme.read(bus, addr).expect("no cut is planned").0,
+                None => Line::zero(),
             };
             let values = sectors(addr, bus.block_bytes).zip(&line.0);
-            values.filter(|(at, value)| !bus.auditor.survived(*at, *value)).count() > 0
-        };
-        let lost = blocks.into_iter().filter(is_lost).count();
-        bus.timed = true;
-        ReadBack { acknowledged, lost: lost as u64 }
+            let lost = values.filter(|(at, value)| !bus.auditor.survived(*at, *value)).count();
+            counts.lost += u64::from(lost > 0);
+        }
+        controller.bus.timed = true;
+        counts
     }
 
     /// Flushes the persistence domain, and gives the number of blocks drained from the caches.
@@ -106,10 +121,10 @@ impl<S: Suite> System<S> {
         controller.bus.auditor.begin("a drain");
         // What was evicted is older than what the caches hold, so it goes first.
         let evicted = controller.abandon().into_iter().map(|write| (write.addr, write.line));
-        let mut dirty: Vec<_> = evicted.chain(self.caches.empty()).collect();
-        if self.params.domain == Domain::Adr || !controller.scheme.begin_drain() {
-            dirty.clear();
-        }
+        let drains = self.params.domain == Domain::Eadr && controller.scheme.begin_drain();
+        let dirty: Vec<_> =
+            if drains { evicted.chain(self.caches.dirty()).collect() } else { vec![] };
+        self.caches.clear();
         for &(addr, line) in &dirty {
             let ticket = controller.write(addr, line, start + self.caches.latency());
             while controller.persistent() + u64::from(self.params.cpu.queue) <= ticket {

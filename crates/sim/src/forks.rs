@@ -22,6 +22,7 @@ pub(crate) trait Target: Clone + Send {
 /// is free for it, so memory does not grow with the trials.
 pub(crate) fn try_each<M: Target, T: Send, R: Send>(
     mut honest: M,
+    fork: impl Fn(&M) -> M + Sync,
     trials: impl Iterator<Item = (u64, T)>,
     try_one: impl Fn(M, T) -> Result<R, Error> + Sync,
     mut take: impl FnMut(R),
@@ -35,7 +36,7 @@ pub(crate) fn try_each<M: Target, T: Send, R: Send>(
                 honest.step()?;
                 monitor.check()?;
             }
-            Ok((honest.clone(), trial))
+            Ok((fork(&honest), trial))
         });
         let results =
             forks.enumerate().par_bridge().map(|(index, forked): (_, Result<_, Error>)| {

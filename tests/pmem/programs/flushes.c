@@ -13,7 +13,7 @@
 static _Alignas(64) char global[64];
 static _Thread_local _Alignas(64) char local[64];
 
-static void *nothing(void *unused) { return unused; }
+static void *sleeps(void *unused) { return pause() ? unused : NULL; }
 
 static void persist_nine_lines(char *file, char *alias) {
   for (int line = 0; line < 6; line++) ((volatile char *)file)[64 * line] = 1;
@@ -42,8 +42,10 @@ int main(int argc, char **argv) {
   char *file = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
   char *alias = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
   pthread_t thread;
-  if (!strcmp(misdeed, "thread")) pthread_create(&thread, NULL, nothing, NULL);
-  if (!strcmp(misdeed, "exec")) execl("/bin/true", "true", NULL);
+  if (!strcmp(misdeed, "exec") && !pthread_create(&thread, NULL, sleeps, NULL)) {
+    execl("/no/such/program", "program", NULL);
+    execl(argv[0], argv[0], "unmarked", NULL);
+  }
   unsigned long context = 0;
   if (!strcmp(misdeed, "aio") && !syscall(SYS_io_setup, 1, &context)) {
     syscall(SYS_io_submit, context, 0, NULL);

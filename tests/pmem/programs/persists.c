@@ -113,28 +113,29 @@ static void streams(void) {
 
 static void spawn(char *way) {
   pid_t child;
-  CHECK(!posix_spawn(&child, program, NULL, NULL, (char *[]){program, way, NULL}, environ));
+  CHECK(!posix_spawn(&child, program, NULL, NULL, (char *[]){program, way, "unmarked", NULL},
+                     environ));
   CHECK(wait(NULL) == child);
 }
 
+// The parent flushes what its child stored, to a page that neither had used.
 static void forks(void) {
   if (!fork()) {
     pool[0] = 1;
     _exit(0);
   }
   wait(NULL);
+  CLWB(pool[0]);
 }
 
 static void vforks(void) {
-  if (!vfork()) _exit(execl(program, program, "streams", NULL));
+  if (!vfork()) _exit(execl(program, program, "streams", "unmarked", NULL));
   wait(NULL);
 }
 
 static void spawns(void) { spawn("msync"); }
 
 static void shell(void) { CHECK(!system("exec >/dev/null; echo 1 >written")); }
-
-static void busy(void) { CHECK(!system("i=0; while [ $i -lt 2000 ]; do i=$((i + 1)); done")); }
 
 // The child waits for the parent's end of the pipe to close.
 static void daemonises(void) {
@@ -145,8 +146,6 @@ static void daemonises(void) {
   CHECK(!read(ends[0], pool, 1));
   sleep(2);
 }
-
-static void helper(void) { CHECK(!system("exit 0")); }
 
 static void prepared(void) {
   SEALSIM_ROI_END();
@@ -162,23 +161,23 @@ static const struct {
   const char *name;
   void (*run)(void);
 } ways[] = {
-    {"locked", locked},     {"unfenced", unfenced}, {"msync", by_msync},    {"fsync", by_fsync},
-    {"write", by_write},    {"read", by_read},      {"alias", by_alias},    {"streams", streams},
-    {"fork", forks},        {"vfork", vforks},      {"spawn", spawns},      {"system", shell},
-    {"daemon", daemonises}, {"helper", helper},     {"prepared", prepared}, {"busy", busy},
+    {"locked", locked},     {"unfenced", unfenced}, {"msync", by_msync}, {"fsync", by_fsync},
+    {"write", by_write},    {"read", by_read},      {"alias", by_alias}, {"streams", streams},
+    {"fork", forks},        {"vfork", vforks},      {"spawn", spawns},   {"system", shell},
+    {"daemon", daemonises}, {"prepared", prepared},
 };
 
 int main(int argc, char **argv) {
-  CHECK(argc == 2);
+  CHECK(argc >= 2);
   program = argv[0];
   file = fileno(tmpfile());
   CHECK(!ftruncate(file, PAGES * PAGE));
   pool = map();
   for (size_t n = 0; n < sizeof ways / sizeof *ways; n++) {
     if (strcmp(argv[1], ways[n].name)) continue;
-    SEALSIM_ROI_BEGIN();
+    if (argc == 2) SEALSIM_ROI_BEGIN();
     ways[n].run();
-    SEALSIM_ROI_END();
+    if (argc == 2) SEALSIM_ROI_END();
     return 0;
   }
   return 2;

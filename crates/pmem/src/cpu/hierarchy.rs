@@ -189,16 +189,17 @@ impl<S: Suite> Hierarchy<S> {
         });
     }
 
-    /// Empties the caches. Gives their dirty blocks set by set, from the last level to L1.
-    pub fn empty(&mut self) -> Vec<Victim<S>> {
-        let mut dirty = Vec::new();
-        for Level { lines, sets, ways } in &mut self.caches {
+    /// The dirty blocks set by set, from the last level to L1.
+    pub fn dirty(&self) -> impl Iterator<Item = Victim<S>> {
+        self.caches.iter().flat_map(|Level { lines, sets, .. }| {
             let all = (0..*sets as usize).flat_map(|set| lines.ways(set));
             let victim = |way| (NvmAddr(lines.tag(way) << self.block_shift), lines[way].line);
-            dirty.extend(all.filter(|&way| lines[way].dirty).map(victim));
-            lines.reset(*ways);
-        }
-        dirty
+            all.filter(|&way| lines[way].dirty).map(victim)
+        })
+    }
+
+    pub fn clear(&mut self) {
+        self.caches.iter_mut().for_each(|level| level.lines.reset(level.ways));
     }
 
     pub fn report(&self, stats: &mut Stats) {

@@ -91,19 +91,25 @@ impl Processor {
         ((self.instructions() - self.first_instruction) as f64 / all.max(1.0)).min(1.0)
     }
 
+    /// When a core next does something, and which.
     #[inline]
-    pub(crate) fn step<S: Suite>(
-        &mut self,
-        caches: &mut Hierarchy<S>,
-        memory: &mut impl Memory<S>,
-    ) -> Result<Status, TraceError> {
+    pub(crate) fn next_core(&self) -> (Cycles, usize) {
         let mut first = (UNKNOWN, usize::MAX);
         for (index, core) in self.cores.iter().enumerate() {
             if core.time < first.0 && core.awaits == 0 && !core.is_parked() {
                 first = (core.time, index);
             }
         }
-        let (time, index) = first;
+        first
+    }
+
+    #[inline]
+    pub(crate) fn step<S: Suite>(
+        &mut self,
+        caches: &mut Hierarchy<S>,
+        memory: &mut impl Memory<S>,
+    ) -> Result<Status, TraceError> {
+        let (time, index) = self.next_core();
         match memory.tick_before(time) {
             Err(PowerCut) => return Ok(Status::PowerCut),
             Ok(Progress::Ticked) => self.wake(memory),
@@ -237,6 +243,7 @@ impl Processor {
         }
         self.met = arrived.max(memory.now());
         memory.idle_until(self.met);
+        self.threads.waited += Cycles(self.cores.iter().map(|core| (arrived - core.time).0).sum());
         if self.journal.is_kept() {
             self.sample(self.met, memory);
         }

@@ -18,7 +18,7 @@ statistics! {
         FENCES: Count = "fences",
         /// Time that cores waited for the controller to take their writes, summed over the cores
         PERSIST_STALL_CYCLES: Cycles = "persist_stall_cycles",
-        /// Time that threads waited for each other or to be started, summed over the cores
+        /// Time that cores waited for other threads, or had no thread to run, summed over the cores
         THREAD_STALL_CYCLES: Cycles = "thread_stall_cycles",
         /// The caches. L1's accesses leave out the hits that were not recorded.
         CACHE: Count = "{l1,l2,llc}.{accesses,misses}",

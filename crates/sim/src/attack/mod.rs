@@ -112,7 +112,14 @@ impl<M: Target, F: Fn(Auditor) -> Result<M, Error> + Sync> Campaign<'_, F> {
         let (honest, mut outcomes) = ((self.start)(Auditor::default())?, Vec::new());
         let strikes = trials.iter().map(|trial| (trial.fork_at, &trial.strike));
         let try_one = |fork, strike| self.try_one(fork, strike);
-        try_each(honest, strikes, try_one, |outcome| outcomes.push(outcome), self.monitor)?;
+        try_each(
+            honest,
+            Clone::clone,
+            strikes,
+            try_one,
+            |outcome| outcomes.push(outcome),
+            self.monitor,
+        )?;
         Ok(outcomes)
     }
 

@@ -79,7 +79,14 @@ pub(super) fn campaign(
         }
     };
     let try_one = |fork, point| try_point(fork, point, monitor);
-    try_each(machine, forks.into_iter().zip(&points), try_one, count, monitor)?;
+    try_each(
+        machine,
+        Machine::fork_for_crash,
+        forks.into_iter().zip(&points),
+        try_one,
+        count,
+        monitor,
+    )?;
     Ok(crashes)
 }
 
@@ -124,10 +131,9 @@ fn forks_for(
 fn try_point(fork: Machine<Real>, point: &Point, monitor: &Monitor) -> Result<Vec<Trial>, Error> {
     let (write, mut outage) = (point.write, fork.crash_at(point.write)?);
     let spare = (point.disturbed > 0).then(|| outage.clone());
-    let recovery_outcome = outage.recover();
-    let (writes, mut trials) = (recovery_outcome.recovery_writes, Vec::new());
+    let (writes, mut trials) = (outage.restart(), Vec::new());
     if point.undisturbed || writes == 0 {
-        trials.push(Trial { write, recovery_write: None, recovery_outcome });
+        trials.push(Trial { write, recovery_write: None, recovery_outcome: outage.read_back() });
     }
     let count = point.disturbed.min(writes);
     for (n, mut outage) in (0..count).zip(spare.iter().cycle().cloned()) {

@@ -39,7 +39,7 @@ fn threads_run_side_by_side_until_one_waits() {
     assert_eq!(counts(vec![vec![compute(1000)]; 3], names), [1000, 3000, 0]);
     let first = vec![compute(100), signal(), compute(700), signal(), compute(200)];
     let second = vec![compute(300), wait(0, 2), compute(700)];
-    assert_eq!(counts(vec![first, second], names), [1500, 2000, 500]);
+    assert_eq!(counts(vec![first, second], names), [1500, 2000, 500 + 500]);
 }
 
 #[test]

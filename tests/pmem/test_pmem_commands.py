@@ -66,7 +66,7 @@ def test_dirty_caches_measures_the_drain():
     ("workload", "setup", "message"),
     [
         ("hashmap", Setup("v100"), "needs a persistent-memory machine"),
-        ("hashmap", Setup(schemes=["salus"]), "needs a persistent-memory machine"),
+        ("hashmap", Setup(schemes=["salus"]), "salus needs a GPU"),
         ("nw", Setup("dolos"), "needs a GPU machine"),
         ("nw", Setup("v100", ["anubis"]), "anubis needs persistent memory"),
         ("hashmap", Setup("dolos", ["pssm"]), "pssm protects volatile memory or a GPU"),

@@ -17,7 +17,9 @@ def show(output: Output, document: Document) -> None:
     runs = document["runs"]
     first, stats = runs[0], [run["stats"] for run in runs]
     about, column = _texts(stats[0])
-    output.line(f"\n{document['workload']['name']} on {first['machine']}: {about(stats[0])}\n")
+    output.line(
+        f"\n{document['workload']['name']} on {first['machine']}{_cores(first)}: {about(stats[0])}\n"
+    )
     kinds = list(dict.fromkeys(kind for own in stats for kind in diagnosis.traffic_parts(own)))
     (baseline,) = (run for run in runs if run["scheme"] == document["baseline"])
     if advice.is_script(first):
@@ -56,6 +58,14 @@ def _texts(stats: Stats) -> tuple[Callable[[Stats], str], Callable[[Document], d
         if declared("nvm.writes") in stats
         else (_about_dram, _dram_column)
     )
+
+
+def _cores(run: Document) -> str:
+    cores = run["config"]["cores"] if diagnosis.is_cpu(run["stats"]) else 1
+    if cores == 1 or not run["stats"]["instructions"]:
+        return ""
+    has_threads = declared("thread_stall_cycles") in run["stats"]
+    return f", with threads on {cores} cores" if has_threads else f", as {cores} copies"
 
 
 def _print_cautions(output: Output, run: Document) -> None:

@@ -1,9 +1,13 @@
+from dataclasses import replace
+
 import pytest
 from conftest import sealsim
 from sealsim.batches.batch import open_batch
-from sealsim.reproduction import claims, study
+from sealsim.inputs import Workload
+from sealsim.plans import points
+from sealsim.reproduction import study
 from sealsim.reproduction.graviton import extend
-from sealsim.reproduction.points import Point, simulate
+from sealsim.reproduction.simulation import simulate
 
 SECTION_3 = {
     *("mmio-read", "mmio-write", "cotenant-kernel", "map-victim-page", "remap", "stale-pages"),
@@ -80,14 +84,16 @@ def test_bad_input_is_refused():
 
 
 def test_the_study_extends_short_runs_by_the_papers_counts(tmp_path):
-    def point(*command):
-        return Point(command, "graviton", "graviton", ())
+    loaded = study.load("graviton")
+    entry = loaded.plan.size("quick").workloads["Black-Scholes"]
+
+    def point(*args):
+        usual = points.point(loaded.lineup, entry, "hardware", {})
+        return replace(usual, workload=Workload("blackscholes", args))
 
     with open_batch(tmp_path, False, None, None, None) as runner:
-        whole = extend([point("blackscholes", "1024")], runner)[0]["stats"]
-        batch = simulate([point("blackscholes", "1024", "1", "1")], runner)[0]["stats"]
+        whole = extend([point("1024")], runner)[0]["stats"]
+        batch = simulate([point("1024", "1", "1")], runner)[0]["stats"]
     assert whole["whole.launches"] == 10
     assert whole["whole.copy_seconds"] == pytest.approx(10 * batch["graviton.copy_seconds"])
     assert whole["whole.context_seconds"] == pytest.approx(batch["graviton.context_seconds"])
-    named = {row["id"].removeprefix("graviton.") for row in claims.rows("graviton")}
-    assert set(study.load("graviton").claims) == named

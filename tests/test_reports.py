@@ -110,7 +110,9 @@ def test_means_are_geometric_and_over_the_same_workloads():
     assert found["slowdown-by-l2.size"]["pssm"] == pytest.approx({"1MiB": 4, "2MiB": 3})
     assert found["slowdown-by-l2.size"]["salus"] == pytest.approx({"1MiB": 2, "2MiB": math.sqrt(2)})
     assert sum(part["b: pssm"] for part in found["time"].values()) == pytest.approx(8)
-    assert sum(part["b: pssm"] for part in found["traffic"].values()) == pytest.approx(100)
+    assert sum(part["b: pssm"] for part in found["traffic"].values()) == pytest.approx(
+        sealsim.load(V1 / "run.json").stats("pssm")["security.bytes"] / 1024
+    )
 
 
 def test_a_workload_named_like_the_mean_keeps_its_value():

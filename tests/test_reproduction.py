@@ -2,14 +2,14 @@
 
 import io
 import json
-from dataclasses import replace
+import re
 
 import pytest
 import sealsim
 from conftest import in_process
-from sealsim import glossary
-from sealsim.batches.batch import open_batch
-from sealsim.reproduction import claims, measures, ranges, study
+from sealsim.overwrites import Files
+from sealsim.reproduction import claims, study
+from sealsim.reproduction.run import check_study
 
 
 @pytest.mark.parametrize(
@@ -32,31 +32,34 @@ def test_a_verdict_compares_effects(paper, ours, kind, unit, effect, verdict):
 
 
 @pytest.mark.parametrize("system", study.systems())
-def test_a_study_answers_each_of_its_papers_claims(system):
+def test_a_study_answers_each_of_its_papers_claims_with_keys_that_matter(system):
     loaded = study.load(system)
-    assert set(loaded.claims) == {row["id"].partition(".")[2] for row in claims.rows(system)}
-    users = [*loaded.claims.values(), *loaded.figures, *loaded.trends]
-    assert {name for user in users for name in user.measures} <= set(loaded.measures)
-    assert set(loaded.causes) <= {claim.cause for claim in loaded.claims.values()}
-    assert all(" " in c.cause or c.cause in ("", *loaded.causes) for c in loaded.claims.values())
+    assert set(loaded.claims) == {row["id"] for row in study.published(system)}
+    written = loaded.plan.root.value
+    causes = {claim.get("cause", "") for claim in written["claims"].values()}
+    assert {cause for cause in causes if " " not in cause} - {""} == set(written.get("causes", {}))
     for size in "quick", "default", "full":
-        assert list(measures.points_needed(loaded, size))
-    # These two studies derive statistics of their own.
-    if system not in ("athena", "graviton"):
-        for measure in loaded.measures.values():
-            names = measure.stat.values() if isinstance(measure.stat, dict) else [measure.stat]
-            for name in filter(None, [*names, measure.over_stat]):
-                glossary.declared(name.format(1))
+        check_study(loaded, size, False, Files())
 
 
-def test_a_small_study_writes_its_results_and_is_checked(tmp_path, monkeypatch, capsys):
-    salus = study.load("salus")
-    size = replace(salus.sizes["quick"], workloads={"nw": "nw 64", "more": "nw 96"})
-    small = replace(salus, sizes={"quick": size}, figures=salus.figures[1:2], proportions=[])
-    monkeypatch.setattr(study, "load", lambda _: small)
+def salus_with(workloads, folder, *edits):
+    """Our own study of Salus, as a user would copy it and give it other workloads."""
+    text = (study.FOLDER / "salus.toml").read_text()
+    text = re.sub(r"(?s)(?<=\[sizes.quick.workloads\]\n).*?\n\n", f"{workloads}\n\n", text)
+    for pattern, replacement in edits:
+        text, count = re.subn(pattern, replacement, text)
+        assert count
+    (file := folder / "salus.toml").write_text(text)
+    return file
+
+
+def test_a_small_study_writes_its_results_and_is_checked(tmp_path, capsys):
+    workloads = 'nw = "nw 64"\nmore = "nw 96"'
+    figures = (r'(?s)\[\[figures\]\]\nname = "(?!fig10).*?\n\n', "")
+    file = salus_with(workloads, tmp_path, figures, (r"at_least = .*", "at_least = 0"))
 
     def reproduce(*more):
-        status = in_process("reproduce", "salus", "--quick", "-o", tmp_path / "out", *more)
+        status = in_process("reproduce", file, "--quick", "-o", tmp_path / "out", *more)
         return status, capsys.readouterr().err
 
     first = tmp_path / "first.json"
@@ -89,24 +92,29 @@ def test_a_small_study_writes_its_results_and_is_checked(tmp_path, monkeypatch, 
     first.write_text("[]")
     assert reproduce("--check", first)[0] == 2
 
-    small = replace(small, proportions=salus.proportions[:1])
+    salus_with(workloads, tmp_path, figures)
     status, message = reproduce()
     assert status == 1
     assert "out of proportion" in message
 
 
 def test_a_headline_has_the_range_of_its_assumed_values(tmp_path):
-    salus = study.load("salus")
-    size = replace(salus.sizes["quick"], workloads={"nw": "nw {length}"}, skip=[])
     also = {"no CXL latency": {"cxl.latency": "0ps"}, "longer": {"input.length": 112}}
-    skip = [*salus.ranges.skip, "security.", "salus.", "pssm."]
-    small = replace(salus, sizes={"quick": size}, ranges=study.Ranges(skip=skip, also=also))
-    small = replace(small, settings=salus.settings | {"input.length": 96})
-    with open_batch(tmp_path, False, None, None, None) as batch:
-        gain = ranges.measure(small, "quick", batch)["salus.ipc_gain"]
+    (file := tmp_path / "mine.toml").write_text("""
+        workloads.nw = "nw {length}"
+        machines = "salus"
+        keys = { scale = "1/32", repairs = false, input.length = 96 }
+        measures.gain = { variant = "salus", stat = "ipc", over = "pssm", form = "gain" }
+
+        [ranges]
+        skip = ["security.", "salus.", "pssm.", "host.", "pcie.", "l2.preload"]
+        also."no CXL latency" = { cxl.latency = "0ps" }
+        also.longer = { input.length = 112 }
+    """)
+    (gain,) = sealsim.reproduce(file, tmp_path / "out").document["claims"]
 
     def expected(settings, length=96):
-        settings = salus.settings | size.settings | settings
+        settings = {"scale": "1/32", "repairs": False} | settings
         how = {"machine": "salus", "settings": settings, "output": io.StringIO()}
         result = sealsim.run("nw", args=[str(length)], **how)
         return 100 * (result.stats("salus")["ipc"] / result.stats("pssm")["ipc"] - 1)

@@ -139,7 +139,7 @@ def test_a_failed_point_does_not_stop_the_rest(folder, tmp_path, capsys):
         ("workloads = [nw]", r"not TOML: .*line 1"),
         ('workloads = ["nw", "nv"]', "unknown workload 'nv'"),
         ('workloads = ["nw", "nw"]', "has 'nw' twice"),
-        ('workloads = [{ name = "nw", args = "64" }]', "workload 1: args must be a list"),
+        ('workloads = [{ name = "nw", args = "64" }]', "line 1: args must be a list"),
         ('workloads = "nw"\nsize = "tiny"', "unknown size 'tiny'"),
         ('workloads = "nw"\nschemes = []', "one or more names"),
         ('workloads = "nw"\nverify = "yes"', "true or false"),

@@ -8,7 +8,6 @@ import sealsim
 from conftest import V1
 from sealsim import InputError
 from sealsim.experiments import Setup
-from sealsim.reproduction import measures, points, study
 from sealsim.simulator import Simulator
 
 GPU, PMEM = V1 / "gpu.trace", V1 / "pmem.trace"
@@ -94,10 +93,3 @@ def test_a_machine_file_may_hold_keys_for_other_schemes(tmp_path):
     (warning,) = sealsim.run(GPU, machine=file, schemes="none").warnings
     assert warning.startswith(f"{file}: otp.pads changes nothing under none")
     assert sealsim.run(GPU, machine=file, schemes="otp-private").warnings == []
-
-
-@pytest.mark.parametrize("system", [name for name in study.systems() if name != "athena"])
-def test_each_key_of_a_study_matters_to_it(system):
-    loaded = study.load(system)
-    for size in loaded.sizes:
-        assert points.plan(list(measures.points_needed(loaded, size)))

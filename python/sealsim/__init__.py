@@ -24,7 +24,7 @@ from sealsim.api import (
     sweep,
     trace,
 )
-from sealsim.results import Result
+from sealsim.api_result import Result
 
 __all__ = [
     "InputError",

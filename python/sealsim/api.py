@@ -12,14 +12,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import IO, Literal
 
-from sealsim import baselines, catalogue, experiments, inputs, results
+from sealsim import baselines, catalogue, citations, experiments, inputs, results
 from sealsim._core import InputError
+from sealsim.api_result import Result
 from sealsim.cuda.scripts import ScriptOptions
 from sealsim.experiments import Observer, Progress, Setup
 from sealsim.inputs import Workload
 from sealsim.overwrites import Files, check_compiler_arguments, named_in
 from sealsim.pmem.options import SetUp
-from sealsim.results import Result
 from sealsim.workloads import bundled, embedded
 
 StrPath = str | os.PathLike[str]
@@ -194,7 +194,7 @@ def sweep(
 
 
 def reproduce(
-    system: str,
+    system: StrPath,
     folder: StrPath = "results",
     *,
     size: Literal["quick", "default", "full"] = "default",
@@ -204,30 +204,44 @@ def reproduce(
     scheduler: str | None = None,
     progress: Progress | None = None,
 ) -> Result:
-    """Runs the experiments of a paper, or of `all`, and writes figures and verdicts to `folder`."""
+    """Runs the study of a paper, of `all` or of a TOML file, and writes its results to `folder`."""
     from sealsim.batches.batch import open_batch
     from sealsim.reproduction import study
     from sealsim.reproduction.earlier import read_claims
-    from sealsim.reproduction.run import reproduce, reserving
+    from sealsim.reproduction.run import check_study, reproduce, reserving
 
     if size not in ("quick", "default", "full"):
         raise InputError(f"unknown size '{size}'; choose from quick, default, full")
     jobs = None if jobs is None else _whole("jobs", jobs, 1, MOST_JOBS)
-    studies = [study.load(name) for name in (study.systems() if system == "all" else [system])]
+    names = study.systems() if system == "all" else [os.fspath(system)]
+    studies = [study.load(name) for name in names]
     earlier = None if check is None else read_claims(Path(check))
     reference = [] if check is None else [results.file_of(Path(check))]
     files = Files([*reference, *named_in([scheduler or ""])])
+    for each in studies:
+        check_study(each, size, bool(fast), files)
+    slurm = studies[0].plan.slurm
     with (
         reserving(studies, Path(folder), files),
-        open_batch(Path(folder), bool(fast), jobs, scheduler, progress) as batch,
+        open_batch(Path(folder), bool(fast), jobs, scheduler, progress, slurm) as batch,
     ):
         return _finished(reproduce(studies, size, Path(folder), batch, earlier), files)
 
 
-def report(sources: Result | StrPath | Iterable[Result | StrPath], path: StrPath) -> list[Path]:
-    """Writes one HTML page, and its figures as PDF files beside it. Gives all those files."""
+def report(
+    sources: Result | StrPath | Iterable[Result | StrPath],
+    path: StrPath,
+    *,
+    style: Literal["page", "paper"] = "page",
+) -> list[Path]:
+    """Writes one HTML page, and its figures as PDF files beside it. Gives all those files.
+
+    In the style `paper` they fit a paper's columns, and CSV, LaTeX and BibTeX files join them.
+    """
     from sealsim.reports.page import write
 
+    if style not in ("page", "paper"):
+        raise InputError(f"unknown style '{style}'; choose from page, paper")
     documents: dict[str, results.Document] = {}
     files = Files()
     several = [sources] if isinstance(sources, Result | str | os.PathLike) else sources
@@ -238,7 +252,7 @@ def report(sources: Result | StrPath | Iterable[Result | StrPath], path: StrPath
             found = results.find(Path(source))
             documents |= {str(file): results.read(file) for file in found}
             files.add(map(results.file_of, found), [])
-    return write(documents, Path(path), files)
+    return write(documents, Path(path), style == "paper", files)
 
 
 def load(path: StrPath) -> Result:
@@ -343,6 +357,8 @@ def _files(workload: Workload, setup: Setup, output: Path | None = None) -> File
 
 def _finished(document: results.Document, files: Files | None = None) -> Result:
     """Warnings are printed here, and not by the command line, so that a script shows them too."""
+    if "runs" in document:
+        document["citations"] = citations.of(document)
     result = Result(document, files or Files())
     results.announce(result.warnings, "warning: ")
     return result

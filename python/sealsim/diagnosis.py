@@ -92,7 +92,7 @@ def busiest(stats: Stats, prefix: str = "busy.") -> str:
     """As `device memory, 83%`, or nothing if all was idle."""
     shares = _shares(stats, prefix)
     name = max(shares, key=shares.__getitem__, default=None)
-    return f"{_resource(name)}, {shares[name]:.0%}" if name else ""
+    return f"{resource_name(name)}, {shares[name]:.0%}" if name else ""
 
 
 def busy_shares(stats: Stats) -> dict[str, float]:
@@ -120,7 +120,7 @@ def explain(run: Document, baseline: Document) -> str | None:
         return text
     in_kernels = part in (_KERNELS, _FAULTS)
     name, what = ("kernel_seconds", "its kernels' time") if in_kernels else ("seconds", "its time")
-    gains = {_resource(it["resource"]): 1 - it[name] / stats[name] for it in run["reliefs"]}
+    gains = {resource_name(it["resource"]): 1 - it[name] / stats[name] for it in run["reliefs"]}
     order = sorted(gains, key=gains.__getitem__, reverse=True)
     is_limited = gains[order[0]] >= _LEAST_GAIN
     text += f" Bottleneck: {order[0]}." if is_limited else " None of these is a bottleneck."
@@ -161,5 +161,5 @@ def _shares(stats: Stats, prefix: str) -> dict[str, float]:
     return {name.removeprefix(prefix): share for name, share in used.items()}
 
 
-def _resource(name: str) -> str:
+def resource_name(name: str) -> str:
     return _RESOURCES.get(name, name.replace("_", " "))

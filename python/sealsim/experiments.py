@@ -103,9 +103,9 @@ class Setup:
         """The name and the folder of each user's crate that it needs."""
         return _core.sources(self.request())[1]
 
-    def resolve(self) -> Resolved:
-        """Also builds the users' crates."""
-        simulator = Simulator.holding(self.crates())
+    def resolve(self, simulator: Simulator | None = None) -> Resolved:
+        """Also builds the users' crates, unless it is given a simulator that holds them."""
+        simulator = simulator or Simulator.holding(self.crates())
         answer = simulator.call("resolve", self.request())
         return Resolved(**answer | {"configs": dict(answer["configs"])}, simulator=simulator)
 

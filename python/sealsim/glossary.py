@@ -59,9 +59,13 @@ def groups() -> list[Group]:
 
 def of_crates(statistics: Iterable[Document], runs: Iterable[Document]) -> dict[str, Entry]:
     """Those of the runs' statistics that users' crates declare, each with its declaration."""
-    own = {Entry("", each["name"], each["unit"], each["meaning"]) for each in statistics}
+    own = crate_entries(statistics)
     names = sorted({name for run in runs for name in run["stats"]}) if own else []
     return {name: entry for name in names for entry in own if entry.covers(name)}
+
+
+def crate_entries(statistics: Iterable[Document]) -> set[Entry]:
+    return {Entry("", each["name"], each["unit"], each["meaning"]) for each in statistics}
 
 
 def entries() -> list[Entry]:

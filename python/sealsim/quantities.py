@@ -38,14 +38,17 @@ def value_text(value: object) -> str:
 
 def in_order(values: list[str]) -> list[str]:
     """From the least to the greatest, if they are all quantities. Otherwise, as they are."""
-    found = [
-        re.fullmatch(r"([0-9]+(?:\.[0-9]+)?(?:e-?[0-9]+)?)([a-zA-Z]*?)(?:B/s|B|Hz|s|J)?", v)
-        for v in values
-    ]
-    sizes = [float(it[1]) * _PREFIXES[it[2]] for it in found if it and it[2] in _PREFIXES]
+    sizes = [size for size in map(magnitude, values) if size is not None]
     if len(sizes) < len(values):
         return values
     return [value for _, value in sorted(zip(sizes, values, strict=True))]
+
+
+def magnitude(value: str) -> float | None:
+    """A quantity in bytes, hertz, seconds or joules, or a plain number."""
+    number = r"([0-9]+(?:\.[0-9]+)?(?:e-?[0-9]+)?)"
+    found = re.fullmatch(number + r" ?([a-zA-Z]*?)(?:B/s|B|Hz|s|J)?", value)
+    return float(found[1]) * _PREFIXES[found[2]] if found and found[2] in _PREFIXES else None
 
 
 def scaled(value: object, factor: float) -> object:

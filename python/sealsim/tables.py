@@ -1,6 +1,7 @@
 """Results as data frames, and as CSV and Parquet files."""
 
 import io
+import re
 import shlex
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -38,8 +39,13 @@ def write(table: pl.DataFrame, stem: Path) -> None:
     parquet = io.BytesIO()
     table.write_parquet(parquet)
     write_bytes(stem.with_suffix(".parquet"), parquet.getvalue())
-    inert = table.with_columns(pl.col(pl.String).str.replace(_FORMULA, "'$1"))
-    write_bytes(stem.with_suffix(".csv"), inert.write_csv().encode())
+    safe = table.with_columns(pl.col(pl.String).str.replace(_FORMULA, "'$1"))
+    write_bytes(stem.with_suffix(".csv"), safe.write_csv().encode())
+
+
+def inert(text: str) -> str:
+    """For a cell of a CSV file."""
+    return re.sub(_FORMULA, r"'\1", text)
 
 
 def lists_points(path: Path) -> bool:
@@ -54,9 +60,9 @@ def lists_points(path: Path) -> bool:
 
 
 def _column_group(name: str) -> int:
-    if name in (*_POINT, "mode", "estimate"):
+    if name in (*_POINT, "label", "mode", "estimate"):
         return 0
-    return {"set": 1, "estimate": 3, "base": 3, "config": 4}.get(
+    return {"axis": 1, "set": 1, "estimate": 3, "base": 3, "config": 4}.get(
         name.partition(".")[0], 3 if name in _ORIGIN else 2
     )
 
@@ -81,8 +87,11 @@ def _identity(document: Document, run: Document) -> Document:
         "workload": workload.get("label", workload["name"]),
         "args": shlex.join(workload["args"]),
     }
-    row |= {name: run[name] for name in ("machine", "scheme", "mode", "daes") if name in run}
-    return row | {f"set.{key}": value for key, value in run.get("settings", {}).items()}
+    names = ("machine", "scheme", "label", "mode", "daes")
+    row |= {name: run[name] for name in names if name in run}
+    row |= {f"axis.{name}": step for name, step in run.get("steps", {}).items()}
+    settings = run.get("settings", {}) | run.get("keys", {})
+    return row | {f"set.{key}": value for key, value in settings.items()}
 
 
 def _errors(counted: Document) -> Document:

@@ -13,11 +13,11 @@ Cases = Iterable[tuple[Iterable[str], Iterable[Document]]]
 
 
 def refuse(cases: Cases) -> None:
-    for reason in reasons(cases):
+    for reason in reasons(cases).values():
         raise InputError(reason)
 
 
-def reasons(cases: Cases) -> list[str]:
+def reasons(cases: Cases) -> dict[str, str]:
     """One for each key that matters to none of the cases that it was given for.
 
     A key may repeat the value that a run records anyway, so that a result's `config` can be set.
@@ -28,7 +28,7 @@ def reasons(cases: Cases) -> list[str]:
         own = {entry["key"]: entry for entry in unused if not entry["file"]}
         used |= {key.strip() for key in given} - own.keys()
         found |= {key: entry["reason"] for key, entry in own.items() if not entry["is_redundant"]}
-    return [reason for key, reason in found.items() if key not in used]
+    return {key: reason for key, reason in found.items() if key not in used}
 
 
 def in_files(unused: Iterable[Document]) -> list[str]:

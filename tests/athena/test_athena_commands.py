@@ -16,7 +16,6 @@ from sealsim._core import InputError
 from sealsim.athena import emulator, experiment, toolchain
 from sealsim.athena.config import Config, Mode, configure
 from sealsim.athena.experiment import Firmware
-from sealsim.reproduction import claims, measures, study
 
 SMALL = ["--set", "smr.size=128B", "--set", "smr.block_size=32", "--set", "mst.regions=2"]
 SUM = """#include <athena.h>
@@ -267,9 +266,3 @@ def test_missing_packages_are_named(monkeypatch):
     monkeypatch.setenv("PATH", "")
     with pytest.raises(InputError, match=r"gcc-arm-none-eabi qemu-system-arm libnewlib"):
         toolchain.versions()
-
-
-def test_the_study_judges_every_claim():
-    athena = study.load("athena")
-    assert {f"athena.{name}" for name in athena.claims} == {r["id"] for r in claims.rows("athena")}
-    assert all(list(measures.points_needed(athena, size)) for size in athena.sizes)

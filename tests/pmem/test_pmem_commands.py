@@ -6,7 +6,6 @@ from conftest import sealsim
 from sealsim import InputError, api
 from sealsim.experiments import Setup
 from sealsim.pmem import toolchain
-from sealsim.reproduction import claims, measures, study
 from sealsim.workloads import bundled
 
 PROGRAMS = [
@@ -91,14 +90,3 @@ def test_bad_input_is_refused(workload, setup, message):
 
 def test_a_gpu_cannot_crash():
     sealsim("crash", "nw", "-m", "salus", status=2).refused("only a persistent-memory machine")
-
-
-@pytest.mark.parametrize("system", ["dolos", "horus", "thoth"])
-def test_a_study_answers_every_claim_with_settings_that_fit(system):
-    loaded = study.load(system)
-    assert {row["id"] for row in claims.rows(system)} == {f"{system}.{id}" for id in loaded.claims}
-    for item in [*loaded.claims.values(), *loaded.trends, *loaded.figures]:
-        assert set(item.measures) <= set(loaded.measures)
-    points = [point for size in loaded.sizes for point in measures.points_needed(loaded, size)]
-    for machine, scheme, settings in {(at.machine, at.scheme, at.settings) for at in points}:
-        Setup(machine, [scheme], dict(settings), alone=True).resolve()

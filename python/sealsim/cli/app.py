@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from sealsim import __version__
+from sealsim._core import VERSION
 from sealsim.cli import athena, batches, explain, security, simulate
 
 app = typer.Typer(
@@ -19,7 +19,7 @@ app = typer.Typer(
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        print(f"sealsim {__version__}")
+        print(f"sealsim {VERSION}")
         raise typer.Exit
 
 

@@ -1,7 +1,8 @@
 """`reproduce`, `sweep` and `report`."""
 
+from collections import Counter
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -16,7 +17,9 @@ from sealsim.storage import make_folder
 
 
 def reproduce(
-    system: Annotated[str, typer.Argument(metavar="SYSTEM|all", help="The paper.")],
+    system: Annotated[
+        str, typer.Argument(metavar="SYSTEM|all|FILE.toml", help="A paper, or your own study.")
+    ],
     quick: Annotated[bool, typer.Option("--quick", help="The headlines, on small inputs.")] = False,
     full: Annotated[bool, typer.Option("--full", help="The paper's own machine.")] = False,
     fast: options.Fast = False,
@@ -30,7 +33,7 @@ def reproduce(
     scheduler: options.Scheduler = None,
     json_file: options.JsonFile = None,
 ) -> None:
-    """Run a paper's experiments, and compare our numbers with its own."""
+    """Run a study: a paper's experiments against its own numbers, or your own."""
     if quick and full:
         raise InputError("--quick and --full both choose the size; give only one")
     if json_file and Path(json_file).parent == folder:
@@ -88,22 +91,31 @@ def report(
         typer.Argument(metavar="RESULTS...", help="JSON results, or folders that hold them."),
     ],
     path: Annotated[
-        Path, typer.Option("--output", "-o", metavar="FILE.html", help="The page to write.")
+        Path,
+        typer.Option(
+            "--output", "-o", metavar="FILE.html", help="The page, or for a paper also a folder."
+        ),
     ],
+    style: Annotated[
+        Literal["page", "paper"],
+        typer.Option(help="For a paper: figures that fit its columns, with CSV, LaTeX and BibTeX."),
+    ] = "page",
 ) -> None:
     """Turn results into one HTML page, and its figures into PDF files."""
-    page, *figures = api.report(results, path)
-    Output().line(f"Wrote {page}, and beside it {len(figures)} figures as PDF.")
+    page, *files = api.report(results, path, style=style)
+    kinds = Counter(file.suffix for file in files)
+    more = f" and CSV, and {kinds['.tex']} tables as LaTeX" * (style == "paper")
+    Output().line(f"Wrote {page}, and beside it {kinds['.pdf']} figures as PDF{more}.")
 
 
 def _print_study(output: Output, study: Document) -> None:
-    output.line(f"{study['title']}\n{study['about']}\n")
+    output.line(f"{study['title']}\n{study['about']}".strip() + "\n")
     if study.get("fast"):
         output.line(f"{estimates.NOTE}\n")
-    if any("range" in claim or "repaired" in claim for claim in study["claims"]):
+    if tables.has_ranges(study["claims"]):
         output.table(*tables.headline_table(study["claims"]))
         output.line()
-    output.table(tables.CLAIM_HEADINGS, map(tables.claim_row, study["claims"]), text_columns=2)
+    output.table(*tables.claim_table(study["claims"]), text_columns=2)
     if checks := study["trends"] + study["proportions"]:
         output.line()
         output.table(tables.CHECK_HEADINGS, map(tables.check_row, checks))

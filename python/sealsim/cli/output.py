@@ -5,8 +5,9 @@ import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from sealsim.api_result import Result
 from sealsim.overwrites import result_file
-from sealsim.results import Result, announce, as_json
+from sealsim.results import announce, as_json
 from sealsim.storage import check_writable
 
 EXIT_CHECK_FAILED = 1

@@ -14,6 +14,8 @@ class Table:
     text_columns: int = 1
     #: With a summary, the table is folded away under it.
     summary: str = ""
+    #: The last part of its LaTeX file's name, if it has one.
+    name: str = ""
 
 
 @dataclass(frozen=True)
@@ -32,3 +34,5 @@ class Section:
     title: str
     note: str
     blocks: Sequence[Block]
+    #: For the top of the page.
+    finding: str = ""

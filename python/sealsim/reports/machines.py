@@ -1,44 +1,60 @@
 """The section of a report about one machine."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from typing import Literal
 
 from sealsim import baselines, diagnosis, estimates
 from sealsim.glossary import declared, of_crates
-from sealsim.plotting import Chart
-from sealsim.quantities import geometric_mean, in_order, number_text, size_text, time_text
+from sealsim.plotting.chart import Chart, Series
+from sealsim.quantities import magnitude, number_text, size_text, time_text, value_text
+from sealsim.reports import breakdowns, findings, ratios
 from sealsim.reports.blocks import Block, Section, Table
-from sealsim.reports.comparison import Comparison, Variant
+from sealsim.reports.comparison import Comparison
+from sealsim.reports.ratios import Ratios
 from sealsim.results import CRASHES, OUTCOMES, Document
 
 _MEAN = "geometric mean"
 _METRICS = {"slowdown": "slowdown", "kernel_slowdown": "kernel slowdown"}
 #: For each workload in the table of kernels, and the bars of one figure.
-_MOST_KERNELS, _MOST_BARS = 10, 120
-_Series = dict[str, dict[str, float]]
+_MOST_KERNELS, _MOST_BARS = 10, 72
+_Maker = Callable[[Comparison], Iterator[Block]]
 
 
-def section(runs: Comparison) -> Section:
+def section(runs: Comparison, makers: Sequence[_Maker] = ()) -> Section:
     note = f"Slowdowns are against {runs.baseline}."
     if runs.axes:
         note += f" Unless a figure says otherwise, it has {runs.describe(runs.base)}."
-    note = " ".join([note, *_cautions(runs)])
-    makers = (
-        _baselines,
+    note = " ".join([note, *_variants(runs), *_cautions(runs)])
+    makers = makers or (
+        protection,
         _slowdowns,
         _times,
         _traffic,
         _sensitivity,
         _kernels,
-        _checks,
+        checks,
         _own_statistics,
         _points,
-        _config,
+        config,
     )
     blocks = [block for make in makers for block in make(runs)]
-    if estimates.any_in(run for _, run in _every(runs)):
+    if estimates.any_in(run for _, run in runs.every()):
         blocks = [replace(block, charts=_as_estimates(block.charts)) for block in blocks]
-    return Section(runs.machine, f"On {runs.machine}", note, blocks)
+    return Section(runs.machine, f"On {runs.machine}", note, blocks, findings.of_machine(runs))
+
+
+def mean_note(runs: Comparison, found: Ratios) -> str:
+    left_out = [name for name in runs.at(runs.base) if name not in found.shared]
+    if found.mean and left_out:
+        return f"The mean leaves out what lacks a result: {', '.join(left_out)}."
+    return ""
+
+
+def _variants(runs: Comparison) -> Iterator[str]:
+    for label, run in {name[-1]: run for name, run in runs.every()}.items():
+        if keys := [f"{key}={value_text(value)}" for key, value in run.get("keys", {}).items()]:
+            yield f"{label} is {run['scheme']} with {', '.join(keys)}."
 
 
 def _as_estimates(charts: dict[str, Chart]) -> dict[str, Chart]:
@@ -48,7 +64,7 @@ def _as_estimates(charts: dict[str, Chart]) -> dict[str, Chart]:
 def _cautions(runs: Comparison) -> Iterator[str]:
     work: dict[str, set[float]] = {}
     sampled = {}
-    for (workload, *_), run in _every(runs):
+    for (workload, *_), run in runs.every():
         stats = run["stats"]
         if declared("seconds") in stats:
             work.setdefault(workload, set()).add(
@@ -60,71 +76,53 @@ def _cautions(runs: Comparison) -> Iterator[str]:
         yield f"Caution: the instructions differ between the points of {', '.join(changed)}."
     if sampled:
         yield f"Only a sample was counted: {', '.join(sampled.values())}."
-    if estimates.any_in(run for _, run in _every(runs)):
+    if estimates.any_in(run for _, run in runs.every()):
         yield estimates.NOTE
 
 
-def _baselines(runs: Comparison) -> Iterator[Block]:
-    rows = [[*name[:-1], *baselines.row(run)] for name, run in _every(runs) if "unprotected" in run]
+def protection(runs: Comparison) -> Iterator[Block]:
+    rows = [[*name[:-1], *baselines.row(run)] for name, run in runs.every() if "unprotected" in run]
     names = ["workload", *runs.axes]
     if rows:
-        table = Table([*names, *baselines.HEADINGS], rows, len(names) + 1)
+        table = Table([*names, *baselines.HEADINGS], rows, len(names) + 1, name="protection")
         yield Block("Cost and protection", baselines.NOTE, tables=[table])
 
 
 def _slowdowns(runs: Comparison) -> Iterator[Block]:
-    charts, tables, notes = {}, [], []
     for metric, words in _METRICS.items():
-        series = {name: own for name, own in _values(runs, runs.base, metric).items() if own}
-        if not series:
+        found = ratios.by_workload(runs, metric, _MEAN)
+        if not found.series:
             continue
-        shared = _shared(list(series.values()))
-        workloads = list(dict.fromkeys(name for values in series.values() for name in values))
-        mean = _MEAN
-        while mean in workloads:
-            mean += " of all"
-        for values in series.values():
-            values |= {mean: _mean(values, shared)} if shared else {}
-        groups = [*workloads, mean] if shared else workloads
-        errors = _errors(runs, metric)
-        rows = [
-            [name, *(_ratio(own.get(name), errors[s].get(name)) for s, own in series.items())]
-            for name in groups
-        ]
-        tables.append(Table([words, *series], rows))
-        shown = [*workloads[: _MOST_BARS // len(series)], *[mean] * (len(workloads) > 1)]
-        series = {s: {g: own[g] for g in shown if g in own} for s, own in series.items()}
-        title = f"{words.capitalize()} on {runs.machine}"
-        if not set(workloads) <= set(shown):
-            title += f" (the first {len(shown) - 1} of {len(workloads)}, and the mean of all)"
-        chart = _ratio_chart(title, series, f"{words} over {runs.baseline}")
-        charts[metric] = replace(chart, errors=errors)
-        if left_out := [name for name in runs.at(runs.base) if name not in shared]:
-            notes = [f"The mean leaves out what lacks a result: {', '.join(left_out)}."]
-    if charts:
-        yield Block("Slowdown", "".join(notes), charts, tables)
+        groups, note = found.groups(), mean_note(runs, found)
+        if len(groups) > (most := max(_MOST_BARS // len(found.series), 2)):
+            groups = [*groups[: most - 1], found.mean or groups[most - 1]]
+            note += " The figure has only the first workloads. The table and the mean have all."
+        chart = _ratio_chart(words, found, f"time over {runs.baseline}'s")
+        chart = replace(chart, series=found.only(groups))
+        table = Table(["workload", *found.series], found.rows(), summary="The values")
+        yield Block(words.capitalize(), note.strip(), {metric: chart}, [table])
 
 
 def _times(runs: Comparison) -> Iterator[Block]:
-    parts: _Series = {}
+    found = breakdowns.time(runs)
+    parts: Series = {kind: {} for kind in breakdowns.kinds(found)}
     rows = []
-    for label, run in _labelled(runs):
-        own, slowdown = diagnosis.time_parts(run), run["stats"].get(declared("slowdown"))
-        if slowdown and (whole := sum(own.values())):
-            for part, amount in own.items():
-                parts.setdefault(part, {})[label] = slowdown * amount / whole
-            stats = run["stats"]
+    for workload, own in runs.at(runs.base).items():
+        for scheme, split in found.get(workload, {}).items():
+            label, stats = f"{workload}: {scheme}", own[scheme]["stats"]
+            for kind, values in parts.items():
+                values[label] = split.get(kind, 0)
+            whole = sum(diagnosis.time_parts(own[scheme]).values())
             total = time_text(whole) if declared("seconds") in stats else f"{whole:,} instructions"
             busy = [diagnosis.busiest(stats, prefix) for prefix in ("busy.", "kernel_busy.")]
             rows.append([label, *busy, total])
     if rows:
-        used = {part: values for part, values in parts.items() if any(values.values())}
-        title, axis = f"Where the time went on {runs.machine}", f"time over {runs.baseline}'s"
+        title, axis = "Where the time went", f"time over {runs.baseline}'s"
         headings = ["run", "busiest resource", "busiest in kernels", "time"]
         yield Block(
-            "Where the time went",
+            title,
             _cut(rows),
-            {"time": Chart(title, _first(used, rows), axis, kind="rows", reference=1)},
+            {"time": Chart(title, _first(parts, rows), axis, kind="rows", reference=1)},
             [_without_blanks(Table(headings, rows, 3, "The busiest resources"))],
         )
 
@@ -133,46 +131,40 @@ def _traffic(runs: Comparison) -> Iterator[Block]:
     split = {label: diagnosis.traffic_parts(run["stats"]) for label, run in _labelled(runs)}
     split = {label: parts for label, parts in split.items() if parts}
     kinds = list(dict.fromkeys(kind for parts in split.values() for kind in parts))
-    shares: _Series = {kind: {} for kind in kinds}
+    most = max((sum(parts.values()) for parts in split.values()), default=0)
+    unit = size_text(most).partition(" ")[2]
+    amounts: Series = {kind: {} for kind in kinds}
     rows = []
     for label, parts in split.items():
-        total = sum(parts.values())
         for kind in kinds:
-            shares[kind][label] = 100 * parts.get(kind, 0) / total
-        rows.append([label, *(size_text(parts.get(kind, 0)) for kind in kinds), size_text(total)])
+            amounts[kind][label] = parts.get(kind, 0) / (magnitude(f"1{unit}") or 1)
+        sizes = [*(parts.get(kind, 0) for kind in kinds), sum(parts.values())]
+        rows.append([label, *map(size_text, sizes)])
     if rows:
-        title = f"Where the security traffic went on {runs.machine}"
-        chart = Chart(title, _first(shares, rows), "% of the run's security traffic", kind="rows")
-        table = Table(["run", *kinds, "all"], rows, summary="In bytes")
-        yield Block("Where the security traffic went", _cut(rows), {"traffic": chart}, [table])
+        title = "Where the security traffic went"
+        chart = Chart(title, _first(amounts, rows), unit, kind="rows")
+        table = Table(["run", *kinds, "all"], rows, summary="The values")
+        yield Block(title, _cut(rows), {"traffic": chart}, [table])
 
 
 def _sensitivity(runs: Comparison) -> Iterator[Block]:
-    for place, (key, steps) in enumerate(runs.axes.items()):
-        variants = {
-            step: (*runs.base[:place], step, *runs.base[place + 1 :]) for step in in_order(steps)
-        }
+    for axis in runs.axes:
         charts, tables, note = {}, [], ""
         for metric, words in _METRICS.items():
-            cells = {
-                (scheme, step): values
-                for step, variant in variants.items()
-                for scheme, values in _values(runs, variant, metric).items()
-                if values
-            }
-            shared, found = _shared(list(cells.values())), dict.fromkeys(step for _, step in cells)
-            if len(found) < 2 or not shared:
+            if not (found := ratios.along(runs, axis, metric)):
                 continue
-            series: _Series = {}
-            for (scheme, step), values in cells.items():
-                series.setdefault(scheme, {})[step] = _mean(values, shared)
-            title, axis = f"{words.capitalize()} against {key}", f"{words}, {_MEAN}"
-            charts[f"{metric}-by-{key}"] = _ratio_chart(title, series, axis, key)
-            rows = [[step, *(_ratio(own.get(step)) for own in series.values())] for step in found]
-            tables.append(Table([key, *series], rows, summary=f"The values of the {words}"))
-            note = f"Means over what has a result at every step: {', '.join(shared)}."
+            names, is_mean = ", ".join(found.shared), len(found.shared) > 1
+            label = f"{words}, {_MEAN}" if is_mean else words
+            charts[f"{metric}-by-{axis}"] = _ratio_chart(words, found, label, runs.axis_names[axis])
+            summary = f"The values of the {words}"
+            tables.append(Table([axis, *found.series], found.rows(), summary=summary))
+            note = (
+                f"Means over what has a result at every step: {names}."
+                if is_mean
+                else f"For {names}."
+            )
         if charts:
-            yield Block(f"Sensitivity to {key}", note, charts, tables)
+            yield Block(f"Sensitivity to {axis}", note, charts, tables)
 
 
 def _kernels(runs: Comparison) -> Iterator[Block]:
@@ -191,7 +183,7 @@ def _kernels(runs: Comparison) -> Iterator[Block]:
                     workload,
                     name,
                     *cost,
-                    *(_ratio(k.get(declared("kernel_slowdown"))) for k in others),
+                    *(ratios.text(k.get(declared("kernel_slowdown"))) for k in others),
                 ]
             )
     if rows:
@@ -200,9 +192,9 @@ def _kernels(runs: Comparison) -> Iterator[Block]:
         yield Block("Kernels", tables=[Table(headings, rows, 2, summary)])
 
 
-def _checks(runs: Comparison) -> Iterator[Block]:
+def checks(runs: Comparison) -> Iterator[Block]:
     attacks, crashes = [], []
-    for name, run in _every(runs):
+    for name, run in runs.every():
         if tallies := run.get("attacks"):
             attacks.append([*name, *(f"{sum(t[n] for t in tallies):,}" for n in OUTCOMES)])
         if counts := run.get("crashes"):
@@ -214,16 +206,16 @@ def _checks(runs: Comparison) -> Iterator[Block]:
     ):
         if rows:
             headings = [*names, *columns]
-            yield Block(title, tables=[Table(headings, rows, len(names))])
+            yield Block(title, tables=[Table(headings, rows, len(names), name=title.lower())])
 
 
 def _own_statistics(runs: Comparison) -> Iterator[Block]:
-    found = of_crates(runs.statistics, (run for _, run in _every(runs)))
+    found = of_crates(runs.statistics, (run for _, run in runs.every()))
     if not found:
         return
     rows = [
         [*name, *(number_text(run["stats"].get(statistic)) for statistic in found)]
-        for name, run in _every(runs)
+        for name, run in runs.every()
         if found.keys() & run["stats"].keys()
     ]
     names = ["workload", *runs.axes, "scheme"]
@@ -241,16 +233,16 @@ def _points(runs: Comparison) -> Iterator[Block]:
             *name,
             str(run.get("error") or ""),
             time_text(run["stats"]["seconds"]) if declared("seconds") in run["stats"] else "",
-            *(_ratio(run["stats"].get(declared(metric))) for metric in _METRICS),
+            *(ratios.text(run["stats"].get(declared(metric))) for metric in _METRICS),
         ]
-        for name, run in _every(runs)
+        for name, run in runs.every()
     ]
     names = ["workload", *runs.axes, "scheme", "error"]
     table = Table([*names, "time", *_METRICS.values()], rows, len(names), f"{len(rows):,} points")
     yield Block("Every point", tables=[_without_blanks(table)])
 
 
-def _config(runs: Comparison) -> Iterator[Block]:
+def config(runs: Comparison) -> Iterator[Block]:
     varied = [[key, ", ".join(values)] for key, values in runs.axes.items()]
     fixed = [list(item) for item in runs.fixed.items()]
     tables = [
@@ -261,42 +253,9 @@ def _config(runs: Comparison) -> Iterator[Block]:
         yield Block("Configuration", tables=[table for table in tables if table.rows])
 
 
-def _values(runs: Comparison, variant: Variant, metric: str) -> _Series:
-    """For each scheme, and then for each workload that has it."""
-    found = runs.at(variant)
-    return {
-        scheme: {
-            workload: float(own[scheme]["stats"][metric])
-            for workload, own in found.items()
-            if scheme in own and declared(metric) in own[scheme]["stats"]
-        }
-        for scheme in runs.schemes
-    }
-
-
-def _errors(runs: Comparison, metric: str) -> _Series:
-    """Those of the values that the main figures show."""
-    errors: _Series = {scheme: {} for scheme in runs.schemes}
-    for workload, own in runs.at(runs.base).items():
-        for scheme in errors.keys() & own.keys():
-            if error := estimates.errors(own[scheme]).get(metric):
-                errors[scheme][workload] = float(error)
-    return errors
-
-
-def _shared(cells: list[dict[str, float]]) -> list[str]:
-    """Means can be compared only over the same workloads."""
-    return [name for name in (cells[0] if cells else []) if all(name in cell for cell in cells)]
-
-
-def _mean(values: Mapping[str, float], workloads: list[str]) -> float:
-    return geometric_mean([values[name] for name in workloads])
-
-
-def _ratio_chart(title: str, series: _Series, axis: str, key: str = "") -> Chart:
-    values = [value for own in series.values() for value in own.values()]
-    is_wide = min(values) > 0 and max(values) > 10 * min(values)
-    return Chart(title, series, axis, key, "lines" if key else "bars", is_wide, reference=1)
+def _ratio_chart(title: str, found: Ratios, axis: str, key: str = "") -> Chart:
+    kind: Literal["lines", "bars"] = "lines" if key else "bars"
+    return Chart(title, found.series, axis, key, kind, found.is_wide(), 1, errors=found.errors)
 
 
 def _labelled(runs: Comparison) -> Iterator[tuple[str, Document]]:
@@ -304,12 +263,7 @@ def _labelled(runs: Comparison) -> Iterator[tuple[str, Document]]:
         yield from ((f"{workload}: {scheme}", run) for scheme, run in own.items())
 
 
-def _every(runs: Comparison) -> Iterator[tuple[list[str], Document]]:
-    for (workload, variant), own in runs.runs.items():
-        yield from (([workload, *variant, scheme], run) for scheme, run in own.items())
-
-
-def _first(series: _Series, rows: list[list[str]]) -> _Series:
+def _first(series: Series, rows: list[list[str]]) -> Series:
     labels = [row[0] for row in rows[:_MOST_BARS]]
     return {part: {name: own.get(name, 0) for name in labels} for part, own in series.items()}
 
@@ -322,8 +276,3 @@ def _without_blanks(table: Table) -> Table:
     kept = [index for index in range(len(table.headings)) if any(row[index] for row in table.rows)]
     headings, *rows = ([row[index] for index in kept] for row in (table.headings, *table.rows))
     return Table(headings, rows, sum(index < table.text_columns for index in kept), table.summary)
-
-
-def _ratio(value: float | None, error: float | None = None) -> str:
-    margin = f" ±{error:.3f}" if error else ""
-    return "" if value is None else f"{value:.3f}{margin}"

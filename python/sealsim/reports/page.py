@@ -1,4 +1,4 @@
-"""Writes a report: one HTML file that needs no other, and a PDF of each figure."""
+"""Writes a report: one HTML file that needs no other, and beside it the files for a paper."""
 
 import base64
 import re
@@ -8,46 +8,50 @@ from pathlib import Path
 
 import jinja2
 
-from sealsim import plotting
+from sealsim import citations, plotting
 from sealsim._core import InputError
-from sealsim.overwrites import Files, refuse_strangers
-from sealsim.reports import comparison, machines, studies
+from sealsim.overwrites import Files, first_bytes, refuse_strangers
+from sealsim.reports import comparison, exports, machines, paper, studies
 from sealsim.reports.blocks import Block, Section, Table
 from sealsim.results import Document
-from sealsim.storage import check_writable, write_bytes, write_text
+from sealsim.storage import check_writable, make_folder, write_bytes, write_text
 
 _WITH_RUNS = ("run", "compare", "attack", "crash", "sweep", "athena run")
 _MOST_NOTICES = 100
+_PAGE_START = (
+    b'<!doctype html>\n<html lang="en">\n<head>\n<meta name="generator" content="sealsim">'
+)
 
 
-def write(documents: Mapping[str, Document], path: Path, files: Files) -> list[Path]:
-    """`documents` are under the names that the page gives them."""
-    if path.suffix.lower() not in (".html", ".htm"):
+def write(
+    documents: Mapping[str, Document], path: Path, for_paper: bool, files: Files
+) -> list[Path]:
+    """`documents` are under the names that the page gives them. Gives the files, the page first."""
+    is_folder = for_paper and (path.is_dir() or not path.suffix)
+    page, prefix = (path / "report.html", "") if is_folder else (path, f"{path.stem}-")
+    if page.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"cannot write {path}: the name of a report must end in .html")
-    check_writable(path)
-    files.add([], [path])
+    if not is_folder:
+        check_writable(page)
+    files.add([], [page])
     with _blaming(" or ".join(documents)):
-        sections = _sections(documents)
+        sections = _sections(documents, for_paper)
         if not sections:
             raise InputError(f"there are no runs to report in {', '.join(documents) or 'nothing'}")
         notices = {
             "What failed": _all(documents, "failures"),
             "Warnings": _all(documents, "warnings"),
         }
-        sections.append(_sources(documents))
-        figures: dict[Path, tuple[str, str, plotting.Chart]] = {}
-        for section in sections:
-            for block in section.blocks:
-                for name, chart in block.charts.items():
-                    file = _pdf_file(path, f"{section.name}-{name}", figures)
-                    figures[file] = section.title, name, chart
-        files.add([], figures)
-        refuse_strangers(dict.fromkeys(figures, plotting.is_chart))
-        pdfs, images = {}, {}
-        for file, (title, name, chart) in figures.items():
-            drawn = plotting.draw(chart, "svg", "pdf")
-            pdfs[file] = drawn["pdf"]
-            images[title, name] = base64.b64encode(drawn["svg"]).decode(), file.name
+        cited = citations.merged(map(citations.of, documents.values()))
+        sections += [*_papers(cited), _sources(documents)]
+        contents, images = _attachments(sections, page.parent, prefix, for_paper)
+        if for_paper and cited:
+            contents[page.with_name(f"{prefix}references.bib")] = exports.as_bibtex(cited)
+    files.add([], contents)
+    refuse_strangers(dict.fromkeys(contents, exports.is_ours))
+    if is_folder:
+        refuse_strangers({page: lambda file: first_bytes(file).startswith(_PAGE_START)})
+        make_folder(path)
     template = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -55,12 +59,33 @@ def write(documents: Mapping[str, Document], path: Path, files: Files) -> list[P
         trim_blocks=True,
         lstrip_blocks=True,
     ).get_template("page.html")
-    write_text(
-        path, template.render(sections=sections, images=images, notices=notices, most=_MOST_NOTICES)
-    )
-    for file, contents in pdfs.items():
-        write_bytes(file, contents)
-    return [path, *pdfs]
+    given = {"images": images, "notices": notices, "most": _MOST_NOTICES, "for_paper": for_paper}
+    write_text(page, template.render(sections=sections, **given))
+    for file, data in contents.items():
+        write_text(file, data) if isinstance(data, str) else write_bytes(file, data)
+    return [page, *contents]
+
+
+def _attachments(
+    sections: list[Section], folder: Path, prefix: str, for_paper: bool
+) -> tuple[dict[Path, str | bytes], dict[tuple[int, str], tuple[str, str]]]:
+    """Gives the files beside the page, and each figure's image with the name of its file."""
+    contents: dict[Path, str | bytes] = {}
+    images = {}
+    for number, section in enumerate(sections):
+        start = folder / f"{prefix}{_slug(section.name)}"
+        for block in section.blocks:
+            for name, chart in block.charts.items():
+                file = _file(start, name, ".pdf", contents)
+                drawn = plotting.draw(chart, "paper" if for_paper else "page", "svg", "pdf")
+                contents[file] = drawn["pdf"]
+                images[number, name] = base64.b64encode(drawn["svg"]).decode(), file.name
+                if for_paper:
+                    contents[file.with_suffix(".csv")] = exports.as_csv(chart)
+            for table in block.tables:
+                if for_paper and table.name:
+                    contents[_file(start, table.name, ".tex", contents)] = exports.as_latex(table)
+    return contents, images
 
 
 def _all(documents: Mapping[str, Document], field: str) -> list[str]:
@@ -68,7 +93,7 @@ def _all(documents: Mapping[str, Document], field: str) -> list[str]:
     return list(dict.fromkeys(texts))
 
 
-def _sections(documents: Mapping[str, Document]) -> list[Section]:
+def _sections(documents: Mapping[str, Document], for_paper: bool) -> list[Section]:
     cases = []
     papers: dict[str, Section] = {}
     for source, document in documents.items():
@@ -77,7 +102,7 @@ def _sections(documents: Mapping[str, Document]) -> list[Section]:
                 cases += comparison.cases(source, document)
             elif document["command"] == "reproduce":
                 for study in document.get("studies", [document]):
-                    section = studies.section(study)
+                    section = studies.section(study, for_paper)
                     if papers.setdefault(study["system"], section) != section:
                         raise InputError(
                             f"{source} has another result for {study['system']} than an earlier "
@@ -87,7 +112,18 @@ def _sections(documents: Mapping[str, Document]) -> list[Section]:
                 raise InputError(
                     f"{source} is a result of {document['command']}, so it has no runs"
                 )
-    return [*map(machines.section, comparison.compare(cases)), *papers.values()]
+    of_machine = paper.section if for_paper else machines.section
+    return [*map(of_machine, comparison.compare(cases)), *papers.values()]
+
+
+def _papers(cited: list[Document]) -> Iterator[Section]:
+    rows = [[", ".join(each["schemes"]), str(each["text"])] for each in cited]
+    if rows:
+        note = (
+            "The figures come from our models of these designs, and not from their authors' code."
+        )
+        table = Table(["scheme", "paper"], rows, 2)
+        yield Section("papers", "Papers to cite", note, [Block("", tables=[table])])
 
 
 def _sources(documents: Mapping[str, Document]) -> Section:
@@ -106,12 +142,16 @@ def _sources(documents: Mapping[str, Document]) -> Section:
     return Section("sources", "Sources", note, [Block("", tables=[table])])
 
 
-def _pdf_file(page: Path, name: str, taken: Container[Path]) -> Path:
-    """A machine's name comes from a user, so only its letters and digits go into a path."""
-    stem = f"{page.stem}-{re.sub('[^A-Za-z0-9]+', '-', name).strip('-')[:100]}"
-    while (file := page.with_name(f"{stem}.pdf")) in taken:
+def _file(start: Path, name: str, suffix: str, taken: Container[Path]) -> Path:
+    stem = f"{start.name}-{_slug(name)}"
+    while (file := start.with_name(stem + suffix)) in taken:
         stem += "+"
     return file
+
+
+def _slug(name: str) -> str:
+    """Names come from users, so only their letters and digits go into a path."""
+    return re.sub("[^A-Za-z0-9]+", "-", name).strip("-")[:60] or "x"
 
 
 @contextmanager

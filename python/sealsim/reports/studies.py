@@ -1,29 +1,59 @@
-"""The section of a report about one paper."""
+"""The section of a report about one study."""
 
-from dataclasses import fields
+from dataclasses import fields, replace
 
-from sealsim.plotting import Chart
+from sealsim.citations import printed_name
+from sealsim.labels import capitalised, spaced
+from sealsim.plotting.chart import Chart, Series
+from sealsim.reports import findings
 from sealsim.reports.blocks import Block, Section, Table
 from sealsim.reproduction import tables
 from sealsim.results import Document
 
 
-def section(study: Document) -> Section:
-    claims = [[*tables.claim_row(claim), claim["note"]] for claim in study["claims"]]
-    checks = [[*tables.check_row(c), c["note"]] for c in study["trends"] + study["proportions"]]
-    verdicts = [
-        Table([*headings, "note"], rows, len(headings) + 1)
-        for headings, rows in ((tables.CLAIM_HEADINGS, claims), (tables.CHECK_HEADINGS, checks))
-        if rows
-    ]
-    if any("range" in claim or "repaired" in claim for claim in study["claims"]):
+def section(study: Document, is_for_paper: bool) -> Section:
+    verdicts = []
+    if tables.has_ranges(study["claims"]):
         headings, rows = tables.headline_table(study["claims"])
-        verdicts.insert(0, Table(headings, rows, len(headings)))
-    charts = {
-        str(figure["file"]).removeprefix(f"{study['system']}-"): Chart(
-            **{field.name: figure[field.name] for field in fields(Chart) if field.name in figure}
-        )
-        for figure in study["figures"]
+        verdicts.append(Table(headings, rows, len(headings), name="headlines"))
+    checks = study["trends"] + study["proportions"]
+    for name, items, (headings, rows) in (
+        ("claims", study["claims"], tables.claim_table(study["claims"])),
+        ("checks", checks, (list(tables.CHECK_HEADINGS), list(map(tables.check_row, checks)))),
+    ):
+        if any(item["note"] for item in items):
+            headings = [*headings, "note"]
+            rows = [[*row, item["note"]] for row, item in zip(rows, items, strict=True)]
+        verdicts += [Table(headings, rows, len(headings), name=name)] if rows else []
+    is_judged = any(claim["paper"] is not None for claim in study["claims"])
+    blocks = [Block("Against the paper" if is_judged else "Measures", tables=verdicts)]
+    for figure in study["figures"]:
+        name = str(figure["file"]).removeprefix(f"{study['system']}-")
+        chart = Chart(**{it.name: figure[it.name] for it in fields(Chart) if it.name in figure})
+        chart = _for_paper(chart) if is_for_paper else chart
+        blocks.append(Block(chart.title or name, charts={name: chart}))
+    return Section(
+        study["system"], study["title"], study["about"], blocks, findings.of_study(study)
+    )
+
+
+def _for_paper(chart: Chart) -> Chart:
+    mean = capitalised(chart.mean) if chart.mean else None
+    groups = {
+        name: mean if mean and name == chart.mean else spaced(name) for name in chart.groups()
     }
-    blocks = [Block("Against the paper", tables=verdicts), Block("Figures", charts=charts)]
-    return Section(study["system"], study["title"], study["about"], blocks)
+    names = {name: printed_name(name) for name in chart.series}
+    if len(set(groups.values())) < len(groups) or len(set(names.values())) < len(names):
+        return chart
+
+    def renamed(series: Series) -> Series:
+        return {names[s]: {groups[g]: v for g, v in own.items()} for s, own in series.items()}
+
+    return replace(
+        chart,
+        series=renamed(chart.series),
+        errors=renamed(chart.errors),
+        y_label=capitalised(chart.y_label),
+        x_label=capitalised(chart.x_label),
+        mean=mean,
+    )

@@ -1,14 +1,13 @@
 """Judges what was measured against what the paper reports."""
 
-import csv
 import statistics
 from collections.abc import Mapping
-from dataclasses import replace
 from decimal import Decimal
 from itertools import pairwise
 
+from sealsim.reproduction.fields import Claim, Proportion, Trend
 from sealsim.reproduction.measures import Series, overall
-from sealsim.reproduction.study import FOLDER, Claim, Proportion, Study, Trend
+from sealsim.reproduction.study import Study
 from sealsim.results import Document
 
 #: From the best to the worst, each with the share of the paper's effect that it may be off by.
@@ -16,24 +15,17 @@ _TOLERANCES = {"match": 0.25, "near": 0.5, "miss": float("inf")}
 _SKIPPED = "This size leaves the experiment out."
 
 
-def rows(system: str) -> list[dict[str, str]]:
-    with (FOLDER / "claims.csv").open(encoding="utf-8", newline="") as file:
-        return [row for row in csv.DictReader(file) if row["system"] == system.replace("-", "")]
-
-
 def headlines(study: Study) -> dict[str, list[str]]:
     """The measures of each, by its claim's id."""
-    chosen = (row for row in rows(study.system) if row["kind"] == "headline")
-    return {row["id"]: _claim(study, row).measures for row in chosen}
+    return {name: it.measures for name, it in study.claims.items() if it.kind == "headline"}
 
 
 def judge_claims(
     study: Study, measured: Mapping[str, Series], errors: Mapping[str, Series]
 ) -> list[Document]:
     judged = []
-    for row in rows(study.system):
-        claim = _claim(study, row)
-        judged.append(_judge_claim(row, claim, measured))
+    for name, claim in study.claims.items():
+        judged.append(_judge_claim(name, claim, measured))
         if error := overall(claim.measures, errors):
             judged[-1]["error"] = _single(error)
     return judged
@@ -50,6 +42,8 @@ def verdict(paper: str, ours: float, kind: str, unit: str, effect: str | None = 
     if kind == "exact":
         half_digit = 0.5 * 10.0 ** int(Decimal(paper).as_tuple().exponent)
         return "match" if abs(ours - float(paper)) <= half_digit * (1 + 1e-9) else "miss"
+    if effect == "inverse" and not ours:
+        return "miss"
     theirs, own = (_effect(value, unit, effect) for value in (float(paper), ours))
     if theirs == 0:
         return "match" if own == 0 else "miss"
@@ -62,11 +56,17 @@ def verdict(paper: str, ours: float, kind: str, unit: str, effect: str | None = 
 def judge_trend(trend: Trend, measured: Mapping[str, Series]) -> Document:
     values = overall(trend.measures, measured)
     if values is None or (trend.against and trend.against not in measured):
-        return {"text": trend.text, "measured": None, "verdict": "not-run", "note": _SKIPPED}
+        return _not_run(trend.text, _SKIPPED)
     sign = 1 if trend.direction == "rises" else -1
     if trend.against:
         own, other = (measured[name][""].workloads for name in (trend.measures[0], trend.against))
-        values = [statistics.correlation(_ranks(own), _ranks({name: other[name] for name in own}))]
+        shared = [name for name in own if name in other]
+        try:
+            values = [
+                statistics.correlation(*(_ranks([it[n] for n in shared]) for it in (own, other)))
+            ]
+        except statistics.StatisticsError:
+            return _not_run(trend.text, "It needs workloads that differ in both measures.")
         holds, note = sign * values[0] > 0, "Rank correlation over the workloads."
     else:
         steps = [sign * (after - before) for before, after in pairwise(values)]
@@ -80,6 +80,8 @@ def judge_trend(trend: Trend, measured: Mapping[str, Series]) -> Document:
 
 
 def judge_proportion(proportion: Proportion, measured: Mapping[str, Series]) -> Document:
+    if proportion.measure not in measured:
+        return _not_run(proportion.text, _SKIPPED)
     values = [v for step in measured[proportion.measure].values() for v in step.workloads.values()]
     return {
         "text": proportion.text,
@@ -89,26 +91,31 @@ def judge_proportion(proportion: Proportion, measured: Mapping[str, Series]) -> 
     }
 
 
-def _claim(study: Study, row: Mapping[str, str]) -> Claim:
-    claim = study.claims[row["id"].partition(".")[2]]
-    return replace(claim, cause=study.causes.get(claim.cause, claim.cause))
+def _not_run(text: str, why: str) -> Document:
+    return {"text": text, "measured": None, "verdict": "not-run", "note": why}
 
 
-def _judge_claim(row: Mapping[str, str], claim: Claim, measured: Mapping[str, Series]) -> Document:
-    paper, ours = row["value"].split(";"), overall(claim.measures, measured)
+def _judge_claim(name: str, claim: Claim, measured: Mapping[str, Series]) -> Document:
+    """One that no paper gives a value for has an empty verdict."""
+    paper, ours = list(map(str, claim.paper)), overall(claim.measures, measured)
     notes = [claim.note]
     if claim.verdict:
         result: str = claim.verdict
     elif ours is None:
         result, notes = "not-run", [_SKIPPED]
+    elif not paper:
+        result = ""
+    elif len(ours) != len(paper):
+        result, notes = "not-run", ["Some of its values are missing."]
     else:
         pairs = zip(paper, ours, strict=True)
-        verdicts = [verdict(*pair, row["kind"], row["unit"], claim.effect) for pair in pairs]
+        verdicts = [verdict(*pair, claim.kind, claim.unit, claim.effect) for pair in pairs]
         result = max(verdicts, key=list(_TOLERANCES).index)
         notes += [claim.cause] if result != "match" else []
     return {
-        **{key: row[key] for key in ("id", "kind", "metric", "unit", "source")},
-        "paper": _single([float(value) for value in paper]),
+        "id": name,
+        **{key: getattr(claim, key) for key in ("kind", "metric", "unit", "source")},
+        "paper": _single([float(value) for value in paper]) if paper else None,
         "measured": _single(ours) if ours else None,
         "verdict": result,
         "note": " ".join(filter(None, notes)),
@@ -128,7 +135,7 @@ def _single(values: list[float]) -> float | list[float]:
     return values[0] if len(values) == 1 else values
 
 
-def _ranks(values: Mapping[str, float]) -> list[float]:
+def _ranks(values: list[float]) -> list[float]:
     """Tied values share the mean of their ranks."""
-    ordered = sorted(values.values())
-    return [ordered.index(value) + (ordered.count(value) - 1) / 2 for value in values.values()]
+    ordered = sorted(values)
+    return [ordered.index(value) + (ordered.count(value) - 1) / 2 for value in values]

@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping
 
+from sealsim.labels import key_name
 from sealsim.plotting import Chart
+from sealsim.reproduction.fields import Figure
 from sealsim.reproduction.measures import Series
-from sealsim.reproduction.study import Figure, Study
+from sealsim.reproduction.study import Study
 
 _Bars = dict[str, dict[str, float]]
 
@@ -27,16 +29,20 @@ def stem(study: Study, figure: Figure) -> str:
 def _chart(
     study: Study, figure: Figure, measured: Mapping[str, Series], errors: Mapping[str, Series]
 ) -> Chart:
-    sweep = None if figure.per_workload else study.measures[figure.measures[0]].sweep
+    name = None if figure.per_workload else study.measures[figure.measures[0]].axis
+    axis = study.plan.axes.get(name or "")
+    bars = _bars(study, figure, measured)
+    mean = study.measures[figure.measures[0]].reduce
     return Chart(
         figure.title,
-        _bars(study, figure, measured),
-        y_label=figure.axis,
-        x_label=study.sweeps[sweep].label if sweep else "",
-        kind="stacks" if figure.stacked else "bars",
+        bars,
+        y_label=figure.y_label,
+        x_label=(axis.label if axis.is_linked else key_name(axis.label)) if axis else "",
+        kind="stacks" if figure.stacked else "lines" if figure.lines else "bars",
         log=figure.log,
         is_estimate=bool(errors),
         errors=_bars(study, figure, errors) if errors else {},
+        mean=mean if all(list(own)[-1] == mean for own in bars.values()) else None,
     )
 
 
@@ -48,10 +54,10 @@ def _bars(study: Study, figure: Figure, measured: Mapping[str, Series]) -> _Bars
     for name in figure.measures:
         measure, series = study.measures[name], measured[name]
         if "" not in series and not figure.per_workload:
-            bars[measure.label] = {step: value.overall for step, value in series.items()}
+            bars[measure.legend()] = {step: value.overall for step, value in series.items()}
             continue
         for step, value in series.items():
-            label = step if step and len(figure.measures) == 1 else f"{measure.label} {step}"
+            label = step if step and len(figure.measures) == 1 else f"{measure.legend()} {step}"
             summary = {measure.reduce: value.overall} if shows_means else {}
             bars[label.strip()] = {w.lstrip("_"): v for w, v in value.workloads.items()} | summary
     return bars

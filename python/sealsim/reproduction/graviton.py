@@ -4,6 +4,7 @@ A run's time is that of its set-up plus that of its steps. The networks mark the
 region of interest, and two runs that differ in one count give the cost of an image or an iteration.
 """
 
+import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -11,7 +12,9 @@ from functools import partial
 from sealsim import estimates
 from sealsim.batches.batch import Batch
 from sealsim.glossary import declared
-from sealsim.reproduction.points import Point, simulate
+from sealsim.inputs import Workload
+from sealsim.plans.points import Point
+from sealsim.reproduction.simulation import simulate
 from sealsim.results import Document
 
 _COPY_PARTS = ("cpu_cipher", "cpu_hash", "gpu_hash", "gpu_cipher")
@@ -66,11 +69,16 @@ def _phases(point: Point, results: Mapping[Point, Document]) -> tuple[_Phases, l
     (name, *args), used = point.command, []
 
     def run(*own: object, region: bool = True) -> _Cost:
-        settings = (*point.settings, ("sample.region", region))
-        used.append(replace(point, command=(name, *map(str, own)), settings=settings))
+        short = Workload(name, tuple(map(str, own)))
+        used.append(replace(point.changed({"sample.region": region}), workload=short))
         stats = results[used[-1]]["stats"] if used[-1] in results else {}
         return _Cost({part: stats.get(declared(stat), 0) for part, stat in _STATS.items()})
 
+    counts = (
+        len(inspect.signature(_APPLICATIONS[name]).parameters) - 1 if name in _APPLICATIONS else -1
+    )
+    if len(args) != counts or not all(map(str.isdecimal, args)):
+        raise point.entry.node.error("Graviton's runner takes only the workloads of its own study")
     return _APPLICATIONS[name](run, *map(int, args)), used
 
 

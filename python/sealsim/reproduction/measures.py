@@ -5,9 +5,12 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
 from sealsim import estimates
+from sealsim._core import InputError
+from sealsim.plans.plan import settings_of
+from sealsim.plans.points import Point, point
 from sealsim.quantities import geometric_mean
-from sealsim.reproduction.points import Point, point
-from sealsim.reproduction.study import Measure, Study
+from sealsim.reproduction.fields import Measure
+from sealsim.reproduction.study import Study
 from sealsim.results import Document, Statistics
 
 _REDUCTIONS: dict[str, Callable[[list[float]], float]] = {
@@ -30,7 +33,7 @@ class Value:
     workloads: dict[str, float]
 
 
-#: A value for each step of a sweep. With no sweep, one value under the label "".
+#: A value for each step of an axis. With no axis, one value under the label "".
 Series = dict[str, Value]
 
 
@@ -51,10 +54,10 @@ def points_needed(study: Study, size: str) -> Iterator[Point]:
 
 def evaluate(study: Study, size: str, results: Mapping[Point, Document]) -> dict[str, Series]:
     """Leaves out the measures that this size skips."""
-    own = {
-        name: _series(measure, _cells(study, size, measure), results)
-        for name, measure in study.measures.items()
-    }
+    own = {}
+    for name, measure in study.measures.items():
+        with study.plan.root["measures"][name].blaming():
+            own[name] = _series(measure, _cells(study, size, measure), results)
     final = {
         name: _subtract(measure, own[name], own[measure.minus]) if measure.minus else own[name]
         for name, measure in study.measures.items()
@@ -92,29 +95,37 @@ def overall(names: list[str], measured: Mapping[str, Series]) -> list[float] | N
     return [value.overall for name in names for value in measured[name].values()]
 
 
+def is_skipped(study: Study, size: str, measure: Measure) -> bool:
+    return next(_cells(study, size, measure), None) is None
+
+
 def _cells(study: Study, size: str, measure: Measure) -> Iterator[_Cell]:
-    scale = study.sizes[size]
-    if {measure.variant, measure.over, measure.sweep} & set(scale.skip):
+    plan, scale = study.plan, study.plan.size(size)
+    if {measure.variant, measure.over, measure.axis} & set(scale.skip):
         return
     usual = [label for label in scale.workloads if not label.startswith("_")]
     workloads = [label for label in measure.workloads or usual if label in scale.workloads]
-    steps = study.sweeps[measure.sweep].steps if measure.sweep else {"": {}}
-    stats = measure.stat if isinstance(measure.stat, dict) else {"": measure.stat}
-    if measure.parts:
-        stats = {str(part): stats[""].format(part) for part in range(1, measure.parts + 1)}
-    for step, settings in steps.items():
-        for label, stat in stats.items():
+    steps = plan.axes[measure.axis].steps if measure.axis else {"": {}}
+    for step, keys in steps.items():
+        settings = settings_of(plan.keys, scale.keys, keys)
+        for label, stat in measure.stats().items():
             for workload in workloads:
-                above = point(study, size, workload, measure.variant, settings)
-                below = point(study, size, workload, measure.over or measure.variant, settings)
-                is_ratio = measure.over or measure.over_stat
-                divisor = (below, (measure.over_stat or stat).format(label)) if is_ratio else None
+                above, below = (
+                    point(study.lineup, scale.workloads[workload], variant, settings)
+                    for variant in (measure.variant, measure.over or measure.variant)
+                )
+                over_stat = (measure.over_stat or stat).replace("{}", label)
+                divisor = (below, over_stat) if measure.over or measure.over_stat else None
                 yield _Cell(f"{step} {label}".strip(), workload, (above, stat), divisor)
 
 
 def _series(measure: Measure, cells: Iterator[_Cell], results: Mapping[Point, Document]) -> Series:
     def read(where: tuple[Point, str]) -> float:
-        return float(Statistics(results[where[0]]["stats"])[where[1]])
+        at, stat = where
+        try:
+            return float(Statistics(results[at]["stats"])[stat])
+        except InputError as error:
+            raise InputError(f"{' '.join(at.command)} under {at.scheme}: {error}") from error
 
     steps: dict[str, dict[str, float]] = {}
     for cell in cells:
@@ -131,8 +142,9 @@ def _series(measure: Measure, cells: Iterator[_Cell], results: Mapping[Point, Do
 
 def _subtract(measure: Measure, series: Series, other: Series) -> Series:
     def difference(value: Value, taken: Value) -> Value:
-        each = {name: own - taken.workloads[name] for name, own in value.workloads.items()}
-        if measure.reduce == "geomean":
+        shared = (name for name in value.workloads if name in taken.workloads)
+        each = {name: value.workloads[name] - taken.workloads[name] for name in shared}
+        if measure.reduce == "geomean" or not each:
             return Value(value.overall - taken.overall, each)
         return Value(_REDUCTIONS[measure.reduce](list(each.values())), each)
 

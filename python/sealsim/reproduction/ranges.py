@@ -4,11 +4,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from sealsim._core import InputError
-from sealsim.batches.batch import Batch
+from sealsim.plans.lineup import machine_keys
+from sealsim.plans.plan import Settings, settings_of
+from sealsim.plans.points import Point
 from sealsim.quantities import scaled, value_text
 from sealsim.reproduction import claims, measures
-from sealsim.reproduction.points import INPUT, Point, resolve, run_all
-from sealsim.reproduction.study import Settings, Study
+from sealsim.reproduction.study import Study
 from sealsim.results import Document
 
 _REPAIRS = "repairs"
@@ -18,22 +19,26 @@ _UNTIMED = "energy."
 _Change = dict[Point, Point]
 
 
-def measure(study: Study, size: str, batch: Batch) -> dict[str, Document]:
+def changes(study: Study, size: str) -> dict[str, _Change]:
+    """By label. The first changes nothing."""
+    points = list(dict.fromkeys(measures.points_needed(_headlines_only(study), size)))
+    found = {"": {point: point for point in points}}
+    skipped = study.plan.size(size).skip
+    if settings_of(study.plan.keys).get(_REPAIRS) is False and _REPAIRS not in skipped:
+        found[_REPAIRS] = _change(study, points, {_REPAIRS: True})
+    if (ranges := study.ranges) and "ranges" not in skipped:
+        if ranges.assumed_keys and study.runner != "athena":
+            found |= _of_assumed_keys(points, ranges.skip)
+        for label, keys in ranges.also.items():
+            found[label] = _change(study, points, settings_of(keys))
+    return found
+
+
+def summarise(
+    study: Study, size: str, changes: Mapping[str, _Change], results: Mapping[Point, Document]
+) -> dict[str, Document]:
     """What the claim of each headline gains: its value with our repairs, and its range."""
-    headlines = claims.headlines(study)
-    used = {name for names in headlines.values() for name in names}
-    used |= {minus for name in used if (minus := study.measures[name].minus)}
-    study = replace(study, measures={name: study.measures[name] for name in used})
-    points = list(dict.fromkeys(measures.points_needed(study, size)))
-    changes: dict[str, _Change] = {"": {}}
-    skipped = study.sizes[size].skip
-    if study.settings.get(_REPAIRS) is False and _REPAIRS not in skipped:
-        changes[_REPAIRS] = _change(study, size, {_REPAIRS: True})
-    if "ranges" not in skipped:
-        changes |= _of_assumed_keys(study, points) if study.ranges.assumed_keys else {}
-        changes |= {name: _change(study, size, it) for name, it in study.ranges.also.items()}
-    changed = (point for change in changes.values() for point in change.values())
-    results = run_all(study, [*points, *changed], batch)
+    headlines, study, points = claims.headlines(study), _headlines_only(study), changes[""]
     values: dict[str, dict[str, float]] = {claim: {} for claim in headlines}
     for label, change in changes.items():
         measured = measures.evaluate(
@@ -43,6 +48,12 @@ def measure(study: Study, size: str, batch: Batch) -> dict[str, Document]:
             if found := measures.overall(names, measured):
                 (values[claim][label],) = found
     return {claim: _summary(each) for claim, each in values.items() if each}
+
+
+def _headlines_only(study: Study) -> Study:
+    used = {name for names in claims.headlines(study).values() for name in names}
+    used |= {minus for name in used if (minus := study.measures[name].minus)}
+    return replace(study, measures={n: it for n, it in study.measures.items() if n in used})
 
 
 def _summary(values: dict[str, float]) -> Document:
@@ -58,38 +69,33 @@ def _summary(values: dict[str, float]) -> Document:
     return summary
 
 
-def _change(study: Study, size: str, settings: Settings) -> _Change:
-    inputs = {key: value for key, value in settings.items() if key.startswith(INPUT)}
-    keys = {key: value for key, value in settings.items() if key not in inputs}
-    own = {name: replace(it, settings=it.settings | inputs) for name, it in study.variants.items()}
-    other = replace(study, variants=own)
-    pairs = zip(*(measures.points_needed(it, size) for it in (study, other)), strict=True)
-    return {point: _with(moved, _read(study, moved, keys)) for point, moved in pairs}
-
-
-def _read(study: Study, point: Point, keys: Settings) -> Settings:
+def _change(study: Study, points: list[Point], settings: Settings) -> _Change:
     """A point does not take a key that it would not read, so that its run is reused."""
-    if not study.ranges.assumed_keys:
-        return keys
-    unused = {entry["key"] for entry in resolve(_with(point, keys)).unused_keys}
-    return {key: value for key, value in keys.items() if key not in unused}
+
+    def changed(point: Point) -> Point:
+        if study.runner == "athena" or not machine_keys(settings):
+            return point.changed(settings)
+        unused = {entry["key"] for entry in point.changed(settings).resolve().unused_keys}
+        return point.changed({key: it for key, it in settings.items() if key not in unused})
+
+    return {point: changed(point) for point in points}
 
 
-def _of_assumed_keys(study: Study, points: list[Point]) -> dict[str, _Change]:
-    changes: dict[str, _Change] = {}
+def _of_assumed_keys(points: list[Point], skip: list[str]) -> dict[str, _Change]:
+    found: dict[str, _Change] = {}
     refused = set()
     for point in points:
-        for key in resolve(point).assumed_keys[point.scheme]:
-            if key["name"].startswith((_UNTIMED, *study.ranges.skip)):
+        for key in point.resolve().assumed_keys[point.scheme]:
+            if key["name"].startswith((_UNTIMED, *skip)):
                 continue
             for label, value in _alternatives(key):
-                changes.setdefault(label, {})[point] = changed = _with(point, {key["name"]: value})
+                found.setdefault(label, {})[point] = changed = point.changed({key["name"]: value})
                 try:
-                    resolve(changed)
+                    point.lineup.resolve(point.scheme, changed.given)
                 except InputError:
                     # It is past the key's limit.
                     refused.add(label)
-    return {label: changes[label] for label in sorted(changes.keys() - refused)}
+    return {label: found[label] for label in sorted(found.keys() - refused)}
 
 
 def _alternatives(key: Mapping[str, str]) -> Iterator[tuple[str, object]]:
@@ -101,7 +107,3 @@ def _alternatives(key: Mapping[str, str]) -> Iterator[tuple[str, object]]:
     for word, factor in ("halved", 0.5), ("doubled", 2):
         if (other := scaled(value, factor)) != value:
             yield f"{name} {word}", other
-
-
-def _with(point: Point, settings: Settings) -> Point:
-    return replace(point, settings=tuple(sorted((dict(point.settings) | settings).items())))

@@ -1,23 +1,54 @@
 """Studies, from their files to their results, tables and figures."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
 from pathlib import Path
 
-from sealsim import estimates, plotting
+from sealsim import citations, estimates, plotting, unused_keys
 from sealsim._core import InputError
 from sealsim.batches.batch import Batch
+from sealsim.experiments import about_crates
+from sealsim.failures import failed_checks
 from sealsim.overwrites import Files, refuse_strangers
-from sealsim.reproduction import claims, figures, measures, ranges, tables
+from sealsim.plans import points
+from sealsim.plans.points import Point
+from sealsim.reproduction import (
+    athena,
+    claims,
+    figures,
+    graviton,
+    measures,
+    ranges,
+    tables,
+    validation,
+)
 from sealsim.reproduction.earlier import differences
-from sealsim.reproduction.points import Point, run_all
+from sealsim.reproduction.simulation import simulate
 from sealsim.reproduction.study import Study
 from sealsim.results import Document, is_result, provenance
 from sealsim.storage import locked, write_bytes, write_text
 
 _FORMATS = ("pdf", "png")
+#: Each gives its points a document that holds `stats`.
+_RUNNERS = {None: simulate, "graviton": graviton.extend, "athena": athena.run_points}
+
+
+def check_study(study: Study, size: str, fast: bool, files: Files) -> None:
+    """Refuses what could not run, before anything has."""
+    validation.check(study)
+    if fast and study.plan.verify:
+        verify = study.plan.root["verify"]
+        raise verify.error("verify checks every access, and --fast leaves most out")
+    needed = list(measures.points_needed(study, size))
+    if not needed:
+        raise study.plan.root["sizes"][size].error(f"the size {size} leaves out every measure")
+    files.add([study.plan.root.file], [])
+    if study.runner != "athena":
+        points.jobs(needed)
+        points.check_keys(needed)
+        files.add(points.files(needed), [])
 
 
 @contextmanager
@@ -55,6 +86,7 @@ def reproduce(
         document["compilers"] |= result["compilers"]
         for name in ("claims", "failures", "warnings"):
             document[name] += result[name]
+    document["citations"] = citations.merged(it["citations"] for it in document["studies"])
     if earlier is not None:
         document["failures"] += differences(document["claims"], earlier)
     return document
@@ -62,26 +94,39 @@ def reproduce(
 
 def _reproduce(study: Study, size: str, folder: Path, batch: Batch) -> Document:
     """Writes `SYSTEM.json`, `SYSTEM.md` and the figures to `folder`."""
-    results = run_all(study, measures.points_needed(study, size), batch)
+    needed = list(measures.points_needed(study, size))
+    changes = ranges.changes(study, size)
+    changed = (point for change in changes.values() for point in change.values())
+    # As one batch, so that its progress is that of the whole study.
+    distinct = list(dict.fromkeys([*needed, *changed]))
+    every = dict(zip(distinct, _RUNNERS[study.runner](distinct, batch), strict=True))
+    results = {point: every[point] for point in needed}
+    runs = [_run(point, result) for point, result in results.items()]
     measured = measures.evaluate(study, size, results)
     is_estimate = estimates.any_in(results.values())
     errors = measures.errors(study, size, results) if is_estimate else {}
     charts = figures.charts(study, measured, errors)
     proportions = [claims.judge_proportion(item, measured) for item in study.proportions]
-    moves = ranges.measure(study, size, batch)
+    moves = ranges.summarise(study, size, changes, every)
     judged = claims.judge_claims(study, measured, errors)
     document = provenance("reproduce") | {
         "failures": [
             f"{study.system} is out of proportion: {item['text']}"
             for item in proportions
             if item["verdict"] == "fails"
+        ]
+        + [
+            f"{study.system}, {' '.join(run['command'])} under {run['scheme']}: {text}"
+            for run in runs
+            for text in failed_checks(run)
         ],
-        "warnings": _warnings(study, results),
+        "warnings": _warnings(study, size, results, measured),
         "system": study.system,
+        **({} if study.is_bundled else {"file": study.plan.root.file.name}),
         "title": study.title,
         "size": size,
         "fast": is_estimate,
-        "about": study.sizes[size].about,
+        "about": study.plan.size(size).about,
         "claims": [claim | moves.get(claim["id"], {}) for claim in judged],
         "trends": [claims.judge_trend(trend, measured) for trend in study.trends],
         "proportions": proportions,
@@ -93,15 +138,26 @@ def _reproduce(study: Study, size: str, folder: Path, batch: Batch) -> Document:
     }
     for result in results.values():
         document["compilers"] |= result.get("compilers", {})
-    runs = [asdict(at) | {"settings": dict(at.settings)} | result for at, result in results.items()]
+    if study.runner != "athena":
+        document |= about_crates([point.resolve() for point in results])
+    document["citations"] = citations.of_runs([{}] if study.runner == "athena" else runs)
     raw = json.dumps(document | {"runs": runs}, indent=1) + "\n"
     refuse_strangers(_outputs(study, folder))
     write_text(folder / f"{study.system}.json", raw)
     write_text(folder / f"{study.system}.md", tables.markdown(document))
     for file, chart in charts.items():
-        for suffix, image in plotting.draw(chart, *_FORMATS).items():
+        for suffix, image in plotting.draw(chart, "titled", *_FORMATS).items():
             write_bytes(folder / f"{file}.{suffix}", image)
     return document
+
+
+def _run(point: Point, result: Document) -> Document:
+    return {
+        "command": point.command,
+        "machine": point.lineup.machine,
+        "scheme": point.scheme,
+        "settings": dict(point.settings),
+    } | result
 
 
 def _outputs(study: Study, folder: Path) -> dict[Path, Callable[[Path], bool]]:
@@ -114,10 +170,18 @@ def _outputs(study: Study, folder: Path) -> dict[Path, Callable[[Path], bool]]:
     }
 
 
-def _warnings(study: Study, results: Mapping[Point, Document]) -> list[str]:
+def _warnings(
+    study: Study, size: str, results: Mapping[Point, Document], measured: Container[str]
+) -> list[str]:
     found = (
         f"{study.system}, {' '.join(point.command)}: {text}"
         for point, result in results.items()
         for text in result.get("warnings", [])
     )
-    return list(dict.fromkeys(found))
+    empty = (
+        f"{study.system}: the measure {name} has no value, since its divisor is always 0"
+        for name, measure in study.measures.items()
+        if not (name in measured or measure.minus or measures.is_skipped(study, size, measure))
+    )
+    in_files = unused_keys.in_files(study.lineup.unused_keys)
+    return list(dict.fromkeys([*found, *empty, *in_files]))

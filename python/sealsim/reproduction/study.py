@@ -1,164 +1,160 @@
-"""A study file: one paper's experiments, as data. `docs/reproduction.md` describes the format."""
+"""Reads a study: one of ours, or a user's file."""
 
-import tomllib
-from dataclasses import dataclass, field
+import csv
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, Literal
 
 from sealsim._core import InputError
 from sealsim.names import suggest
+from sealsim.plans.lineup import Lineup, Lineups
+from sealsim.plans.nodes import Node
+from sealsim.plans.plan import Plan, keys_of, read, settings_of
+from sealsim.reproduction.fields import Claim, Figure, Measure, Proportion, Ranges, Trend
 from sealsim.storage import PACKAGE
 
 FOLDER = PACKAGE / "studies"
-Settings = dict[str, Any]
-
-
-@dataclass(frozen=True)
-class Size:
-    about: str
-    #: A label for each command line. `{name}` in it is replaced by the setting `input.name`,
-    #: and `--size large` chooses a size.
-    workloads: dict[str, str]
-    settings: Settings = field(default_factory=dict)
-    #: Variants and sweeps that this size leaves out, and perhaps `ranges` or `repairs`.
-    skip: list[str] = field(default_factory=list)
-
-
-@dataclass(frozen=True)
-class Variant:
-    scheme: str
-    settings: Settings = field(default_factory=dict)
-    machine: str | None = None
-
-
-@dataclass(frozen=True)
-class Sweep:
-    label: str
-    steps: dict[str, Settings]
-
-
-@dataclass(frozen=True)
-class Measure:
-    """A statistic, or a ratio of two, for each workload."""
-
-    label: str
-    variant: str
-    #: A table gives several values, as a sweep does: a label and a statistic for each.
-    stat: str | dict[str, str]
-    #: The divisor's variant and statistic. Either defaults to the dividend's.
-    over: str | None = None
-    over_stat: str | None = None
-    sweep: str | None = None
-    #: Gives a value for each part of a timeline, whose number replaces `{}` in the statistics.
-    parts: int = 0
-    #: Labels. By default, all but those that start with `_`.
-    workloads: list[str] | None = None
-    reduce: Literal["geomean", "mean", "min", "max"] = "geomean"
-    #: For a value v: v, 100 v, 100 (v - 1) or 100 (1 - v).
-    form: Literal["plain", "percent", "gain", "cut"] = "plain"
-    #: The size of the wanted unit in the statistic's unit.
-    unit: float = 1
-    #: Another measure to subtract.
-    minus: str | None = None
-
-
-@dataclass(frozen=True)
-class Figure:
-    name: str
-    title: str
-    axis: str
-    measures: list[str]
-    #: Shows a sweep's steps for each workload, and not just their means.
-    per_workload: bool = False
-    stacked: bool = False
-    log: bool = False
-
-
-@dataclass(frozen=True)
-class Claim:
-    """How to measure a row of `claims.csv`."""
-
-    measures: list[str] = field(default_factory=list)
-    note: str = ""
-    #: Shown only when the verdict is `near` or `miss`. It may be the name of one of `causes`.
-    cause: str = ""
-    #: For a normalised time, or for a percentage that remains after a cut.
-    effect: Literal["inverse", "remainder"] | None = None
-    verdict: Literal["fitted", "input", "not-run"] | None = None
-
-
-@dataclass(frozen=True)
-class Trend:
-    """The measures' values are in order, or the one measure ranks workloads as `against` does."""
-
-    text: str
-    measures: list[str]
-    direction: Literal["rises", "falls"]
-    against: str | None = None
-    ties: bool = False
-    cause: str = ""
-
-
-@dataclass(frozen=True)
-class Proportion:
-    text: str
-    measure: str
-    at_least: float
-
-
-@dataclass(frozen=True)
-class Ranges:
-    """What is changed, one thing at a time, to give each headline its range."""
-
-    #: Whether every assumed or fitted key is halved and doubled, or given its other choices.
-    assumed_keys: bool = True
-    #: The starts of keys that cannot reach a headline.
-    skip: list[str] = field(default_factory=list)
-    #: Other readings of the paper: settings, each under a label.
-    also: dict[str, Settings] = field(default_factory=dict)
+#: A sweep has these statistics. A study's points run apart, so it divides the times itself.
+_SLOWDOWNS = {"slowdown": "seconds", "kernel_slowdown": "kernel_seconds"}
+_UNITS = {"plain": "", "percent": "%", "gain": "%", "cut": "%"}
 
 
 @dataclass(frozen=True)
 class Study:
+    #: The stem of its file, and of those that it writes.
     system: str
     title: str
-    machine: str
-    sizes: dict[str, Size]
-    variants: dict[str, Variant]
-    sweeps: dict[str, Sweep]
+    plan: Plan
+    lineup: Lineup
+    #: Two of our studies get their statistics in a way of their own.
+    runner: Literal["graviton", "athena"] | None
     measures: dict[str, Measure]
+    #: By id: a system's name, a dot, and the claim's name in the file.
     claims: dict[str, Claim]
     figures: list[Figure]
     trends: list[Trend]
     proportions: list[Proportion]
-    ranges: Ranges
-    settings: Settings = field(default_factory=dict)
-    #: Texts that several claims share, by name.
-    causes: dict[str, str] = field(default_factory=dict)
-    #: The `points.Runner` that gives its results, as `module:name`.
-    runner: str = "sealsim.reproduction.points:simulate"
+    ranges: Ranges | None
 
-
-_TABLES = {
-    "sizes": Size,
-    "variants": Variant,
-    "sweeps": Sweep,
-    "measures": Measure,
-    "claims": Claim,
-}
-_LISTS = {"figures": Figure, "trends": Trend, "proportions": Proportion}
+    @property
+    def is_bundled(self) -> bool:
+        return self.plan.root.file.parent == FOLDER
 
 
 def systems() -> list[str]:
     return sorted(path.stem for path in FOLDER.glob("*.toml"))
 
 
-def load(system: str) -> Study:
-    if system not in systems():
-        raise InputError(f"there is no study of '{system}'; {suggest(system, systems())}")
-    data = tomllib.loads((FOLDER / f"{system}.toml").read_text("utf-8"))
-    for name, kind in _TABLES.items():
-        data[name] = {key: kind(**item) for key, item in data.get(name, {}).items()}
-    for name, kind in _LISTS.items():
-        data[name] = [kind(**item) for item in data.get(name, [])]
-    data["ranges"] = Ranges(**data.get("ranges", {}))
-    return Study(system, **data)
+def load(name: str) -> Study:
+    """`name` is a paper's, or the path of a file."""
+    plan = read(_file(name))
+    root = plan.root
+    if not root["measures"].fields():
+        raise root["measures"].error(
+            "it has no [measures]; add some, or run it with 'sealsim sweep'"
+        )
+    for node in list(plan.machines.values())[1:]:
+        raise node.error("a study has one machine; run several with 'sealsim sweep'")
+    runner = root["runner"].read(Literal["graviton", "athena"]) if root["runner"] else None
+    lineup = _lineup(plan, is_simulated=runner != "athena")
+    measures = root["measures"].read(dict[str, Measure])
+    if not runner:
+        measures = {name: _as_ratio(it, lineup.baseline) for name, it in measures.items()}
+    return Study(
+        root.file.stem,
+        root["title"].get(str) or root.file.stem,
+        plan,
+        lineup,
+        runner,
+        measures,
+        _claims(root) or _listed(plan, measures),
+        root["figures"].read(list[Figure]),
+        root["trends"].read(list[Trend]),
+        root["proportions"].read(list[Proportion]),
+        _ranges(root["ranges"]) if root["ranges"] else None,
+    )
+
+
+def published(system: str) -> list[dict[str, str]]:
+    """The numbers that one of our papers reports."""
+    with (FOLDER / "claims.csv").open(encoding="utf-8", newline="") as file:
+        return [row for row in csv.DictReader(file) if row["system"] == system.replace("-", "")]
+
+
+def steps(plan: Plan, measure: Measure) -> list[str]:
+    """The label of each value that a measure has. A single one has an empty label."""
+    along = plan.axes[measure.axis].steps if measure.axis in plan.axes else [""]
+    return [f"{step} {part}".strip() for step in along for part in measure.stats()]
+
+
+def _file(name: str) -> Path:
+    if name in systems():
+        return FOLDER / f"{name}.toml"
+    if "." in name or "/" in name or Path(name).is_file():
+        return Path(name)
+    advice = suggest(name, systems(), f"give a .toml file, or one of {', '.join(systems())}")
+    raise InputError(f"there is no study of '{name}'; {advice}")
+
+
+def _lineup(plan: Plan, is_simulated: bool) -> Lineup:
+    machine = next(iter(plan.machines), None)
+    if not is_simulated:
+        return Lineup.unchecked(plan, machine or "")
+    size = next(iter(plan.sizes.values()))
+    label, entry = next(iter(size.workloads.items()))
+    return Lineups(plan).get(machine, label, entry, settings_of(plan.keys, size.keys))
+
+
+def _as_ratio(measure: Measure, baseline: str) -> Measure:
+    if not isinstance(measure.stat, str) or measure.stat not in _SLOWDOWNS or measure.over_stat:
+        return measure
+    return replace(measure, stat=_SLOWDOWNS[measure.stat], over=measure.over or baseline)
+
+
+def _claims(root: Node) -> dict[str, Claim]:
+    causes = root["causes"].read(dict[str, str])
+    own = {
+        name: replace(claim, cause=causes.get(claim.cause, claim.cause))
+        for name, claim in root["claims"].read(dict[str, Claim]).items()
+    }
+    system = root["claims_of"].get(str)
+    if system is not None and system not in systems():
+        raise root["claims_of"].error(f"we have no paper '{system}'; {suggest(system, systems())}")
+    claims = {}
+    for row in published(system) if system else []:
+        if claim := own.pop(row["id"].partition(".")[2], None):
+            given = root["claims"][row["id"].partition(".")[2]]
+            columns: dict[str, Any] = {**row, "paper": row["value"].split(";")}
+            names = ("paper", "kind", "metric", "unit", "source")
+            claims[row["id"]] = replace(claim, **{n: columns[n] for n in names if not given[n]})
+    return claims | {f"{root.file.stem}.{name}": claim for name, claim in own.items()}
+
+
+def _listed(plan: Plan, measures: dict[str, Measure]) -> dict[str, Claim]:
+    """A study that makes no claims reports each of its measures."""
+    claims = {}
+    for name, measure in measures.items():
+        labels = steps(plan, measure)
+        stat = measure.stat if isinstance(measure.stat, str) else "statistics"
+        metric = f"{stat} under {measure.variant}"
+        if measure.over or measure.over_stat:
+            metric += f", over {measure.over_stat or stat} under {measure.over or measure.variant}"
+        metric += {"gain": ", as a gain", "cut": ", as a cut"}.get(measure.form, "")
+        metric += f", less {measure.minus}" * bool(measure.minus)
+        metric += f", for {'; '.join(labels)}" * (labels != [""])
+        claims[f"{plan.root.file.stem}.{name}"] = Claim(
+            [name],
+            kind="trend" if len(labels) > 1 else "headline",
+            metric=metric,
+            unit=_UNITS[measure.form] or "x" * bool(measure.over and not measure.over_stat),
+        )
+    return claims
+
+
+def _ranges(node: Node) -> Ranges:
+    node.fields(("assumed_keys", "skip", "also"))
+    return Ranges(
+        node["assumed_keys"].get(bool) is not False,
+        node["skip"].read(list[str]),
+        {label: keys_of(keys) for label, keys in node["also"].fields().items()},
+    )

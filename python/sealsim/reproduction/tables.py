@@ -1,7 +1,9 @@
 """A study's verdicts as rows of text, and as a Markdown page."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
+from urllib.parse import quote
 
 from sealsim import estimates
 from sealsim.overwrites import first_bytes
@@ -20,6 +22,14 @@ def claim_row(claim: Document) -> list[str]:
     return [claim["id"], claim["kind"], paper, ours, claim["unit"], claim["verdict"]]
 
 
+def claim_table(claims: Sequence[Document]) -> tuple[list[str], list[list[str]]]:
+    """Its headings and rows. With no paper to compare with, it says what each number is."""
+    if any(claim["paper"] is not None for claim in claims):
+        return list(CLAIM_HEADINGS), [claim_row(claim) for claim in claims]
+    rows = [[claim["id"], claim["metric"], *claim_row(claim)[3:5]] for claim in claims]
+    return ["measure", "what it is", "value", "unit"], rows
+
+
 def check_row(check: Document) -> list[str]:
     return [check["text"], number_text(check["measured"]), check["verdict"]]
 
@@ -30,6 +40,10 @@ def number_text(value: float | list[float] | None, digits: int = 4) -> str:
     if value is None:
         return ""
     return f"{value:.0f}" if abs(value) >= 10**digits else f"{value:.{digits}g}"
+
+
+def has_ranges(claims: Sequence[Document]) -> bool:
+    return any("range" in claim or "repaired" in claim for claim in claims)
 
 
 def headline_table(claims: Sequence[Document]) -> tuple[list[str], list[list[str]]]:
@@ -49,7 +63,8 @@ def markdown(result: Document) -> str:
 
     def about(claim: Document) -> list[str]:
         numbers = (str(notes.index(note) + 1) for note in claim["notes"])
-        return [f"{claim['metric']} ({claim['source']})", ", ".join(numbers)]
+        source = f" ({claim['source']})" if claim["source"] else ""
+        return [claim["metric"] + source, ", ".join(numbers)]
 
     headings, rows = headline_table(claims)
     rows = [row + about(claim) for row, claim in zip(rows, headlines, strict=True)]
@@ -58,12 +73,18 @@ def markdown(result: Document) -> str:
         "Other claims": _table(
             [*CLAIM_HEADINGS, *_ABOUT], [claim_row(claim) + about(claim) for claim in others]
         ),
-        "Notes": "\n".join(f"{number}. {note}" for number, note in enumerate(notes, 1)),
+        "Notes": "\n".join(f"{number}. {_inline(note)}" for number, note in enumerate(notes, 1)),
         "The headlines, with one thing changed": _changes(headlines),
         "Checks": _table([*CHECK_HEADINGS, "note"], [[*check_row(c), c["note"]] for c in checks]),
-        "Figures": "\n\n".join(f"![{it['title']}]({it['file']}.png)" for it in result["figures"]),
+        "Figures": "\n\n".join(
+            f"![{_inline(it['title'])}]({quote(it['file'])}.png)" for it in result["figures"]
+        ),
     }
-    parts = [f"# {result['title']}", f"{_CREDIT}{result['system']}{flag}`. {result['about']}"]
+    name = result.get("file", result["system"])
+    parts = [
+        f"# {_inline(result['title'])}",
+        f"{_CREDIT}{name}{flag}`. {_inline(result['about'])}".strip(),
+    ]
     parts += [estimates.NOTE] * result.get("fast", False)
     parts += [f"Warning: {text}" for text in result["warnings"]]
     parts += [f"## {title}\n\n{text}" for title, text in sections.items() if text]
@@ -105,6 +126,11 @@ def _changes(headlines: Sequence[Document]) -> str:
     return "\n\n".join(filter(None, parts))
 
 
+def _inline(text: str) -> str:
+    """A user's text must not end a cell or a paragraph, or open a tag."""
+    return re.sub(r"\||<(?=[\w/!?])", r"\\\g<0>", " ".join(text.splitlines()))
+
+
 def _table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     lines = [headings, ["---"] * len(headings), *rows] if rows else []
-    return "\n".join("| " + " | ".join(cells) + " |" for cells in lines)
+    return "\n".join("| " + " | ".join(map(_inline, cells)) + " |" for cells in lines)

@@ -4,17 +4,18 @@ import copy
 from collections.abc import Iterator
 from pathlib import Path
 
-from sealsim import inputs
-from sealsim._core import InputError
-from sealsim.batches.batch import Job, Outcome, open_batch
+from sealsim import citations, inputs
+from sealsim.batches.batch import Outcome, open_batch
 from sealsim.experiments import Progress, about_crates
 from sealsim.failures import failed_checks
 from sealsim.overwrites import Files, refuse_strangers
+from sealsim.plans import points
+from sealsim.plans.plan import read, settings_of
 from sealsim.results import Document, add_slowdowns, provenance
 from sealsim.storage import locked
 from sealsim.sweeps import grid
 from sealsim.sweeps.folder import SweepFolder
-from sealsim.sweeps.grid import Case, Grid
+from sealsim.sweeps.grid import Case
 
 
 def sweep(
@@ -26,37 +27,42 @@ def sweep(
     progress: Progress | None,
     files: Files,
 ) -> Document:
-    plan = grid.read(file)
+    plan = read(file)
     if fast and plan.verify:
-        raise InputError(f"{file}: verify checks every access, and --fast leaves most out")
-    wanted = [
-        Job(case.workload, case.setup, scheme, plan.verify)
-        for case in plan.cases
-        for scheme in case.setup.configs
-    ]
-    has_kernels = any(inputs.PMEM_CORES not in case.setup.device for case in plan.cases)
+        raise plan.root["verify"].error("verify checks every access, and --fast leaves most out")
+    cases = list(grid.cases(plan))
+    every = [each for case in cases for each in case.points.values()]
+    wanted = points.jobs(every)
+    warnings = points.check_keys(every)
+    has_kernels = any(inputs.PMEM_CORES not in job.setup.device for job in wanted)
     output = SweepFolder(folder, has_kernels)
-    files.add(plan.inputs, output.outputs)
+    files.add(points.files(every), output.outputs)
     with locked(folder, "sweep"):
         refuse_strangers(output.outputs)
         with open_batch(folder, fast, jobs, scheduler, progress, plan.slurm) as batch:
             output.begin()
             outcomes = batch.replay(wanted)
-        document = _describe(plan, outcomes)
+        document = provenance("sweep") | about_crates([job.setup for job in wanted])
+        document |= {"warnings": warnings, "baseline": cases[0].lineup.baseline}
+        if axes := {name: axis for name, axis in plan.axes.items() if axis.is_linked}:
+            document["axes"] = {
+                name: {"label": axis.label, "keys": list(axis.keys())}
+                for name, axis in axes.items()
+            }
+        _add_runs(document, cases, outcomes)
         output.finish(document)
     return document
 
 
-def _describe(plan: Grid, outcomes: list[Outcome]) -> Document:
-    document = provenance("sweep") | about_crates([case.setup for case in plan.cases])
-    document |= {"warnings": plan.warnings, "baseline": plan.cases[0].setup.baseline, "runs": []}
+def _add_runs(document: Document, cases: list[Case], outcomes: list[Outcome]) -> None:
+    document["runs"] = []
     remaining = iter(outcomes)
     warned: dict[tuple[str, str], list[Case]] = {}
-    for case in plan.cases:
+    for case in cases:
         runs = _runs(case, remaining)
         document["runs"] += runs
         document["failures"] += _failures(case, runs)
-        for text in runs[0]["warnings"]:
+        for text in dict.fromkeys(text for run in runs for text in run["warnings"]):
             warned.setdefault((case.label, text), []).append(case)
     for (_, text), (first, *others) in warned.items():
         more = f", and {len(others):,} more of its cases" if others else ""
@@ -68,27 +74,31 @@ def _describe(plan: Grid, outcomes: list[Outcome]) -> Document:
         "reused": sum(outcome.reused for outcome in outcomes),
         "failed": sum(outcome.error is not None for outcome in outcomes),
     }
-    return document
+    document["citations"] = citations.of(document)
 
 
 def _runs(case: Case, outcomes: Iterator[Outcome]) -> list[Document]:
-    workload, runs = case.workload, {}
-    args = list(inputs.arguments(workload))
-    for (scheme, config), outcome in zip(case.setup.configs.items(), outcomes, strict=False):
-        runs[scheme] = {
+    runs = {}
+    for (label, point), outcome in zip(case.points.items(), outcomes, strict=False):
+        workload, scheme, setup = point.workload, point.scheme, point.resolve()
+        args = list(inputs.arguments(workload))
+        runs[label] = {
             "workload": {"label": case.label, "name": workload.name, "args": args},
-            "machine": case.setup.machine,
+            "machine": setup.machine,
             "scheme": scheme,
-            **({"base": case.setup.bases[scheme]} if scheme in case.setup.bases else {}),
+            "label": label,
+            **({"base": setup.bases[scheme]} if scheme in setup.bases else {}),
             "settings": case.settings,
+            **({"steps": case.steps} if case.steps else {}),
+            **({"keys": settings_of(point.variant.keys)} if point.variant.keys else {}),
             "error": outcome.error,
             "warnings": outcome.origin.get("warnings", []),
             "trace_hash": outcome.origin.get("trace_hash"),
-            "config": config,
+            "config": setup.configs[scheme],
             # Cases may share a result, but not its slowdown.
             **copy.deepcopy(outcome.result or {"stats": {}, "kernels": []}),
         }
-    baseline = runs[case.setup.baseline]
+    baseline = runs[case.lineup.baseline]
     for run in runs.values():
         if run["error"] is None and baseline["error"] is None:
             add_slowdowns(run, baseline)
@@ -100,5 +110,5 @@ def _failures(case: Case, runs: list[Document]) -> list[str]:
     causes: dict[str, list[str]] = {}
     for run in runs:
         for cause in failed_checks(run) if run["error"] is None else [run["error"]]:
-            causes.setdefault(cause, []).append(run["scheme"])
+            causes.setdefault(cause, []).append(run["label"])
     return [f"{case}, under {', '.join(schemes)}: {cause}" for cause, schemes in causes.items()]

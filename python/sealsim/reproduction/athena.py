@@ -14,7 +14,8 @@ from sealsim.athena.config import Config, Mode, configure
 from sealsim.batches.batch import Batch
 from sealsim.cache import digest
 from sealsim.experiments import Progress
-from sealsim.reproduction.points import Point, needed
+from sealsim.plans.points import Point
+from sealsim.reproduction.simulation import needed
 from sealsim.results import Document
 from sealsim.workloads import embedded
 
@@ -50,10 +51,13 @@ def run_points(points: Sequence[Point], batch: Batch) -> list[Document]:
 
 
 def _measurement(point: Point) -> _Measurement:
+    if point.command[0] not in embedded():
+        raise point.entry.node.error(f"ATHENA's runner takes only {', '.join(embedded())}")
     mode, _, option = point.scheme.partition("+")
     if mode == "calls-only":
         return _Measurement(point.command, Config(Mode.basic), _PLAIN)
-    config = configure(mode, option == "daes", dict(point.settings))
+    with point.blaming():
+        config = configure(mode, option == "daes", dict(point.settings))
     return _Measurement(point.command, config, config)
 
 

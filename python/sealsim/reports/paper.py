@@ -1,0 +1,203 @@
+"""The section about one machine, as figures and tables for a paper."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from sealsim.glossary import declared
+from sealsim.labels import capitalised, spaced
+from sealsim.plotting.chart import Chart, Series
+from sealsim.plotting.paper import MOST_BARS, MOST_STACKS
+from sealsim.quantities import size_text
+from sealsim.reports import breakdowns, machines, ratios
+from sealsim.reports.blocks import Block, Section, Table
+from sealsim.reports.breakdowns import Breakdown, Parts
+from sealsim.reports.comparison import Comparison
+from sealsim.results import OUTCOMES
+
+_MEAN = "Geomean"
+_METRICS = {"ipc": "Normalised IPC", "slowdown": "Normalised time"}
+#: For each: its parts, its heading, its axis, and what its caption should say.
+_BREAKDOWNS = {
+    "time": (
+        breakdowns.time,
+        "Where the time goes",
+        "Normalised time",
+        "Each run's time over that of {baseline}.",
+    ),
+    "traffic": (
+        breakdowns.traffic,
+        "Security traffic",
+        "Security traffic (% of data traffic)",
+        "The bytes that exist only for protection, in memory and on links, over the bytes that "
+        "memory moves with no protection.",
+    ),
+    "energy": (
+        breakdowns.energy,
+        "Energy",
+        "Normalised memory energy",
+        "The energy of the memory system and its protection, without the cores, over that of "
+        "{baseline}.",
+    ),
+}
+
+
+def section(runs: Comparison) -> Section:
+    figures = (_ratios, _breakdowns, _sensitivity, _attacks, _summary)
+    return machines.section(runs, (*figures, machines.protection, machines.checks, machines.config))
+
+
+def _ratios(runs: Comparison) -> Iterator[Block]:
+    for metric, words in _METRICS.items():
+        found = ratios.by_workload(runs, metric, _MEAN)
+        if not found.series:
+            continue
+        names = [runs.names[scheme] for scheme in found.series]
+        groups = found.groups()
+        chart = Chart(words, {}, words, log=found.is_wide(), reference=1)
+        charts = {}
+        if len(groups) == 1:
+            series, errors = (_turned(_named(runs, it)) for it in (found.series, found.errors))
+            charts[metric] = replace(chart, series=series, errors=errors)
+        else:
+            for name, part in _shared_out(metric, groups, MOST_BARS // len(names)):
+                charts[name] = replace(
+                    chart,
+                    series=_named(runs, found.only(part)),
+                    errors=_named(runs, found.errors),
+                    mean=found.mean if found.mean in part else None,
+                )
+        what = "IPC" if metric == "ipc" else "time"
+        note = (
+            f"Each scheme's {what} over that of {runs.baseline}. {machines.mean_note(runs, found)}"
+        )
+        table = Table(["Workload", *names], found.rows(), summary="The values", name=metric)
+        yield Block(words, note.strip(), charts, [table])
+
+
+def _breakdowns(runs: Comparison) -> Iterator[Block]:
+    for name, (split, title, axis, note) in _BREAKDOWNS.items():
+        found = split(runs)
+        if not (kinds := breakdowns.kinds(found)):
+            continue
+        chart = Chart(title, {}, axis, kind="rows")
+        charts = {}
+        note = note.format(baseline=runs.baseline)
+        if means := breakdowns.means(found):
+            rows = {runs.names[scheme]: parts for scheme, parts in means.items()}
+            charts[name] = replace(chart, series=_stacked(kinds, rows))
+            note += f" The first figure has {_over(breakdowns.shared(found))}."
+        if len(found) > 1:
+            charts |= _by_workload(runs, f"{name}-by-workload", found, chart)
+        yield Block(title, note, charts)
+
+
+def _by_workload(runs: Comparison, name: str, found: Breakdown, chart: Chart) -> dict[str, Chart]:
+    charts = {}
+    most = MOST_STACKS // (max(map(len, found.values())) + 1)
+    for own, workloads in _shared_out(name, list(found), most):
+        pairs = [(workload, scheme) for workload in workloads for scheme in found[workload]]
+        stacks = {repr(pair): found[pair[0]][pair[1]] for pair in pairs}
+        clusters = {repr(pair): (pair[0], runs.names[pair[1]]) for pair in pairs}
+        series = _stacked(breakdowns.kinds(found), stacks)
+        charts[own] = replace(chart, series=series, kind="stacks", clusters=clusters)
+    return charts
+
+
+def _sensitivity(runs: Comparison) -> Iterator[Block]:
+    for axis in runs.axes:
+        charts, tables, note, label = {}, [], "", runs.axis_names[axis]
+        for metric, words in _METRICS.items():
+            if not (found := ratios.along(runs, axis, metric)):
+                continue
+            series, errors = (
+                {name: {spaced(step): it for step, it in own.items()} for name, own in each.items()}
+                for each in (_named(runs, found.series), _named(runs, found.errors))
+            )
+            name = f"{metric}-by-{axis}"
+            charts[name] = Chart(
+                words, series, words, label, "lines", found.is_wide(), errors=errors
+            )
+            rows = [[spaced(step), *cells] for step, *cells in found.rows()]
+            tables.append(Table([label, *series], rows, summary=words, name=name))
+            note = f"Each point has {_over(found.shared, 'geometric')}."
+        if charts:
+            yield Block(f"Sensitivity: {label}", note, charts, tables)
+
+
+def _attacks(runs: Comparison) -> Iterator[Block]:
+    counts: dict[str, Parts] = {}
+    for own in runs.at(runs.base).values():
+        for scheme, run in own.items():
+            for tally in run.get("attacks", []):
+                sums = counts.setdefault(runs.names[scheme], dict.fromkeys(OUTCOMES[1:], 0))
+                sums |= {outcome: count + tally[outcome] for outcome, count in sums.items()}
+    shares = {
+        name: {outcome: 100 * count / whole for outcome, count in own.items()}
+        for name, own in counts.items()
+        if (whole := sum(own.values()))
+    }
+    if shares:
+        # The worst outcome has the darkest colour.
+        series = _stacked(["undetected", "harmless", "detected"], shares)
+        chart = Chart("Attacks", series, "Share of attacks (%)", kind="rows")
+        yield Block("Outcomes of the attacks", "Over all kinds of attack.", {"attacks": chart})
+
+
+def _summary(runs: Comparison) -> Iterator[Block]:
+    columns: dict[str, dict[str, str]] = {}
+    for metric, heading in ("ipc", "IPC"), ("slowdown", "Time"):
+        found = ratios.by_workload(runs, metric, _MEAN)
+        for group in [found.mean] if found.mean else found.shared:
+            columns[heading] = {scheme: found.text(scheme, group) for scheme in found.series}
+    for split, heading, digits in (
+        (breakdowns.traffic, "Traffic (%)", 1),
+        (breakdowns.energy, "Energy", 3),
+    ):
+        means = breakdowns.means(split(runs))
+        columns[heading] = {name: f"{sum(it.values()):.{digits}f}" for name, it in means.items()}
+    columns["On chip"] = {
+        scheme: size_text(run["stats"]["security.on_chip_bytes"])
+        for own in runs.at(runs.base).values()
+        for scheme, run in own.items()
+        if declared("security.on_chip_bytes") in run["stats"]
+    }
+    columns = {heading: cells for heading, cells in columns.items() if cells}
+    rows = [
+        [runs.names[it], *(cells.get(it, "") for cells in columns.values())] for it in runs.schemes
+    ]
+    if columns:
+        note = "The means of the figures above, and each scheme's storage on chip."
+        yield Block("Summary", note, tables=[Table(["Scheme", *columns], rows, name="summary")])
+
+
+def _shared_out(name: str, groups: list[str], most: int) -> Iterator[tuple[str, list[str]]]:
+    """Among as few figures as hold them, evenly."""
+    figures = -(-len(groups) // max(most, 1))
+    for number in range(figures):
+        start, end = (len(groups) * n // figures for n in (number, number + 1))
+        yield (f"{name}-{number + 1}" if figures > 1 else name), groups[start:end]
+
+
+def _named(runs: Comparison, series: Series) -> Series:
+    return {runs.names[scheme]: values for scheme, values in series.items()}
+
+
+def _turned(series: Series) -> Series:
+    """One workload's schemes go along the axis, and need no legend."""
+    turned: Series = {}
+    for scheme, own in series.items():
+        for workload, value in own.items():
+            turned.setdefault(workload, {})[scheme] = value
+    return turned
+
+
+def _stacked(kinds: list[str], stacks: dict[str, Parts]) -> Series:
+    return {
+        capitalised(kind): {name: parts.get(kind, 0) for name, parts in stacks.items()}
+        for kind in kinds
+    }
+
+
+def _over(workloads: list[str], kind: str = "arithmetic") -> str:
+    names = ", ".join(workloads)
+    return f"the {kind} mean of {names}" if len(workloads) > 1 else f"the value for {names}"

@@ -89,10 +89,14 @@ def result(workload, size, pssm, salus):
     return document
 
 
-def charts(*documents):
+def section(*documents):
     cases = [case for document in documents for case in comparison.cases("a file", document)]
-    section = machines.section(*comparison.compare(cases))
-    return {name: chart.series for block in section.blocks for name, chart in block.charts.items()}
+    return machines.section(*comparison.compare(cases))
+
+
+def charts(*documents):
+    blocks = section(*documents).blocks
+    return {name: chart.series for block in blocks for name, chart in block.charts.items()}
 
 
 def test_means_are_geometric_and_over_the_same_workloads():
@@ -150,3 +154,26 @@ def test_a_bad_result_is_refused(edit, message, tmp_path):
     with pytest.raises(InputError, match=f"bad.json.*{message}"):
         sealsim.report(tmp_path / "bad.json", tmp_path / "r.html")
     assert [path.name for path in tmp_path.iterdir()] == ["bad.json"]
+
+
+def test_a_report_opens_with_its_finding_and_the_cause(tmp_path):
+    slow = result("b", "1MiB", 8, 4)
+    plain, pssm, _ = (run["stats"] for run in slow["runs"])
+    pssm["time.kernels_seconds"] = plain["time.kernels_seconds"] + 1
+    pssm["time.copies_seconds"] = plain["time.copies_seconds"] + 3
+    finding = section(result("a", "1MiB", 2, 1), slow).finding
+    assert finding.startswith(
+        "On machine, the geometric mean slowdown of 2 workloads is 2.00x under salus and 4.00x "
+        "under pssm. Under pssm on b, where it differs most, 75% of the added time is in copies"
+    )
+    html, *_ = sealsim.report(V1 / "run.json", tmp_path / "r.html")
+    assert re.search(r'</h1>\s*<p class="finding">On machine, the slowdown of', html.read_text())
+
+
+def test_bars_carry_their_values_with_no_second_title_and_one_workload_has_no_mean():
+    blocks = section(result("a", "1MiB", 2.5, 1.25)).blocks
+    (chart,) = (block.charts["slowdown"] for block in blocks if block.title == "Slowdown")
+    assert chart.series == {"a": {"pssm": 2.5, "salus": 1.25}}
+    texts = re.findall("<!-- (.*) -->", plotting.draw(chart, "page", "svg")["svg"].decode())
+    assert {"2.50", "1.25"} <= set(texts)
+    assert not any("slowdown" in text.lower() or "mean" in text for text in texts)

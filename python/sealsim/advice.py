@@ -37,6 +37,11 @@ def is_script(run: Document) -> bool:
     return declared("operators") in run["stats"]
 
 
+def has_causes(run: Document) -> bool:
+    """Whether a script's run has its calls, which that of a campaign lacks."""
+    return is_script(run) and bool(run.get("calls"))
+
+
 def by_cause(run: Document, baseline: Document) -> list[Part]:
     """The parts add up to the difference in `seconds`. The largest comes first."""
     calls, seconds = _added(run, baseline)

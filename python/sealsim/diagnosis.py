@@ -45,7 +45,7 @@ _RESOURCES = {
     "fault_relay": "firmware's encryption of faults",
 }
 #: What doubling a resource must save for it to be called the bottleneck.
-_LEAST_GAIN = 0.05
+LEAST_GAIN = 0.05
 _NOTICEABLE = 1.005
 #: Over L2. The studies require as much.
 _LEAST_FOOTPRINT = 4
@@ -122,7 +122,7 @@ def explain(run: Document, baseline: Document) -> str | None:
     name, what = ("kernel_seconds", "its kernels' time") if in_kernels else ("seconds", "its time")
     gains = {resource_name(it["resource"]): 1 - it[name] / stats[name] for it in run["reliefs"]}
     order = sorted(gains, key=gains.__getitem__, reverse=True)
-    is_limited = gains[order[0]] >= _LEAST_GAIN
+    is_limited = gains[order[0]] >= LEAST_GAIN
     text += f" Bottleneck: {order[0]}." if is_limited else " None of these is a bottleneck."
     each = ", ".join(f"{resource} {round(100 * gains[resource])}%" for resource in order)
     return f"{text} What doubling each would save of {what}: {each}."

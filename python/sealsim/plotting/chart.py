@@ -26,6 +26,8 @@ class Chart:
     mean: str | None = None
     #: For stacks that stand in clusters: the name of each group's cluster, and its own there.
     clusters: dict[str, tuple[str, str]] = field(default_factory=dict)
+    #: For rows whose sums say nothing: what to write at the end of each instead.
+    remarks: dict[str, str] = field(default_factory=dict)
 
     def caption(self) -> str:
         return printable(self.title, 200) + " (estimates)" * self.is_estimate

@@ -1,10 +1,11 @@
 """Draws a chart's bars, lines and values on its axes."""
 
+import math
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
 from sealsim.plotting.chart import Chart
 
@@ -43,6 +44,9 @@ def plot(axes: Axes, chart: Chart, places: Sequence[float], look: Look) -> list[
             drawn = axes.bar(shifted, values, BARS / len(chart.series), yerr=errors, **look(index))
         handles.append(drawn[0])
         floors |= {group: floors[group] + series[group] for group in own}
+    if chart.kind == "rows":
+        # Matplotlib's own choice changes with the layout, and its last number may then not fit.
+        axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     if chart.log:
         _make_logarithmic(axes)
     if chart.reference is not None:
@@ -62,20 +66,22 @@ def write_values(
     for group, place in zip(chart.groups(), places, strict=True):
         own = [(i, s, v[group]) for i, (s, v) in enumerate(chart.series.items()) if group in v]
         if group in groups and chart.kind == "bars":
-            errors = {name: chart.errors.get(name, {}).get(group, 0) for _, name, _ in own}
-            ends += [(place + _shift(chart, i), value, errors[name]) for i, name, value in own]
+            for index, name, value in own:
+                end = value + math.copysign(chart.errors.get(name, {}).get(group, 0), value)
+                ends.append((place + _shift(chart, index), end, number(value)))
         elif group in groups and chart.kind != "lines":
-            ends.append((place, sum(value for *_, value in own), 0))
-    backing = {"facecolor": "white", "edgecolor": "none", "pad": 0.3}
-    for place, value, error in ends:
-        sign = -1 if value < 0 else 1
-        end = value + sign * error
-        how: dict[str, Any] = {"xy": (place, end), "xytext": (0, 2 * sign), "ha": "center"}
-        how["va"] = "top" if value < 0 else "bottom"
+            total = sum(value for *_, value in own)
+            ends.append((place, total, chart.remarks.get(group) or number(total)))
+    for place, end, text in ends:
+        # A value just under the reference would be struck through by its line.
+        if chart.reference and 0.85 * chart.reference < end < chart.reference:
+            end = chart.reference
+        how: dict[str, Any] = {"xy": (place, end), "xytext": (0, math.copysign(2, end))}
+        how |= {"ha": "center", "va": "top" if end < 0 else "bottom"}
         if chart.kind == "rows":
-            how = {"xy": (end, place), "xytext": (3, 0), "va": "center"}
-        axes.annotate(number(value), textcoords="offset points", bbox=backing, **how, **font)
-    if ends:
+            how = {"xy": (max(end, 0), place), "xytext": (3, 0), "va": "center"}
+        axes.annotate(text, textcoords="offset points", annotation_clip=False, **how, **font)
+    if ends and not chart.remarks:
         _widen(axes, chart, 0.2 if font.get("rotation") else 0.1)
 
 

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 import statistics
 import textwrap
 from collections.abc import Iterable, Sequence
@@ -51,7 +52,7 @@ _FILLS = (
     ("#9D8CC9", "////"),
 )
 _LINE_COLOURS = ("#1F3F73", "#D55E00", "#007A5A", "#A8487F", "#000000", "#0072B2", "#8A6D00")
-_DASHES = ("-", "--", ":", "-.", (0, (5, 1, 1, 1, 1, 1)))
+_DASHES = ("-", "--", ":", "-.", (0, (5, 1, 1, 1, 1, 1)), (0, (8, 2)))
 #: The room for the y axis, a line of text, a bar, and a key of the legend with its gaps.
 _MARGIN, _LINE, _BAR, _KEY = 0.55, 0.14, 0.07, 0.4
 _PLOT_HEIGHT = 1.35
@@ -64,7 +65,10 @@ def figure(chart: Chart) -> Figure:
     span = places[-1] + 1
     width = COLUMN if _MARGIN + span * _least_room(chart) <= COLUMN else PAGE
     room = (width - _MARGIN) / span
-    names = [printable(name) for name in chart.series] if len(chart.series) > 1 else []
+    has_legend = len(chart.series) > 1 or (
+        chart.kind in ("rows", "stacks") and "" not in chart.series
+    )
+    names = [printable(name) for name in chart.series] if has_legend else []
     columns = _columns(names, width)
     longest = _widest(labels)
     angle = 0 if longest < room - 0.04 else 90 if chart.clusters or room < 0.22 else _SLANT
@@ -80,14 +84,14 @@ def figure(chart: Chart) -> Figure:
     handles = marks.plot(axes, chart, places, lambda index: _look(chart, index))
     if chart.kind == "rows":
         axes.set_yticks(places, labels)
-        axes.set(xlabel=textwrap.fill(chart.axis_label(), 48), ylim=(span - 0.4, -0.6))
+        axes.set(xlabel=_wrapped(chart.axis_label(), 48), ylim=(span - 0.4, -0.6))
     else:
         slant: Any = {"ha": "right", "rotation_mode": "anchor"} if angle == _SLANT else {}
         axes.set_xticks(places, labels, rotation=angle, **slant)
         edge = 0.3 if chart.kind == "lines" else max(0.6, (3 - span) / 2 + 0.5)
         axes.set_xlim(-edge, span - 1 + edge)
-        axes.set(xlabel=printable(chart.x_label, 70), ylabel=textwrap.fill(chart.axis_label(), 26))
-    _name_clusters(axes, chart, places, room)
+        axes.set(xlabel=printable(chart.x_label, 70), ylabel=_wrapped(chart.axis_label(), 26))
+    _name_clusters(axes, chart, places, room, longest if angle else _LINE)
     _write_values(axes, chart, places, room)
     if chart.mean and chart.kind != "rows":
         axes.axvline(statistics.fmean(places[-2:]), color="black", linewidth=0.5, linestyle=":")
@@ -97,6 +101,12 @@ def figure(chart: Chart) -> Figure:
         keys = [handles[n] for n in order], [names[n] for n in order]
         figure.legend(*keys, loc="outside upper center", ncols=columns, frameon=False)
     return figure
+
+
+def _wrapped(label: str, letters: int) -> str:
+    """A long label breaks before its unit."""
+    parts = re.split(r" (?=\()", label) if len(label) > letters else [label]
+    return "\n".join(textwrap.fill(part, letters) for part in parts)
 
 
 def _places(chart: Chart) -> list[float]:
@@ -128,7 +138,10 @@ def _widest(texts: Iterable[str]) -> float:
     return max((float(points) / 72 for points, *_ in sizes), default=0)
 
 
-def _name_clusters(axes: Axes, chart: Chart, places: Sequence[float], room: float) -> None:
+def _name_clusters(
+    axes: Axes, chart: Chart, places: Sequence[float], room: float, depth: float
+) -> None:
+    """Under the names of their stacks, which reach down by `depth`."""
     clusters: dict[str, list[float]] = {}
     for group, place in zip(chart.groups(), places, strict=True):
         if group in chart.clusters:
@@ -136,10 +149,9 @@ def _name_clusters(axes: Axes, chart: Chart, places: Sequence[float], room: floa
     if clusters:
         names = [printable(name, 32) for name in clusters]
         is_tight = _widest(names) > room * (min(map(len, clusters.values())) + 0.5)
-        above = axes.secondary_xaxis("top")
-        above.set_xticks([statistics.fmean(it) for it in clusters.values()], names)
-        above.tick_params(length=0, labelrotation=_SLANT * is_tight)
-        above.spines["top"].set_visible(False)
+        below = axes.secondary_xaxis("bottom")
+        below.set_xticks([statistics.fmean(it) for it in clusters.values()], names)
+        below.tick_params(length=0, pad=72 * depth + 9, labelrotation=_SLANT * is_tight)
 
 
 def _write_values(axes: Axes, chart: Chart, places: Sequence[float], room: float) -> None:

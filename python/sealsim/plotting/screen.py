@@ -50,7 +50,8 @@ def figure(chart: Chart, is_titled: bool) -> Figure:
         size = min(8, 400 / bars) if is_upright else 8
         written = chart.groups() if has_room else []
         marks.write_values(axes, chart, places, written, fontsize=size, rotation=90 * is_upright)
-    figure.legend(handles, names, loc="outside lower center", ncols=columns, frameon=False)
+    if any(names):
+        figure.legend(handles, names, loc="outside lower center", ncols=columns, frameon=False)
     return figure
 
 
@@ -58,4 +59,5 @@ def _look(chart: Chart, index: int) -> dict[str, Any]:
     turn, place = divmod(index, len(marks.COLOURS))
     if chart.kind == "lines":
         return {"color": marks.COLOURS[place], "marker": marks.MARKERS[place]}
-    return {"color": marks.COLOURS[place], "hatch": _HATCHES[turn % len(_HATCHES)]}
+    hatch = _HATCHES[turn % len(_HATCHES)]
+    return {"color": marks.COLOURS[place], "hatch": hatch, "edgecolor": "white", "linewidth": 0}

@@ -36,7 +36,7 @@ _LONGEST_CELL = 36
 
 def as_csv(chart: Chart) -> str:
     """A row for each group, and a column for each series and for any errors of it."""
-    columns = dict(chart.series)
+    columns = {name or chart.y_label: values for name, values in chart.series.items()}
     columns |= {f"{name} ±": chart.errors[name] for name in chart.series if chart.errors.get(name)}
     names = ["workload", "scheme"] if chart.clusters else [chart.x_label or "name"]
     writer = csv.writer(text := io.StringIO(), lineterminator="\n")

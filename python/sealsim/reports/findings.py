@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 
-from sealsim import diagnosis
-from sealsim.glossary import declared
-from sealsim.reports import ratios
+from sealsim import advice, diagnosis
+from sealsim.reports import breakdowns, ratios
 from sealsim.reports.comparison import Comparison
 from sealsim.reproduction.tables import number_text
 from sealsim.results import Document
@@ -12,6 +11,8 @@ from sealsim.results import Document
 _MOST_NAMED = 3
 #: A run that is within this share of the baseline's time has no cause worth giving.
 _NOTICEABLE = 0.005
+#: In per cent of the data's. Less is not offered as a cause.
+_MUCH_TRAFFIC = 5
 
 
 def of_machine(runs: Comparison) -> str:
@@ -23,19 +24,21 @@ def of_study(study: Document) -> str:
     judged = [claim for claim in headlines if claim["verdict"] in ("match", "near", "miss")]
     if not judged:
         known = [claim for claim in headlines if claim["measured"] is not None][:_MOST_NAMED]
-        values = "; ".join(
-            f"{it['metric'] or it['id']} is {_amount(it, 'measured')}" for it in known
-        )
-        return f"In {study['system']}, {values}." if values else ""
+        values = [f"{_subject(it)} is {_amount(it, 'measured')}" for it in known]
+        return f"In {study['system']}, {_listed(values)}." if values else ""
     others = [claim for claim in judged if claim["verdict"] != "match"]
     count = f"{len(judged) - len(others)} of {len(judged)}"
     first = (others or judged)[0]
     cause = "".join(first.get("notes", [])[-1:]) if others else ""
     return (
-        f"In {study['system']}, {count} headlines match the paper: "
-        f"{first['metric'] or first['id']} is {_amount(first, 'measured')}, "
-        f"against its {_amount(first, 'paper')}. {cause}"
+        f"In {study['system']}, {count} headlines match the paper. "
+        f"Our {_subject(first)} is {_amount(first, 'measured')}, "
+        f"and the paper's is {_amount(first, 'paper')}. {cause}"
     ).strip()
+
+
+def _subject(claim: Document) -> str:
+    return str(claim["metric"] or claim["id"])
 
 
 def _amount(claim: Document, whose: str) -> str:
@@ -53,47 +56,47 @@ def _cost(runs: Comparison) -> Iterator[str]:
     order = [scheme for scheme in order if scheme != "none"] or order
     named = order if len(order) <= _MOST_NAMED else [order[0], order[-1]]
     each = [f"{found.series[scheme][group]:.2f}x under {scheme}" for scheme in named]
-    listed = f"from {' to '.join(each)}" if named != order else _listed(each)
-    subject = f"the {len(found.shared)} workloads take" if found.mean else f"{group} takes"
-    yield (
-        f"On {runs.machine}, {subject} {listed}, against the time under {runs.baseline}"
-        + " (geometric means)" * bool(found.mean)
-        + "."
-    )
+    listed = f"ranges from {' to '.join(each)}" if named != order else f"is {_listed(each)}"
+    subject = f"slowdown of {group}"
+    if found.mean:
+        subject = f"geometric mean slowdown of {len(found.shared)} workloads"
+    against = f" against {runs.baseline}" * (runs.baseline != "none")
+    yield f"On {runs.machine}, the {subject}{against} {listed}."
     slowest = found.series[order[-1]]
     workload = max(found.shared, key=lambda name: abs(slowest[name] - 1))
     own = runs.at(runs.base)[workload]
     if runs.baseline in own and abs(slowest[workload] - 1) >= _NOTICEABLE:
         where = f" on {workload}, where it differs most" * bool(found.mean)
-        if cause := _cause(own[order[-1]], own[runs.baseline]):
+        if cause := _cause(runs, workload, order[-1]):
             yield f"Under {order[-1]}{where}, {cause}."
 
 
-def _cause(run: Document, baseline: Document) -> str:
+def _cause(runs: Comparison, workload: str, scheme: str) -> str:
+    """Where the time went, and then only what is large enough to explain it."""
+    run, baseline = (runs.at(runs.base)[workload][name] for name in (scheme, runs.baseline))
     stats = run["stats"]
     sign = 1 if stats["slowdown"] > 1 else -1
     own, theirs = diagnosis.time_parts(run), diagnosis.time_parts(baseline)
-    clauses = []
-    if change := {part: sign * (amount - theirs.get(part, 0)) for part, amount in own.items()}:
-        part = max(change, key=change.__getitem__)
-        clauses.append(f"the largest {'loss' if sign > 0 else 'saving'} is in {part}")
-    traffic = diagnosis.traffic_parts(stats)
-    if sign > 0 and traffic:
+    change = {part: sign * (amount - theirs.get(part, 0)) for part, amount in own.items()}
+    if sign > 0 and advice.has_causes(run):
+        change = {part.cause: part.seconds for part in advice.by_cause(run, baseline)}
+    whole = sum(amount for amount in change.values() if amount > 0)
+    if not whole:
+        return ""
+    part = max(change, key=change.__getitem__)
+    what = "added" if sign > 0 else "saved"
+    clauses = [f"{change[part] / whole:.0%} of the {what} time is in {part}"]
+    traffic = breakdowns.traffic(runs).get(workload, {}).get(scheme, {})
+    if sign > 0 and sum(traffic.values()) >= _MUCH_TRAFFIC:
         kind = max(traffic, key=traffic.__getitem__)
         clauses.append(
-            f"{traffic[kind] / sum(traffic.values()):.0%} of the security traffic is {kind}"
+            f"security adds {sum(traffic.values()):.0f}% to the memory traffic (led by {kind})"
         )
-    if reliefs := run.get("reliefs"):
-        best = min(reliefs, key=lambda relief: relief["seconds"])
-        saved = 1 - best["seconds"] / stats["seconds"]
+    best = min(run.get("reliefs", []), key=lambda relief: relief["seconds"], default=None)
+    if best and (saved := 1 - best["seconds"] / stats["seconds"]) >= diagnosis.LEAST_GAIN:
         resource = diagnosis.resource_name(best["resource"])
-        clauses.append(
-            f"doubling the resource that matters most, {resource}, would save {saved:.0%}"
-        )
-    elif sign > 0 and declared("seconds") in stats and (busiest := diagnosis.busiest(stats)):
-        name, _, share = busiest.rpartition(", ")
-        clauses.append(f"the busiest resource is {name} ({share})")
-    return _listed(clauses)
+        clauses.append(f"doubling the bottleneck ({resource}) would save {saved:.0%} of the run")
+    return ", and ".join(clauses)
 
 
 def _checks(runs: Comparison) -> Iterator[str]:
@@ -110,20 +113,20 @@ def _checks(runs: Comparison) -> Iterator[str]:
             f"{_sum(own, 'undetected'):,} of {_sum(own, 'injected'):,} under {scheme}"
             for scheme, own in tallies.items()
         ]
-        yield f"On {runs.machine}, the attacks that went undetected are {_listed(counts)}."
+        yield f"On {runs.machine}, the undetected attacks number {_listed(counts)}."
         kinds = {
             scheme: list(dict.fromkeys(it["kind"] for it in own if it["undetected"]))
             for scheme, own in tallies.items()
             if scheme != "none"
         }
         if weak := [f"{_first(own)} under {scheme}" for scheme, own in kinds.items() if own]:
-            yield f"Those that got through are {'; '.join(weak)}."
+            yield f"The kinds that succeed are {'; '.join(weak)}."
     if crashes:
         counts = [
-            f"{_sum(own, 'recovered'):,} of {_sum(own, 'points'):,} under {scheme}"
+            f"{_sum(own, 'recovered'):,} of {_sum(own, 'points'):,} crashes under {scheme}"
             for scheme, own in crashes.items()
         ]
-        yield f"On {runs.machine}, the crashes that were recovered from are {_listed(counts)}."
+        yield f"On {runs.machine}, recovery succeeds after {_listed(counts)}."
         examples = (it["example"] for own in crashes.values() for it in own if it.get("example"))
         if example := next(examples, None):
             yield f"The first failure: {example}"

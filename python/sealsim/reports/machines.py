@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Literal
 
-from sealsim import baselines, diagnosis, estimates
+from sealsim import advice, baselines, diagnosis, estimates
 from sealsim.glossary import declared, of_crates
 from sealsim.plotting.chart import Chart, Series
 from sealsim.quantities import magnitude, number_text, size_text, time_text, value_text
@@ -29,6 +29,7 @@ def section(runs: Comparison, makers: Sequence[_Maker] = ()) -> Section:
     makers = makers or (
         protection,
         _slowdowns,
+        causes,
         _times,
         _traffic,
         _sensitivity,
@@ -62,17 +63,19 @@ def _as_estimates(charts: dict[str, Chart]) -> dict[str, Chart]:
 
 
 def _cautions(runs: Comparison) -> Iterator[str]:
-    work: dict[str, set[float]] = {}
+    work: dict[tuple[str, str], set[float]] = {}
     sampled = {}
     for (workload, *_), run in runs.every():
         stats = run["stats"]
         if declared("seconds") in stats:
-            work.setdefault(workload, set()).add(
+            # An axis may change the arguments on purpose.
+            args = repr(run.get("workload", {}).get("args"))
+            work.setdefault((workload, args), set()).add(
                 stats.get(declared("warp_instructions"), stats.get(declared("instructions")))
             )
         if stats.get(declared("sample.fraction"), 1) < 1:
             sampled[workload] = f"{stats['sample.fraction']:.1%} of {workload}"
-    if changed := [name for name, counts in work.items() if len(counts) > 1]:
+    if changed := dict.fromkeys(name for (name, _), counts in work.items() if len(counts) > 1):
         yield f"Caution: the instructions differ between the points of {', '.join(changed)}."
     if sampled:
         yield f"Only a sample was counted: {', '.join(sampled.values())}."
@@ -97,10 +100,43 @@ def _slowdowns(runs: Comparison) -> Iterator[Block]:
         if len(groups) > (most := max(_MOST_BARS // len(found.series), 2)):
             groups = [*groups[: most - 1], found.mean or groups[most - 1]]
             note += " The figure has only the first workloads. The table and the mean have all."
-        chart = _ratio_chart(words, found, f"time over {runs.baseline}'s")
+        chart = _ratio_chart(
+            words, found, f"{words.replace('slowdown', 'time')} over {runs.baseline}'s"
+        )
         chart = replace(chart, series=found.only(groups))
+        if len(groups) == 1:
+            series, errors = map(ratios.turned, (found.series, found.errors))
+            chart = replace(chart, series=series, errors=errors)
         table = Table(["workload", *found.series], found.rows(), summary="The values")
         yield Block(words.capitalize(), note.strip(), {metric: chart}, [table])
+
+
+def causes(runs: Comparison) -> Iterator[Block]:
+    """For scripts, whose calls say why a scheme adds time."""
+    for workload, own in runs.at(runs.base).items():
+        base = own.get(runs.baseline)
+        if base is None or not advice.has_causes(base):
+            continue
+        parts = {name: advice.by_cause(own[name], base) for name in runs.schemes if name in own}
+        series = {
+            name: {part.cause: part.seconds * 1e3 for part in each}
+            for name, each in parts.items()
+            if each
+        }
+        if series:
+            title = f"What adds time to {workload}"
+            chart = Chart(title, series, "added time (ms)")
+            if len(series) == 1:
+                title = f"What {next(iter(series))} adds to {workload}"
+                chart = Chart(title, {"": next(iter(series.values()))}, chart.y_label, kind="rows")
+            rows = [
+                [name, part.cause, f"{part.calls:,}", f"{part.seconds * 1e3:,.3f}"]
+                for name, each in parts.items()
+                for part in each
+            ]
+            name = "causes" if len(runs.at(runs.base)) == 1 else f"causes-{workload}"
+            table = Table(["scheme", "cause", "calls", "added (ms)"], rows, 2, "The values", name)
+            yield Block(title, charts={name: chart}, tables=[table])
 
 
 def _times(runs: Comparison) -> Iterator[Block]:

@@ -42,7 +42,7 @@ _BREAKDOWNS = {
 
 
 def section(runs: Comparison) -> Section:
-    figures = (_ratios, _breakdowns, _sensitivity, _attacks, _summary)
+    figures = (_ratios, _causes, _breakdowns, _sensitivity, _attacks, _summary)
     return machines.section(runs, (*figures, machines.protection, machines.checks, machines.config))
 
 
@@ -56,7 +56,9 @@ def _ratios(runs: Comparison) -> Iterator[Block]:
         chart = Chart(words, {}, words, log=found.is_wide(), reference=1)
         charts = {}
         if len(groups) == 1:
-            series, errors = (_turned(_named(runs, it)) for it in (found.series, found.errors))
+            series, errors = (
+                ratios.turned(_named(runs, it)) for it in (found.series, found.errors)
+            )
             charts[metric] = replace(chart, series=series, errors=errors)
         else:
             for name, part in _shared_out(metric, groups, MOST_BARS // len(names)):
@@ -66,12 +68,28 @@ def _ratios(runs: Comparison) -> Iterator[Block]:
                     errors=_named(runs, found.errors),
                     mean=found.mean if found.mean in part else None,
                 )
-        what = "IPC" if metric == "ipc" else "time"
-        note = (
-            f"Each scheme's {what} over that of {runs.baseline}. {machines.mean_note(runs, found)}"
-        )
+        what = "IPC" if metric == "ipc" else "time for the whole run"
+        note = f"Each scheme's {what}, over that of {runs.baseline}."
+        note += " It counts only the kernels." * (metric == "ipc" and _has_kernels(runs))
+        note += f" {machines.mean_note(runs, found)}"
         table = Table(["Workload", *names], found.rows(), summary="The values", name=metric)
         yield Block(words, note.strip(), charts, [table])
+
+
+def _causes(runs: Comparison) -> Iterator[Block]:
+    for block in machines.causes(runs):
+        charts = {
+            name: replace(
+                chart,
+                series={
+                    runs.names.get(scheme, scheme): {capitalised(k): v for k, v in own.items()}
+                    for scheme, own in chart.series.items()
+                },
+                y_label=capitalised(chart.y_label),
+            )
+            for name, chart in block.charts.items()
+        }
+        yield replace(block, charts=charts)
 
 
 def _breakdowns(runs: Comparison) -> Iterator[Block]:
@@ -139,7 +157,11 @@ def _attacks(runs: Comparison) -> Iterator[Block]:
     if shares:
         # The worst outcome has the darkest colour.
         series = _stacked(["undetected", "harmless", "detected"], shares)
-        chart = Chart("Attacks", series, "Share of attacks (%)", kind="rows")
+        remarks = {
+            name: f"{counts[name]['undetected']:,} of {sum(counts[name].values()):,} undetected"
+            for name in shares
+        }
+        chart = Chart("Attacks", series, "Share of attacks (%)", kind="rows", remarks=remarks)
         yield Block("Outcomes of the attacks", "Over all kinds of attack.", {"attacks": chart})
 
 
@@ -170,6 +192,10 @@ def _summary(runs: Comparison) -> Iterator[Block]:
         yield Block("Summary", note, tables=[Table(["Scheme", *columns], rows, name="summary")])
 
 
+def _has_kernels(runs: Comparison) -> bool:
+    return any(declared("launches") in run["stats"] for _, run in runs.every())
+
+
 def _shared_out(name: str, groups: list[str], most: int) -> Iterator[tuple[str, list[str]]]:
     """Among as few figures as hold them, evenly."""
     figures = -(-len(groups) // max(most, 1))
@@ -180,15 +206,6 @@ def _shared_out(name: str, groups: list[str], most: int) -> Iterator[tuple[str, 
 
 def _named(runs: Comparison, series: Series) -> Series:
     return {runs.names[scheme]: values for scheme, values in series.items()}
-
-
-def _turned(series: Series) -> Series:
-    """One workload's schemes go along the axis, and need no legend."""
-    turned: Series = {}
-    for scheme, own in series.items():
-        for workload, value in own.items():
-            turned.setdefault(workload, {})[scheme] = value
-    return turned
 
 
 def _stacked(kinds: list[str], stacks: dict[str, Parts]) -> Series:

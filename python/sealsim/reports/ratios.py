@@ -79,6 +79,15 @@ def along(runs: Comparison, axis: str, metric: str) -> Ratios | None:
     return Ratios(series, errors, shared)
 
 
+def turned(series: Series) -> Series:
+    """One workload's schemes go along the axis, and need no legend."""
+    found: Series = {}
+    for scheme, own in series.items():
+        for workload, value in own.items():
+            found.setdefault(workload, {})[scheme] = value
+    return found
+
+
 def text(value: float | None, error: float | None = None) -> str:
     margin = f" ±{error:.3f}" if error else ""
     return "" if value is None else f"{value:.3f}{margin}"

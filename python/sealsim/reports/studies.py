@@ -25,13 +25,13 @@ def section(study: Document, is_for_paper: bool) -> Section:
             headings = [*headings, "note"]
             rows = [[*row, item["note"]] for row, item in zip(rows, items, strict=True)]
         verdicts += [Table(headings, rows, len(headings), name=name)] if rows else []
-    is_judged = any(claim["paper"] is not None for claim in study["claims"])
-    blocks = [Block("Against the paper" if is_judged else "Measures", tables=verdicts)]
+    title = "Against the paper" if tables.is_judged(study["claims"]) else "Measures"
+    blocks = [Block(title, tables=verdicts)]
     for figure in study["figures"]:
         name = str(figure["file"]).removeprefix(f"{study['system']}-")
         chart = Chart(**{it.name: figure[it.name] for it in fields(Chart) if it.name in figure})
         chart = _for_paper(chart) if is_for_paper else chart
-        blocks.append(Block(chart.title or name, charts={name: chart}))
+        blocks.append(Block(chart.title or capitalised(name), charts={name: chart}))
     return Section(
         study["system"], study["title"], study["about"], blocks, findings.of_study(study)
     )

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from sealsim.labels import key_name
 from sealsim.plotting import Chart
+from sealsim.quantities import in_order
 from sealsim.reproduction.fields import Figure
 from sealsim.reproduction.measures import Series
 from sealsim.reproduction.study import Study
@@ -32,6 +33,9 @@ def _chart(
     name = None if figure.per_workload else study.measures[figure.measures[0]].axis
     axis = study.plan.axes.get(name or "")
     bars = _bars(study, figure, measured)
+    if axis and not axis.is_linked:
+        # A list starts with its usual value, and a curve with its least.
+        bars = {name: {it: own[it] for it in in_order(list(own))} for name, own in bars.items()}
     mean = study.measures[figure.measures[0]].reduce
     return Chart(
         figure.title,

@@ -138,8 +138,8 @@ def _listed(plan: Plan, measures: dict[str, Measure]) -> dict[str, Claim]:
         stat = measure.stat if isinstance(measure.stat, str) else "statistics"
         metric = f"{stat} under {measure.variant}"
         if measure.over or measure.over_stat:
-            metric += f", over {measure.over_stat or stat} under {measure.over or measure.variant}"
-        metric += {"gain": ", as a gain", "cut": ", as a cut"}.get(measure.form, "")
+            metric += f" over {measure.over_stat or stat} under {measure.over or measure.variant}"
+        metric += {"gain": " (as a gain)", "cut": " (as a cut)"}.get(measure.form, "")
         metric += f", less {measure.minus}" * bool(measure.minus)
         metric += f", for {'; '.join(labels)}" * (labels != [""])
         claims[f"{plan.root.file.stem}.{name}"] = Claim(

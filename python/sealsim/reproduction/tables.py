@@ -22,9 +22,13 @@ def claim_row(claim: Document) -> list[str]:
     return [claim["id"], claim["kind"], paper, ours, claim["unit"], claim["verdict"]]
 
 
+def is_judged(claims: Sequence[Document]) -> bool:
+    return any(claim["paper"] is not None for claim in claims)
+
+
 def claim_table(claims: Sequence[Document]) -> tuple[list[str], list[list[str]]]:
     """Its headings and rows. With no paper to compare with, it says what each number is."""
-    if any(claim["paper"] is not None for claim in claims):
+    if is_judged(claims):
         return list(CLAIM_HEADINGS), [claim_row(claim) for claim in claims]
     rows = [[claim["id"], claim["metric"], *claim_row(claim)[3:5]] for claim in claims]
     return ["measure", "what it is", "value", "unit"], rows
@@ -70,14 +74,15 @@ def markdown(result: Document) -> str:
     rows = [row + about(claim) for row, claim in zip(rows, headlines, strict=True)]
     sections = {
         "Headlines": _table([*headings, *_ABOUT], rows),
-        "Other claims": _table(
+        "Other claims" if is_judged(claims) else "Other measures": _table(
             [*CLAIM_HEADINGS, *_ABOUT], [claim_row(claim) + about(claim) for claim in others]
         ),
         "Notes": "\n".join(f"{number}. {_inline(note)}" for number, note in enumerate(notes, 1)),
         "The headlines, with one thing changed": _changes(headlines),
         "Checks": _table([*CHECK_HEADINGS, "note"], [[*check_row(c), c["note"]] for c in checks]),
         "Figures": "\n\n".join(
-            f"![{_inline(it['title'])}]({quote(it['file'])}.png)" for it in result["figures"]
+            f"![{_inline(it['title'] or it['y_label'])}]({quote(it['file'])}.png)"
+            for it in result["figures"]
         ),
     }
     name = result.get("file", result["system"])
@@ -132,5 +137,7 @@ def _inline(text: str) -> str:
 
 
 def _table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    lines = [headings, ["---"] * len(headings), *rows] if rows else []
+    """Without its empty columns."""
+    columns = [(name, "---", *cells) for name, *cells in zip(headings, *rows, strict=True)]
+    lines = zip(*(column for column in columns if any(column[2:])), strict=True)
     return "\n".join("| " + " | ".join(map(_inline, cells)) + " |" for cells in lines)

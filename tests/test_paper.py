@@ -1,0 +1,141 @@
+"""`report --style paper`, and the papers to cite."""
+
+import csv
+import itertools
+import math
+import re
+import shutil
+
+import pytest
+import sealsim
+from conftest import ROOT, V1
+from matplotlib.colors import to_rgb
+from pypdf import PdfReader
+from sealsim import InputError, citations
+from sealsim.plotting import Chart, paper
+from sealsim.reports import exports
+from sealsim.reports.blocks import Table
+
+GRID = """
+workloads = ["gpu.trace", { name = "relu", size = "small", label = "=relu" }]
+machines = ["machine.toml"]
+schemes = [
+  "pssm",
+  "salus",
+  { name = "pssm", label = "8_KiB & up", keys.security.mac_cache = "8KiB" },
+]
+keys.l2.latency = [200, 100]
+"""
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = shutil.copytree(V1, tmp_path_factory.mktemp("paper"), dirs_exist_ok=True)
+    (folder / "grid.toml").write_text(GRID)
+    sealsim.sweep(folder / "grid.toml", folder / "grid")
+    sealsim.report(folder / "grid", folder / "paper", style="paper")
+    return folder
+
+
+def values(folder, figure):
+    """By row, and then by column."""
+    with (folder / f"paper/machine-{figure}.csv").open(newline="", encoding="utf-8") as file:
+        (_, *columns), *rows = csv.reader(file)
+    return {name: dict(zip(columns, map(float, row), strict=True)) for name, *row in rows}
+
+
+def stats(folder, label, name, latency=200):
+    """For each workload."""
+    table = sealsim.load(folder / "grid").to_frame()
+    return table.filter(table["set.l2.latency"] == latency, label=label)[name]
+
+
+def test_each_figure_fits_a_column_or_a_page_and_has_fonts_but_no_title_or_key(folder):
+    figures = sorted(folder.glob("paper/*.pdf"))
+    wanted = {"ipc", "traffic", "traffic-by-workload", "energy", "ipc-by-l2-latency"}
+    assert wanted <= {file.stem.removeprefix("machine-") for file in figures}
+    for file in figures:
+        (page,) = PdfReader(file).pages
+        assert round(page.mediabox.width / 72, 2) in (3.33, 7)
+        for font in page["/Resources"]["/Font"].values():
+            assert "/FontFile2" in font["/DescendantFonts"][0].get_object()["/FontDescriptor"]
+        text = page.extract_text()
+        assert not re.search(r"[a-z0-9]\.[a-z]+_|l2\.|Where the|Sensitivity|pssm", text), file
+        assert file.with_suffix(".csv").exists()
+    curve = PdfReader(folder / "paper/machine-ipc-by-l2-latency.pdf").pages[0]
+    assert "L2 latency (cycles)" in curve.extract_text()
+
+
+def test_ipc_is_normalised_and_its_mean_geometric(folder):
+    def ratios(latency):
+        return stats(folder, "salus", "ipc", latency) / stats(folder, "none", "ipc", latency)
+
+    found = {name: row["Salus"] for name, row in values(folder, "ipc").items()}
+    first, second = ratios(200)
+    expected = {"gpu.trace": first, "'=relu": second, "Geomean": math.sqrt(first * second)}
+    assert found == pytest.approx(expected)
+    curve = values(folder, "ipc-by-l2-latency")
+    assert list(curve) == ["100", "200"]
+    assert curve["100"]["Salus"] == pytest.approx(math.sqrt(ratios(100).product()))
+
+
+def test_stacks_add_up_to_the_statistics(folder):
+    data = stats(folder, "none", "dram.bytes") + stats(folder, "none", "cxl.bytes")
+    traffic = 100 * stats(folder, "pssm", "security.bytes") / data
+    assert sum(values(folder, "traffic")["PSSM"].values()) == pytest.approx(traffic.mean())
+    energy = stats(folder, "salus", "energy.joules") / stats(folder, "none", "energy.joules")
+    assert sum(values(folder, "energy")["Salus"].values()) == pytest.approx(energy.mean())
+
+
+def test_tables_come_as_latex_in_which_a_users_text_stays_text(folder):
+    lines = (folder / "paper/machine-ipc.tex").read_text().splitlines()
+    assert r"Workload & PSSM & Salus & 8\_KiB \& up \\" in lines
+    assert f"Geomean & {values(folder, 'ipc')['Geomean']['PSSM']:.3f} &" in lines[-3]
+    text = exports.as_latex(Table(["a"], [[r"\input{x} 5% $"], ["[1]"]]))
+    assert r"\textbackslash{}input\{x\} 5\% \$ \\" + "\n{[}1]" in text
+
+
+@pytest.mark.parametrize("kind", ["bars", "lines"])
+def test_twelve_series_differ_in_grey(kind):
+    chart = Chart("", {str(number): {"a": 1, "b": 2} for number in range(12)}, "", kind=kind)
+    (axes,) = paper.figure(chart).axes
+
+    def grey(colour):
+        return sum(map(math.prod, zip(to_rgb(colour), (0.3, 0.59, 0.11), strict=True)))
+
+    if kind == "bars":
+        looks = [(bars[0].get_hatch(), grey(bars[0].get_facecolor())) for bars in axes.containers]
+    else:
+        looks = [((it.get_marker(), it._unscaled_dash_pattern), 0) for it in axes.lines]
+    assert len(looks) == 12
+    for (pattern, shade), (other_pattern, other_shade) in itertools.combinations(looks, 2):
+        assert pattern != other_pattern or abs(shade - other_shade) > 0.15
+
+
+def test_a_report_replaces_its_own_files_and_no_others(tmp_path):
+    def report():
+        return sealsim.report(V1 / "run.json", tmp_path, style="paper")
+
+    assert report() == report()
+    (tmp_path / "references.bib").write_text("@misc{mine}")
+    with pytest.raises(InputError, match=r"references\.bib: it exists"):
+        report()
+
+
+def test_a_result_names_the_papers_behind_its_schemes(folder, tmp_path):
+    cited = sealsim.load(folder / "grid").document["citations"]
+    assert [(it["key"], it["schemes"]) for it in cited] == [
+        ("pssm", ["pssm"]),
+        ("salus", ["salus"]),
+    ]
+    assert sealsim.load(V1 / "run.json").citations == cited
+    assert "@inproceedings{salus," in (folder / "paper/references.bib").read_text()
+    (file := tmp_path / "mine.toml").write_text('extends = "shm"')
+    result = sealsim.run(V1 / "gpu.trace", machine="laegis", schemes=f"{file}+cc")
+    assert {it["key"] for it in result.citations} == {"shm", "pssm", "laegis"}
+
+
+def test_every_scheme_has_a_paper_and_sealsim_its_own_citation():
+    for scheme in sealsim.catalog().document["schemes"]:
+        assert bool(citations.of_runs([{"scheme": scheme["name"]}])) == (scheme["name"] != "none")
+    assert f"\nversion: {sealsim.__version__}\n" in (ROOT / "CITATION.cff").read_text()

@@ -2,7 +2,8 @@
 
 A `sh` block's `sealsim` lines run in order, in a folder for their page. A block with a file name
 after its language is saved there first. To stay short, bundled workloads are small and campaigns
-brief, and `reproduce` and lines marked `long` are only parsed. `make docs-check` runs all in full.
+brief, and our own studies and lines marked `long` are only parsed. `make docs-check` runs all in
+full.
 """
 
 import inspect
@@ -24,7 +25,8 @@ from sealsim.reproduction.study import systems
 from sealsim.workloads import bundled
 
 IN_FULL = bool(os.environ.get("SEALSIM_LONG_EXAMPLES"))
-TUTORIAL = ROOT / "docs/add-a-scheme.md"
+CRATE_PAGE = ROOT / "docs/add-a-scheme.md"
+TUTORIALS = ROOT / "docs/tutorials"
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")), ROOT / "athena/README.md"]
 FIRMWARE = {
     "program.c": "int table[99];\nint main(void) { return table[7]++; }\n",
@@ -41,7 +43,8 @@ def blocks(page):
 def follow(page, folder, run, in_full=IN_FULL):
     for language, name, text in blocks(page):
         if "." in name:
-            (folder / name).write_text(text)
+            small = text.replace('size = "default"', 'size = "small"')
+            (folder / name).write_text(text if in_full else small)
         elif language == "python":
             exec(text, {})
         elif language == "sh":
@@ -54,7 +57,8 @@ def follow(page, folder, run, in_full=IN_FULL):
 
 def try_command(words, line, run, in_full):
     comment = line.partition("#")[2]
-    if not in_full and (words[0] == "reproduce" or "long" in comment):
+    is_our_study = words[0] == "reproduce" and not words[1].endswith(".toml")
+    if not in_full and (is_our_study or "long" in comment):
         command = typer.main.get_command(app)
         while hasattr(command, "commands"):
             command = command.commands[words.pop(0)]
@@ -76,7 +80,7 @@ def run_here(words):
 
 @pytest.mark.parametrize(
     "page",
-    [page for page in PAGES if blocks(page) and page != TUTORIAL],
+    [page for page in PAGES if blocks(page) and page != CRATE_PAGE and page.parent != TUTORIALS],
     ids=lambda page: str(page.relative_to(ROOT)),
 )
 def test_a_pages_examples_work(page, tmp_path, monkeypatch):
@@ -90,7 +94,62 @@ def test_a_pages_examples_work(page, tmp_path, monkeypatch):
     follow(page, tmp_path, run_here)
 
 
-def test_the_tutorial_works_as_it_says(tmp_path, monkeypatch):
+def follow_tutorial(name, folder, monkeypatch):
+    """In an empty folder. Gives the result of each `run` and `attack`."""
+    monkeypatch.chdir(folder)
+    results = []
+
+    def run(words):
+        if words[0] not in ("run", "attack"):
+            return in_process(*words)
+        words += ["--json", "result.json"] * ("--json" not in words)
+        status = in_process(*words)
+        results.append(sealsim.load(words[words.index("--json") + 1]))
+        return status
+
+    follow(page := TUTORIALS / f"{name}.md", folder, run)
+    promised = re.findall(r"`(\w+/[\w.-]+)`", page.read_text())
+    assert any(name.endswith(".pdf") for name in promised)
+    assert [name for name in promised if not (folder / name).is_file()] == []
+    return results
+
+
+def test_the_tutorial_on_a_models_cost(tmp_path, monkeypatch):
+    (result,) = follow_tutorial("model", tmp_path, monkeypatch)
+    plain, cc = result.stats("none"), result.stats("cc")
+    assert plain["kernel_cycles"] == cc["kernel_cycles"]
+    causes = pl.read_csv("causes/h100-causes.csv")
+    assert causes["name"][:2].to_list() == ["Loading", "Launches"]
+    added = (cc["seconds"] - plain["seconds"]) * 1e3
+    assert causes["Added time (ms)"].sum() == pytest.approx(added)
+    swept = sealsim.load("batches").to_frame().filter(scheme="cc")
+    assert swept["launches"].max() == swept["launches"][0]
+    assert swept["pcie.copy_bytes"][0] < swept["pcie.copy_bytes"][-1]
+
+
+def test_the_tutorial_on_comparing_schemes(tmp_path, monkeypatch):
+    follow_tutorial("compare", tmp_path, monkeypatch)
+    traffic = pl.read_csv("figures/v100-traffic-by-workload.csv").filter(workload="bfs")
+    ours, pssm = (traffic.filter(scheme=name)["Re-encryption"].item() for name in ("Ours", "PSSM"))
+    assert ours > pssm
+    # Small inputs fit in L2, where the schemes hardly differ.
+    if IN_FULL:
+        ipc = pl.read_csv("figures/v100-ipc.csv")
+        assert ipc.filter(pl.col("Ours") < pl.col("PSSM"))["name"].to_list() == ["bfs"]
+
+
+def test_the_tutorial_on_whether_a_scheme_holds(tmp_path, monkeypatch):
+    verified, replayed, repaired = follow_tutorial("holds", tmp_path, monkeypatch)
+    assert verified.stats("treeless")["security.bytes"] < verified.stats("pssm")["security.bytes"]
+
+    def undetected(result, column):
+        return set(result.to_frame().filter(pl.col("undetected") > 0)[column])
+
+    assert undetected(replayed, "kind") == {"replay-data+mac+counter"}
+    assert undetected(repaired, "scheme") == {"encrypt-only", "counterless", "treeless"}
+
+
+def test_the_page_on_crates_works_as_it_says(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     results = []
 
@@ -103,12 +162,8 @@ def test_the_tutorial_works_as_it_says(tmp_path, monkeypatch):
     def seconds(result, scheme):
         return result.stats(scheme)["seconds"]
 
-    follow(TUTORIAL, tmp_path, run, in_full=True)
-    parts, replayed, _, mechanism, attacked, unchecked, broken = results
-    assert seconds(parts, "treeless") < seconds(parts, "pssm")
-    assert replayed.to_frame().filter(pl.col("undetected") > 0)["kind"].to_list() == [
-        "replay-data+mac+counter"
-    ]
+    follow(CRATE_PAGE, tmp_path, run, in_full=True)
+    _, mechanism, attacked, unchecked, broken = results
     assert seconds(mechanism, "extents") < seconds(mechanism, "pssm")
     assert attacked.to_frame()["detected"].sum() > 0
     swept = sealsim.load("entries").to_frame().filter(scheme="extents")

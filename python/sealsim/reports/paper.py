@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from sealsim import baselines
 from sealsim.glossary import declared
 from sealsim.labels import capitalised, spaced
 from sealsim.plotting.chart import Chart, Series
@@ -43,7 +44,7 @@ _BREAKDOWNS = {
 
 def section(runs: Comparison) -> Section:
     figures = (_ratios, _causes, _breakdowns, _sensitivity, _attacks, _summary)
-    return machines.section(runs, (*figures, machines.protection, machines.checks, machines.config))
+    return machines.section(runs, (*figures, _protection, _checks, machines.config))
 
 
 def _ratios(runs: Comparison) -> Iterator[Block]:
@@ -190,6 +191,29 @@ def _summary(runs: Comparison) -> Iterator[Block]:
     if columns:
         note = "The means of the figures above, and each scheme's storage on chip."
         yield Block("Summary", note, tables=[Table(["Scheme", *columns], rows, name="summary")])
+
+
+def _protection(runs: Comparison) -> Iterator[Block]:
+    rows = [
+        [runs.names[scheme], ratios.text(run["stats"]["slowdown"]), run["unprotected"]]
+        for own in runs.at(runs.base).values()
+        for scheme, run in own.items()
+        if "unprotected" in run
+    ]
+    if rows and len(runs.at(runs.base)) == 1:
+        table = Table(["Scheme", "Time", "Does not protect against"], rows, 3, name="protection")
+        yield Block("Cost and protection", baselines.NOTE, tables=[table])
+    else:
+        yield from machines.protection(runs)
+
+
+def _checks(runs: Comparison) -> Iterator[Block]:
+    for block in machines.checks(runs):
+        (table,) = block.tables
+        at = table.text_columns - 1
+        rows = [[*row[:at], runs.names[row[at]], *row[at + 1 :]] for row in table.rows]
+        headings = [capitalised(runs.axis_names.get(name, name)) for name in table.headings]
+        yield replace(block, tables=[replace(table, headings=headings, rows=rows)])
 
 
 def _has_kernels(runs: Comparison) -> bool:

@@ -139,3 +139,20 @@ def test_every_scheme_has_a_paper_and_sealsim_its_own_citation():
     for scheme in sealsim.catalog().document["schemes"]:
         assert bool(citations.of_runs([{"scheme": scheme["name"]}])) == (scheme["name"] != "none")
     assert f"\nversion: {sealsim.__version__}\n" in (ROOT / "CITATION.cff").read_text()
+
+
+@pytest.mark.parametrize("machine", ["cpu-dram", "dolos"])
+def test_a_cpus_figures_add_up_too(machine, tmp_path):
+    scheme = "vault" if machine == "cpu-dram" else "anubis"
+    result = sealsim.run(V1 / "pmem.trace", machine=machine, schemes=scheme)
+    sealsim.report(result, tmp_path, style="paper")
+    plain, own = result.stats("none"), result.stats(scheme)
+    data = plain["dram.bytes"] if machine == "cpu-dram" else 64 * plain["nvm.requests"]
+    for figure, expected in {
+        "ipc": own["ipc"] / plain["ipc"],
+        "time": own["slowdown"],
+        "traffic": 100 * own["security.bytes"] / data,
+        "energy": own["energy.joules"] / plain["energy.joules"],
+    }.items():
+        last = (tmp_path / f"{machine}-{figure}.csv").read_text().splitlines()[-1]
+        assert 0 < sum(map(float, last.split(",")[1:])) == pytest.approx(expected), figure

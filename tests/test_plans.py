@@ -153,3 +153,17 @@ def test_a_study_does_not_write_over_a_users_file(tmp_path):
     (tmp_path / "mine.json").write_text("my notes")
     with pytest.raises(InputError, match=r"mine\.json: it exists"):
         sealsim.reproduce(save(STUDY), ".")
+
+
+def test_a_cpus_program_may_skip_its_set_up(tmp_path):
+    (tmp_path / "a.c").write_text(
+        "volatile int n;\n"
+        "__attribute__((noinline)) void prepare(void) { while (n < 99999) n++; }\n"
+        "int main(void) { prepare(); return n != 99999; }\n"
+    )
+    text = 'workloads = ["a.c", { name = "a.c", skip = "prepare", label = "rest" }]'
+    text += '\nschemes = "none"'
+    whole, rest = sealsim.sweep(save(text), "out").to_frame()["instructions"]
+    assert 0 < rest < whole - 3 * 99999
+    with pytest.raises(InputError, match=r"line 1: skip names a function; warmup\.instructions"):
+        sealsim.sweep(save(text.replace('"prepare"', "5000")), "out")

@@ -3,17 +3,18 @@
 import re
 import shlex
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from sealsim.inputs import Workload
 from sealsim.plans.nodes import Node
+from sealsim.pmem.options import SetUp
 from sealsim.quantities import value_text
 from sealsim.workloads import bundled
 
 #: Starts the keys that go into a command line, where `{name}` stands for `input.name`.
 INPUT = "input."
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
-_FIELDS = ("name", "args", "size", "label", "max_instructions")
+_FIELDS = ("name", "args", "size", "label", "max_instructions", "skip", "start")
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Entry:
     max_instructions: int | None = None
     #: For a bundled program that is given neither arguments nor a size.
     usual_size: str | None = None
+    set_up: SetUp = field(default_factory=SetUp)
 
     def inputs(self) -> set[str]:
         """The keys that it would take."""
@@ -48,10 +50,10 @@ class Entry:
                 size, args = args[1], []
         else:
             name, *args = map(fill, self.command)
-        if name in bundled():
-            size = size or (None if args else self.usual_size)
-            return Workload(name, tuple(args), size, self.max_instructions)
-        return Workload(name, tuple(args), size, self.max_instructions, self.node.file.parent)
+        folder = None if name in bundled() else self.node.file.parent
+        if name in bundled() and not args:
+            size = size or self.usual_size
+        return Workload(name, tuple(args), size, self.max_instructions, folder, set_up=self.set_up)
 
     def _split(self, line: str) -> list[str]:
         try:
@@ -90,6 +92,11 @@ def _entry(node: Node, usual_size: str | None) -> tuple[str, Entry]:
         raise node["args"].error('args must be a list of words, such as ["-n", "64"]')
     if most is not None and not 0 < most < 2**63:
         raise node["max_instructions"].error("max_instructions must be at least 1")
+    if re.match(r"[-+.\d]", str(node["skip"].value or "")):
+        raise node["skip"].error("skip names a function; warmup.instructions in [keys] counts")
+    functions = node["skip"].get(str), node["start"].get(str)
+    with node.blaming():
+        set_up = SetUp(*functions)
     words = tuple(map(str, args))
     label = node["label"].get(str) or " ".join(filter(None, [name, size, shlex.join(words)]))
-    return label, Entry(node, (name, *words), size, most, usual_size)
+    return label, Entry(node, (name, *words), size, most, usual_size, set_up)

@@ -82,7 +82,7 @@ def write_values(
             how = {"xy": (max(end, 0), place), "xytext": (3, 0), "va": "center"}
         axes.annotate(text, textcoords="offset points", annotation_clip=False, **how, **font)
     if ends and not chart.remarks:
-        _widen(axes, chart, 0.2 if font.get("rotation") else 0.1)
+        _widen(axes, chart, 0.2 if font.get("rotation") else 0.13)
 
 
 def number(value: float) -> str:

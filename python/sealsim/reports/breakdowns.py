@@ -106,9 +106,4 @@ def _memory_bytes(run: Document) -> float:
     stats = run["stats"]
     if declared("nvm.requests") in stats:
         return float(stats["nvm.requests"] * (magnitude(run["config"]["nvm.block"]) or 0))
-    if declared("dram.bytes") in stats:
-        return float(stats["dram.bytes"] + stats.get(declared("cxl.bytes"), 0))
-    # On a GPU these count only kernels, and `security.bytes` counts copies too.
-    if declared("launches") in stats:
-        return 0
-    return float(sum(stats.get(declared(f"dram.{way}_bytes"), 0) for way in ("read", "write")))
+    return float(stats.get(declared("dram.bytes"), 0) + stats.get(declared("cxl.bytes"), 0))

@@ -31,9 +31,12 @@ def test_calls_take_what_they_take_on_an_h100(tmp_path):
 
 SUMMARY = 'Time (%),Total Time (ns),Instances,Name\n75,3000,2,"k(int, int)"\n25,1000,1,j()\n'
 TRACE = "Start (us),Duration (us),GrdX,Name\n1,9,,[CUDA memcpy]\n20,1.5,8,k()\n30,2.5,8,k()\n\n"
+RETYPED = SUMMARY.upper().replace(",", ", ") + "  \n"
 
 
-@pytest.mark.parametrize("text", [SUMMARY, TRACE, "Processing [a.sqlite]...\n\n" + SUMMARY])
+@pytest.mark.parametrize(
+    "text", [SUMMARY, TRACE, "Processing [a.sqlite]...\n\n" + SUMMARY, RETYPED]
+)
 @pytest.mark.parametrize(("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n")])
 def test_nsights_reports_are_read(text, encoding, newline, tmp_path):
     (tmp_path / "a.csv").write_text(text, encoding=encoding, newline=newline)

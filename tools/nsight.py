@@ -10,27 +10,33 @@ import sealsim
 from correlation import Pair, error, mean_error, mean_factor
 
 #: The column of a kernel's time in `cuda_gpu_kern_sum`, and in `cuda_gpu_trace`.
-_TIMES = ("Total Time", "Duration")
+_TIMES = ("total time", "duration")
 _NANOSECONDS = {"ns": 1, "us": 1e3, "μs": 1e3, "µs": 1e3, "ms": 1e6, "s": 1e9}
 
 
 def measured_seconds(report: Path) -> float:
     """The sum of the kernels' durations. `nsys stats` may print other lines before its table."""
     with report.open(newline="", encoding="utf-8-sig", errors="replace") as file:
-        rows = csv.reader(file)
-        names = next((row for row in rows if "Name" in row), [])
+        reader = csv.reader(file, skipinitialspace=True)
+        rows = ([cell.strip().lower() for cell in row] for row in reader)
+        names = next((row for row in rows if "name" in row), [])
         columns = {f"{time} ({unit})": it for time in _TIMES for unit, it in _NANOSECONDS.items()}
         column = next((name for name in names if name in columns), None)
         if column is None:
-            raise sealsim.InputError(f"{report} is no CSV of cuda_gpu_kern_sum or cuda_gpu_trace")
+            raise sealsim.InputError(
+                f"{report} is no CSV of cuda_gpu_kern_sum or cuda_gpu_trace: its header needs "
+                "Name, and Total Time or Duration with a unit, between commas"
+            )
         total = 0.0
         for cells in filter(any, rows):
             row = dict(zip(names, cells, strict=False))
             try:
                 # In a trace, a copy has no grid.
-                total += float(row[column]) if row.get("GrdX", "a kernel") else 0
+                total += float(row[column]) if row.get("grdx", "a kernel") else 0
             except (KeyError, ValueError):
-                raise sealsim.InputError(f"{report}:{rows.line_num}: expected a time") from None
+                raise sealsim.InputError(
+                    f"{report}:{reader.line_num}: expected a time, as a plain number"
+                ) from None
     if not total > 0:
         raise sealsim.InputError(f"{report} has no kernel")
     return total * columns[column] / 1e9

@@ -6,14 +6,14 @@ scheme-bench:
 
 WHEEL := $(abspath target/wheel-check)
 
-## Builds a wheel and installs it afresh. Then follows docs/add-a-scheme.md with that, and an empty cache.
+## Installs the last commit afresh from its git URL. Then follows the tutorials and
+## docs/add-a-scheme.md in full with that, and an empty cache.
 wheel-check:
 	rm -rf $(WHEEL)
-	$(BIN)/python -m build --wheel --outdir $(WHEEL)
 	$(BIN)/python -m venv $(WHEEL)/venv
-	PYTHONPATH= $(WHEEL)/venv/bin/pip install --quiet $(WHEEL)/*.whl pytest
-	PYTHONPATH= SEALSIM_CACHE=$(WHEEL)/cache \
-		$(WHEEL)/venv/bin/pytest --durations=1 tests/test_docs.py -k tutorial
+	PYTHONPATH= $(WHEEL)/venv/bin/pip install --quiet 'sealsim[torch] @ git+file://$(CURDIR)' pytest
+	PYTHONPATH= SEALSIM_CACHE=$(WHEEL)/cache SEALSIM_LONG_EXAMPLES=1 \
+		$(WHEEL)/venv/bin/pytest --durations=4 tests/test_docs.py -k 'the_tutorial or page_on_crates'
 
 bench:: scheme-bench
 campaigns:: wheel-check

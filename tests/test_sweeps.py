@@ -58,7 +58,8 @@ def test_a_point_is_what_run_gives(machine):
     trace = "gpu.trace" if any(k["name"] == "sm.count" for k in machine["keys"]) else "pmem.trace"
     swept = sweep(f'workloads = "{trace}"\nmachines = "{machine["name"]}"')["runs"]
     direct = sealsim.run(V1 / trace, machine=machine["name"]).document["runs"]
-    assert [{name: run[name] for name in direct[0]} for run in swept] == direct
+    for point, run in zip(swept, direct, strict=True):
+        assert {name: point[name] for name in run} == run
 
 
 def test_the_tables_hold_every_point_with_its_whole_configuration(tmp_path):

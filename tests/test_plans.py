@@ -7,6 +7,7 @@ import polars
 import pytest
 import sealsim
 from conftest import V1, in_process
+from pypdf import PdfReader
 from sealsim import InputError
 
 START = """workloads = ["gpu.trace"]
@@ -30,7 +31,7 @@ curve = {{ variant = "tight", stat = "slowdown", axis = "link" }}
 
 [[figures]]
 name = "curve"
-y_label = "Slowdown"
+y_label = "ms"
 measures = ["curve"]
 lines = true
 """
@@ -96,8 +97,9 @@ def test_a_users_study_gives_what_runs_give_and_is_a_sweep_too(tmp_path, capsys)
     assert cost["measured"] == pytest.approx(100 * (direct({})["slowdown"] - 1))
     assert curve["measured"][1] == pytest.approx(direct(FAR)["slowdown"])
     assert [citation["key"] for citation in result.citations] == ["pssm"]
-    assert "![Slowdown](mine-curve.png)" in (tmp_path / "out/mine.md").read_text()
+    assert "![ms](mine-curve.png)" in (tmp_path / "out/mine.md").read_text()
     sealsim.report("out", "paper", style="paper")
+    assert "ms" in PdfReader("paper/mine-curve.pdf").pages[0].extract_text().split()
     drawn = polars.read_csv("paper/mine-curve.csv")
     assert drawn.to_dict(as_series=False) == {
         "CXL link": ["near", "far"],

@@ -24,21 +24,18 @@ def of_study(study: Document) -> str:
     judged = [claim for claim in headlines if claim["verdict"] in ("match", "near", "miss")]
     if not judged:
         known = [claim for claim in headlines if claim["measured"] is not None][:_MOST_NAMED]
-        values = [f"{_subject(it)} is {_amount(it, 'measured')}" for it in known]
+        values = [f"{it['metric'] or it['id']} is {_amount(it, 'measured')}" for it in known]
         return f"In {study['system']}, {_listed(values)}." if values else ""
     others = [claim for claim in judged if claim["verdict"] != "match"]
     count = f"{len(judged) - len(others)} of {len(judged)}"
     first = (others or judged)[0]
     cause = "".join(first.get("notes", [])[-1:]) if others else ""
+    metric = f" ({first['metric']})" if first["metric"] else ""
     return (
         f"In {study['system']}, {count} headlines match the paper. "
-        f"Our {_subject(first)} is {_amount(first, 'measured')}, "
-        f"and the paper's is {_amount(first, 'paper')}. {cause}"
+        f"For {first['id']}{metric}, ours is "
+        f"{_amount(first, 'measured')} and the paper's is {_amount(first, 'paper')}. {cause}"
     ).strip()
-
-
-def _subject(claim: Document) -> str:
-    return str(claim["metric"] or claim["id"])
 
 
 def _amount(claim: Document, whose: str) -> str:

@@ -53,7 +53,5 @@ def _for_paper(chart: Chart) -> Chart:
         chart,
         series=renamed(chart.series),
         errors=renamed(chart.errors),
-        y_label=capitalised(chart.y_label),
-        x_label=capitalised(chart.x_label),
         mean=mean,
     )

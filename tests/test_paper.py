@@ -156,3 +156,21 @@ def test_a_cpus_figures_add_up_too(machine, tmp_path):
     }.items():
         last = (tmp_path / f"{machine}-{figure}.csv").read_text().splitlines()[-1]
         assert 0 < sum(map(float, last.split(",")[1:])) == pytest.approx(expected), figure
+
+
+def test_athenas_instructions_are_not_called_time(tmp_path):
+    def run(mode, added):
+        stats = {"translation_instructions": added, "crypto_instructions": 0}
+        stats |= {"instructions": 100 + added, "slowdown": 1 + added / 100}
+        return {"mode": mode, "daes": False, "stats": stats}
+
+    document = sealsim.load(V1 / "run.json").document
+    document |= {
+        "command": "athena run",
+        "baseline": "off",
+        "runs": [run("off", 0), run("mot", 50)],
+    }
+    page, *files = sealsim.report(sealsim.Result(document), tmp_path, style="paper")
+    assert "100% of the added instructions are in translation" in page.read_text()
+    texts = [PdfReader(it).pages[0].extract_text() for it in files if it.suffix == ".pdf"]
+    assert ["Normalised instructions" in text for text in texts] == [True, True]

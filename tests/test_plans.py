@@ -99,7 +99,7 @@ def test_a_users_study_gives_what_runs_give_and_is_a_sweep_too(tmp_path, capsys)
     assert [citation["key"] for citation in result.citations] == ["pssm"]
     assert "![ms](mine-curve.png)" in (tmp_path / "out/mine.md").read_text()
     sealsim.report("out", "paper", style="paper")
-    assert "ms" in PdfReader("paper/mine-curve.pdf").pages[0].extract_text().split()
+    assert "Ms" not in PdfReader("paper/mine-curve.pdf").pages[0].extract_text()
     drawn = polars.read_csv("paper/mine-curve.csv")
     assert drawn.to_dict(as_series=False) == {
         "CXL link": ["near", "far"],

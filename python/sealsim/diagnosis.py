@@ -15,12 +15,13 @@ _TIMES = {
     "time.copies_seconds": "copies",
     "time.host_seconds": "the host's calls",
 }
+LINK_TRAFFIC = "tags and counters on links"
 _TRAFFIC = {
     "counter": "counters",
     "mac": "MACs",
     "tree": "tree nodes",
     "reencryption": "re-encryption",
-    "link": "tags and counters on links",
+    "link": LINK_TRAFFIC,
     "shadow": "shadow table",
     "pub": "partial updates",
     "wpq": "flushed WPQ",

@@ -62,6 +62,11 @@ class Comparison:
         return [name for name in names if name != self.baseline] or [self.baseline]
 
     @cached_property
+    def cost(self) -> str:
+        """What a slowdown is a ratio of. QEMU gives ATHENA no times."""
+        return "instructions" if self.machine == _BOARD else "time"
+
+    @cached_property
     def names(self) -> dict[str, str]:
         """What a paper would call each scheme. A user's label stays as it is."""
         labels = {label: run for runs in self.runs.values() for label, run in runs.items()}

@@ -82,12 +82,14 @@ def _cause(runs: Comparison, workload: str, scheme: str) -> str:
         return ""
     part = max(change, key=change.__getitem__)
     what = "added" if sign > 0 else "saved"
-    clauses = [f"{change[part] / whole:.0%} of the {what} time is in {part}"]
+    verb = "is" if runs.cost == "time" else "are"
+    clauses = [f"{change[part] / whole:.0%} of the {what} {runs.cost} {verb} in {part}"]
     traffic = breakdowns.traffic(runs).get(workload, {}).get(scheme, {})
     if sign > 0 and sum(traffic.values()) >= _MUCH_TRAFFIC:
         kind = max(traffic, key=traffic.__getitem__)
         clauses.append(
-            f"security adds {sum(traffic.values()):.0f}% to the memory traffic (led by {kind})"
+            f"security traffic, led by {kind}, is {sum(traffic.values()):.0f}% of the data traffic "
+            "in memory"
         )
     best = min(run.get("reliefs", []), key=lambda relief: relief["seconds"], default=None)
     if best and (saved := 1 - best["seconds"] / stats["seconds"]) >= diagnosis.LEAST_GAIN:

@@ -101,7 +101,7 @@ def _slowdowns(runs: Comparison) -> Iterator[Block]:
             groups = [*groups[: most - 1], found.mean or groups[most - 1]]
             note += " The figure has only the first workloads. The table and the mean have all."
         chart = _ratio_chart(
-            words, found, f"{words.replace('slowdown', 'time')} over {runs.baseline}'s"
+            words, found, f"{words.replace('slowdown', runs.cost)} over {runs.baseline}'s"
         )
         chart = replace(chart, series=found.only(groups))
         if len(groups) == 1:
@@ -153,7 +153,7 @@ def _times(runs: Comparison) -> Iterator[Block]:
             busy = [diagnosis.busiest(stats, prefix) for prefix in ("busy.", "kernel_busy.")]
             rows.append([label, *busy, total])
     if rows:
-        title, axis = "Where the time went", f"time over {runs.baseline}'s"
+        title, axis = "Where the time went", f"{runs.cost} over {runs.baseline}'s"
         headings = ["run", "busiest resource", "busiest in kernels", "time"]
         yield Block(
             title,

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from sealsim import baselines
+from sealsim import baselines, diagnosis
 from sealsim.glossary import declared
 from sealsim.labels import capitalised, spaced
 from sealsim.plotting.chart import Chart, Series
@@ -16,14 +16,14 @@ from sealsim.reports.comparison import Comparison
 from sealsim.results import OUTCOMES
 
 _MEAN = "Geomean"
-_METRICS = {"ipc": "Normalised IPC", "slowdown": "Normalised time"}
+_METRICS = {"ipc": "Normalised IPC", "slowdown": "Normalised {cost}"}
 #: For each: its parts, its heading, its axis, and what its caption should say.
 _BREAKDOWNS = {
     "time": (
         breakdowns.time,
         "Where the time goes",
-        "Normalised time",
-        "Each run's time over that of {baseline}.",
+        "Normalised {cost}",
+        "Each run's {cost} over that of {baseline}.",
     ),
     "traffic": (
         breakdowns.traffic,
@@ -48,7 +48,7 @@ def section(runs: Comparison) -> Section:
 
 
 def _ratios(runs: Comparison) -> Iterator[Block]:
-    for metric, words in _METRICS.items():
+    for metric, words in _metrics(runs):
         found = ratios.by_workload(runs, metric, _MEAN)
         if not found.series:
             continue
@@ -69,7 +69,7 @@ def _ratios(runs: Comparison) -> Iterator[Block]:
                     errors=_named(runs, found.errors),
                     mean=found.mean if found.mean in part else None,
                 )
-        what = "IPC" if metric == "ipc" else "time for the whole run"
+        what = "IPC" if metric == "ipc" else f"{runs.cost} for the whole run"
         note = f"Each scheme's {what}, over that of {runs.baseline}."
         note += " It counts only the kernels." * (metric == "ipc" and _has_kernels(runs))
         note += f" {machines.mean_note(runs, found)}"
@@ -98,9 +98,11 @@ def _breakdowns(runs: Comparison) -> Iterator[Block]:
         found = split(runs)
         if not (kinds := breakdowns.kinds(found)):
             continue
-        chart = Chart(title, {}, axis, kind="rows")
+        if diagnosis.LINK_TRAFFIC in kinds:
+            axis = axis.replace("data traffic", "data traffic in memory")
+        chart = Chart(title, {}, axis.format(cost=runs.cost), kind="rows")
         charts = {}
-        note = note.format(baseline=runs.baseline)
+        note = note.format(baseline=runs.baseline, cost=runs.cost)
         if means := breakdowns.means(found):
             rows = {runs.names[scheme]: parts for scheme, parts in means.items()}
             charts[name] = replace(chart, series=_stacked(kinds, rows))
@@ -125,7 +127,7 @@ def _by_workload(runs: Comparison, name: str, found: Breakdown, chart: Chart) ->
 def _sensitivity(runs: Comparison) -> Iterator[Block]:
     for axis in runs.axes:
         charts, tables, note, label = {}, [], "", runs.axis_names[axis]
-        for metric, words in _METRICS.items():
+        for metric, words in _metrics(runs):
             if not (found := ratios.along(runs, axis, metric)):
                 continue
             series, errors = (
@@ -168,7 +170,7 @@ def _attacks(runs: Comparison) -> Iterator[Block]:
 
 def _summary(runs: Comparison) -> Iterator[Block]:
     columns: dict[str, dict[str, str]] = {}
-    for metric, heading in ("ipc", "IPC"), ("slowdown", "Time"):
+    for metric, heading in ("ipc", "IPC"), ("slowdown", capitalised(runs.cost)):
         found = ratios.by_workload(runs, metric, _MEAN)
         for group in [found.mean] if found.mean else found.shared:
             columns[heading] = {scheme: found.text(scheme, group) for scheme in found.series}
@@ -214,6 +216,10 @@ def _checks(runs: Comparison) -> Iterator[Block]:
         rows = [[*row[:at], runs.names[row[at]], *row[at + 1 :]] for row in table.rows]
         headings = [capitalised(runs.axis_names.get(name, name)) for name in table.headings]
         yield replace(block, tables=[replace(table, headings=headings, rows=rows)])
+
+
+def _metrics(runs: Comparison) -> Iterator[tuple[str, str]]:
+    return ((metric, words.format(cost=runs.cost)) for metric, words in _METRICS.items())
 
 
 def _has_kernels(runs: Comparison) -> bool:

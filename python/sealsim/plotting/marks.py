@@ -89,7 +89,7 @@ def number(value: float) -> str:
     size = abs(value)
     if size >= 1e6 or 0 < size < 0.01:
         return f"{value:.2g}"
-    return f"{value:,.{0 if size >= 100 or not size else 1 if size >= 10 else 2}f}"
+    return f"{value:,.{0 if size >= 99.95 or not size else 1 if size >= 9.995 else 2}f}"
 
 
 def _shift(chart: Chart, index: int) -> float:

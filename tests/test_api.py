@@ -51,7 +51,7 @@ def test_each_kind_of_result_turns_into_a_frame():
         (lambda: sealsim.run("nw", args="64"), "expected a list of arguments"),
         (lambda: sealsim.attack(GPU, trials=0), "trials=0: expected a whole number"),
         (lambda: sealsim.attack(GPU, seed=-1), "seed=-1"),
-        (lambda: sealsim.run(PMEM, timeline="t.json"), "needs a GPU machine"),
+        (lambda: sealsim.run(PMEM, fast=True), "needs a GPU machine"),
         (lambda: sealsim.athena_run("ad", modes="fast"), "expected one of off, baseline"),
         (lambda: sealsim.load(V1 / "run.json").stats("salos"), "did you mean 'salus'"),
         (lambda: sealsim.load(V1 / "run.json").to_frame("kernel"), "did you mean 'kernels'"),
@@ -99,7 +99,7 @@ def test_only_a_terminal_gets_a_progress_bar(tmp_path):
 @pytest.mark.parametrize("machine", sealsim.catalog().document["machines"], ids=lambda m: m["name"])
 def test_the_parts_add_up_and_each_statistic_is_explained(machine):
     is_gpu = any(key["name"] == "sm.count" for key in machine["keys"])
-    family = "GPU" if is_gpu else "Persistent"
+    family = "GPU" if is_gpu else ("CPU", "Persistent")
     entries = [entry for entry in glossary.entries() if entry.group.startswith(family)]
     settings = {"timeline.parts": 2} if is_gpu else {}
     result = sealsim.run(GPU if is_gpu else PMEM, machine=machine["name"], settings=settings)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -140,9 +141,16 @@ def test_show_tells_a_scheme_file_from_a_machine_file():
     assert (key["value"], key["source"]) == (400, "a guess")
 
 
+def test_a_file_that_says_nothing_is_refused():
+    write("x.toml", "# to do")
+    with pytest.raises(InputError, match=r"x\.toml: it has no keys, and extends nothing"):
+        sealsim.show("x.toml")
+
+
 def test_a_bundled_file_is_registered_by_its_stem(tmp_path):
     (presets := tmp_path / "package/machines").parent.mkdir()
     presets.symlink_to(PACKAGE / "machines")
+    shutil.copytree(PACKAGE / "schemes", tmp_path / "package/schemes")
     write("package/schemes/slow.toml", f"{KEY} = 400")
     write("mine.toml", 'extends = "slow"')
     listed = {it["name"]: it for it in json.loads(sealsim._core.catalog(presets))["schemes"]}

@@ -79,7 +79,7 @@ def test_an_unmodified_pmdk_program_finds_its_machine(tmp_path):
     assert stats["none"]["fences"] >= 30
     assert stats["anubis"]["slowdown"] > 1
 
-    with pytest.raises(InputError, match="a CPU's trace.*-m dolos"):
+    with pytest.raises(InputError, match=r"a CPU's trace.*-m dolos"):
         run(trace, machine="v100")
     with pytest.raises(InputError, match=r"nvm\.size leaves each core only 16KiB"):
         run(trace, settings={"nvm.size": "16KiB"})

@@ -17,9 +17,8 @@ def show(output: Output, document: Document) -> None:
     runs = document["runs"]
     first, stats = runs[0], [run["stats"] for run in runs]
     about, column = _texts(stats[0])
-    output.line(
-        f"\n{document['workload']['name']} on {first['machine']}{_cores(first)}: {about(stats[0])}\n"
-    )
+    where = first["machine"] + _cores(first)
+    output.line(f"\n{document['workload']['name']} on {where}: {about(stats[0])}\n")
     kinds = list(dict.fromkeys(kind for own in stats for kind in diagnosis.traffic_parts(own)))
     (baseline,) = (run for run in runs if run["scheme"] == document["baseline"])
     if advice.is_script(first):

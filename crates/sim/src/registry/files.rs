@@ -138,6 +138,9 @@ impl Link {
                 "{origin}: only a machine file has schemes; give it with -m"
             )));
         }
+        if contents.extends.is_none() && contents.config.origins().next().is_none() {
+            return Err(ConfigError(format!("{origin}: it has no keys, and extends nothing")));
+        }
         Ok(Self { path, is_bundled, origin, contents })
     }
 

@@ -11,8 +11,12 @@ static ULong line_of(const Page *page, ULong offset) {
   return page->first_line + (offset >> LINE_SHIFT) % LINES_PER_PAGE;
 }
 
-static ULong line_in(File file, ULong offset) {
-  return line_of(page_in((Place){file, offset >> PAGE_SHIFT}, True), offset);
+// Takes one instruction for a line of a file, and gives its number.
+static ULong reach(File file, ULong offset, Use use) {
+  const Page *page = page_in((Place){file, offset >> PAGE_SHIFT}, True);
+  instructions++;
+  if (!is_alone) order_access(page, offset, use, 0);
+  return line_of(page, offset);
 }
 
 // The end of the part of [offset, end) that lies in one line.
@@ -75,23 +79,20 @@ void access_fence(UWord ahead) { log_record(RECORD_FENCE, 0, ahead); }
 
 void access_file_read(File file, ULong offset, ULong size) {
   for (ULong end = offset + size; offset < end; offset = line_end(offset, end)) {
-    instructions++;
-    log_record(RECORD_LOAD, line_in(file, offset), 0);
+    log_record(RECORD_LOAD, reach(file, offset, READS), 0);
   }
 }
 
 void access_file_store(File file, ULong offset, ULong size) {
   for (ULong end = offset + size; offset < end; offset = line_end(offset, end)) {
-    instructions++;
     Bool is_whole = line_end(offset, end) - offset == LINE_BYTES;
-    log_record(is_whole ? RECORD_OVERWRITE : RECORD_STORE, line_in(file, offset), 0);
+    log_record(is_whole ? RECORD_OVERWRITE : RECORD_STORE, reach(file, offset, WRITES), 0);
   }
 }
 
 void access_file_stream(File file, ULong offset, ULong size) {
   for (ULong end = offset + size; offset < end; offset = line_end(offset, end)) {
-    instructions++;
-    stream_within(line_in(file, offset), offset, line_end(offset, end), 0);
+    stream_within(reach(file, offset, WRITES), offset, line_end(offset, end), 0);
   }
   access_sync();
 }

@@ -9,6 +9,9 @@
 #include "pub_tool_mallocfree.h"
 #include "pub_tool_options.h"
 
+// In Valgrind's core, which calls it after munmap. The form for tools works only in a request.
+extern void VG_(discard_translations)(Addr start, ULong size, const HChar *who);
+
 #define CALL(function, arguments) unsafeIRDirty_0_N(0, #function, (void *)function, arguments)
 
 // In EBX of CPUID's leaf 7. Valgrind hides the first two, and PMDK then drops its fences. With the
@@ -206,6 +209,14 @@ static void add_statement(Block *block, IRStmt *statement) {
 void instrument_start(void) {
   VG_(clo_px_file_backed) = VG_(clo_vex_control).iropt_register_updates_default;
   VG_(clo_vex_control).iropt_register_updates_default = VexRegUpdAllregsAtEachInsn;
+}
+
+void instrument_for_faults(void) {
+  static Bool is_done;
+  if (is_done) return;
+  is_done = True;
+  VG_(clo_px_file_backed) = VexRegUpdAllregsAtEachInsn;
+  VG_(discard_translations)(1, ~0ULL >> 1, "pmtrace");
 }
 
 IRSB *instrument_block(const IRSB *in, Addr start, Int state_size) {

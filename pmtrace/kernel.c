@@ -36,10 +36,11 @@ static Bool is_in_memory(Int descriptor, File *file) {
 
 static void copy(Use use, ThreadId thread, Addr start, SizeT size) {
   if (!size || !VG_(am_is_valid_for_client)(start, size, VKI_PROT_READ)) return;
-  if (!threads_switch(thread)) return;
+  // Valgrind says that futex writes its word, which would hide the write that woke the thread.
+  if (!threads_switch(thread) || (use == WRITES && running->call == __NR_futex)) return;
   for (Addr line = VG_ROUNDDN(start, LINE_BYTES); line < start + size; line += LINE_BYTES) {
     instructions++;
-    access_memory(use, line, 1, 0, 0);
+    access_memory(use, VG_MAX(line, start), 1, 0, 0);
   }
 }
 

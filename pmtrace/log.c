@@ -7,6 +7,7 @@
 #include "pub_tool_libcprint.h"
 #include "pub_tool_mallocfree.h"
 #include "pub_tool_vki.h"
+#include "shared.h"
 
 enum { KIND_BITS = 4, GAP_BITS = 17, MAX_GAP = (1 << GAP_BITS) - 1, NOTE_BITS = 8 };
 enum { BUFFERED = 1 << 16, LARGEST_WINDOW = 4096 };
@@ -35,11 +36,8 @@ static void write_buffer(void) {
   VG_(snprintf)(path, sizeof path, "%s/%u", log_folder, current->stream);
   Int bytes = current->buffered * sizeof(ULong);
   current->buffered = 0;
-  Int file = VG_(fd_open)(path, VKI_O_WRONLY | VKI_O_CREAT | VKI_O_APPEND, 0600);
-  if (file < 0 || VG_(write)(file, current->buffer, bytes) != bytes) {
-    VG_(umsg)("cannot write %s: has the recording ended, or is the disk full?\n", path);
-    VG_(exit)(1);
-  }
+  Int file = shared_open(path, VKI_O_WRONLY | VKI_O_APPEND);
+  if (VG_(write)(file, current->buffer, bytes) != bytes) shared_fail(path);
   VG_(close)(file);
 }
 

@@ -9,6 +9,7 @@
 #include "pub_tool_libcbase.h"
 #include "pub_tool_libcprint.h"
 #include "pub_tool_libcproc.h"
+#include "pub_tool_machine.h"
 #include "pub_tool_options.h"
 #include "pub_tool_threadstate.h"
 #include "pub_tool_vki.h"
@@ -36,12 +37,19 @@ static void print_usage(void) {
 
 static void print_nothing(void) {}
 
+// A new thread's registers come with their sources, which count another stream's instructions.
+static void forget_sources(ThreadId id) {
+  static const UChar none[sizeof(VexGuestAMD64State)];
+  VG_(set_shadow_regs_area)(id, 1, 0, sizeof none, none);
+}
+
 static void on_thread_start(ThreadId parent, ThreadId child) {
   if (parent == VG_INVALID_THREADID) return threads_start(child);
   threads_switch(parent);
   Thread *thread = threads_create();
   thread->exit_flag = next_exit_flag;
   threads_bind(child, thread);
+  forget_sources(child);
 }
 
 static void on_thread_end(ThreadId id) {
@@ -78,6 +86,7 @@ static void in_parent(ThreadId id) {
 
 static void in_child(ThreadId id) {
   threads_adopt(id, forked);
+  forget_sources(id);
   forked = NULL;
   pages_after_fork();
 }
@@ -100,6 +109,7 @@ static void on_map(Addr start, SizeT size, Bool reads, Bool writes, Bool runs, U
 static void before_call(ThreadId id, UInt call, UWord *arguments, UInt count) {
   (void)count;
   threads_switch(id);
+  running->call = call;
   if (call == __NR_clone)
     next_exit_flag = arguments[0] & VKI_CLONE_CHILD_CLEARTID ? arguments[3] : 0;
   if (call == __NR_set_tid_address) running->exit_flag = arguments[0];
@@ -108,12 +118,15 @@ static void before_call(ThreadId id, UInt call, UWord *arguments, UInt count) {
   pacing_enter_call(call == __NR_clone || call == __NR_vfork ? FORKING : CALLING);
 }
 
+static Bool is_fault(UWord signal) { return signal == VKI_SIGSEGV || signal == VKI_SIGBUS; }
+
 static void after_call(ThreadId id, UInt call, UWord *arguments, UInt count, SysRes result) {
   (void)count;
   if (!threads_switch(id)) return;
   if (sr_isError(result)) return end_fork(False);
   if (call == __NR_io_submit || call == __NR_io_uring_setup) log_refusal(NOTE_ASYNCHRONOUS_IO);
   if (!is_alone && call_receives(call, arguments)) order_receive();
+  if (call == __NR_rt_sigaction && arguments[1] && is_fault(arguments[0])) instrument_for_faults();
   kernel_called(call, arguments, sr_Res(result));
 }
 

@@ -17,18 +17,36 @@ static Bool has_called;
 // Every stream gets the mark, at the position that it has now.
 static void mark(Mark kind, ULong ahead) {
   threads_publish(ahead);
+  threads_keep_close();
   ULong words[2 + STREAMS] = {kind, shared_next_number()};
   UInt streams = shared->streams_used;
   for (UInt n = 0; n < streams; n++) words[2 + n] = shared->streams[n].position;
   log_note(NOTE_MARK, ahead, words, 2 + streams);
 }
 
-// A symbol may go on with C++'s parameters, the suffix of one of GCC's clones, or a version.
+static Bool starts_with(const HChar *text, const HChar *start) {
+  return !VG_(strncmp)(text, start, VG_(strlen)(start));
+}
+
+// With C++'s parameters or tags, a version, or the suffix of one of GCC's clones.
+static Bool ends_name(const HChar *rest) {
+  return !*rest || VG_(strchr)("(<[@", *rest) || starts_with(rest, ".constprop") ||
+         starts_with(rest, ".isra") || starts_with(rest, ".part") || starts_with(rest, ".lto_priv");
+}
+
+// A template's symbol starts with the type that it returns.
 static Bool is_named(const HChar *symbol, const HChar *name) {
-  if (!name) return False;
-  SizeT length = VG_(strlen)(name);
-  return !VG_(strncmp)(symbol, name, length) &&
-         (!symbol[length] || VG_(strchr)("(.@", symbol[length]));
+  static const HChar anonymous[] = "(anonymous namespace)::";
+  for (const HChar *at = symbol; name && *at;) {
+    if (starts_with(at, name) && ends_name(at + VG_(strlen)(name))) return True;
+    if (starts_with(at, anonymous)) {
+      at += sizeof anonymous - 1;
+      continue;
+    }
+    at += VG_(strcspn)(at, " (");
+    if (*at++ != ' ') break;
+  }
+  return False;
 }
 
 Int marks_role_at(Addr address) {

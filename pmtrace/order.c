@@ -19,15 +19,32 @@ static Bool is_passed_around(ULong line, Use use) {
   return (held & WAS_PASSED) != 0;
 }
 
-// The words of locks have entries of their own, which a stream of plain stores cannot take.
+static volatile Write *lost_write(ULong key) {
+  return &shared->lost_writes[slot_of(key >> PAGE_SHIFT, REMEMBERED_PAGES)];
+}
+
+static Bool share_page(ULong key, ULong other) { return key >> PAGE_SHIFT == other >> PAGE_SHIFT; }
+
+static void replace(volatile Write *entry, Write write) {
+  if (entry->key && entry->key != write.key) {
+    volatile Write *lost = lost_write(entry->key);
+    Bool is_later = entry->moment.clock > lost->moment.clock;
+    if (is_later || !share_page(lost->key, entry->key)) *lost = *entry;
+  }
+  *entry = write;
+}
+
+// The words of locks have entries of their own, which a stream of plain stores cannot take. A read
+// of a word that has no entry waits for what has been lost of its page, which is seldom recent.
 Bool order_access(const Page *page, Addr address, Use use, ULong ahead) {
   ULong key = page->key << PAGE_SHIFT | address % PAGE_BYTES;
   volatile Write *plain = shared->writes[slot_of(key, REMEMBERED_WRITES)], *atomic = plain + 1;
   volatile Write *last = atomic->key == key ? atomic : plain;
-  Bool waits = use & READS && last->key == key && threads_await(last->moment, ahead);
+  volatile Write *read = last->key == key ? last : lost_write(key);
+  Bool waits = use & READS && share_page(read->key, key) && threads_await(read->moment, ahead);
   if (use & WRITES) {
     if (use == ATOMIC && plain->key == key) plain->key = 0;
-    *(use == ATOMIC ? atomic : last) = (Write){key, threads_publish(ahead)};
+    replace(use == ATOMIC ? atomic : last, (Write){key, threads_publish(ahead)});
   }
   return is_passed_around(key >> LINE_SHIFT, use) || waits;
 }

@@ -11,6 +11,8 @@
 // A process that was stopped or killed never moves again.
 enum { PATIENCE_MILLISECONDS = 2000 };
 
+static const ULong NEVER = ~0ULL;
+
 // What a thread last saw of the one that it waits for.
 typedef struct {
   volatile Stream *laggard;
@@ -97,17 +99,31 @@ UWord pacing_must_wait(VexGuestAMD64State *state, UWord synchronises) {
 }
 
 void pacing_enter_call(Presence presence) {
-  threads_publish(0);
-  running->stream->task = VG_(gettid)();
-  running->stream->asleep_at = ~0ULL;
-  running->stream->presence = presence;
+  volatile Stream *own = running->stream;
+  own->called = threads_publish(0);
+  own->task = VG_(gettid)();
+  own->asleep_at = NEVER;
+  own->presence = presence;
   // The call may wake a thread and then sleep.
-  __sync_add_and_fetch(&shared->calls, 1);
+  own->called_at = __sync_add_and_fetch(&shared->calls, 1);
+}
+
+// What woke a thread is among the calls that have run since it was last seen asleep.
+static void await_wakers(void) {
+  instructions++;
+  for (UInt n = 0; n < shared->streams_used; n++) {
+    volatile Stream *other = &shared->streams[n];
+    Bool is_calling = other->presence == CALLING && other->asleep_at == NEVER;
+    if (is_calling || other->called_at > running->stream->asleep_at)
+      threads_await(other->called, 0);
+  }
 }
 
 void pacing_resume(void) {
-  if (running->stream->presence == RUNNING) return;
-  running->stream->presence = RUNNING;
-  __sync_add_and_fetch(&shared->calls, 1);
+  volatile Stream *own = running->stream;
+  if (own->presence == RUNNING) return;
+  if (own->presence == CALLING && own->asleep_at != NEVER) await_wakers();
+  own->presence = RUNNING;
+  own->called_at = __sync_add_and_fetch(&shared->calls, 1);
   threads_end_turn();
 }

@@ -130,7 +130,10 @@ static Page *translate(Addr address) {
   Place place = place_of(address);
   if (!place.file.inode) return page_in(place, False);
   Bool is_shared = shared_memory_at(address) || pages_are_shared(place.file);
-  return page_in(place, is_shared || !VG_(am_find_nsegment)(address)->hasW);
+  is_shared = is_shared || !VG_(am_find_nsegment)(address)->hasW;
+  Page *page = page_in(place, is_shared);
+  if (!is_shared && !page->owner) give_number(page, False);
+  return page;
 }
 
 Page *page_at(Addr address, Bool stores) {

@@ -6,7 +6,7 @@
 #include "pub_tool_basics.h"
 
 enum { STREAM_BITS = 6, STREAMS = 1 << STREAM_BITS, STANDARD_STREAMS = 3 };
-enum { REMEMBERED_WRITES = 1 << 17, REMEMBERED_LINES = 1 << 16 };
+enum { REMEMBERED_WRITES = 1 << 17, REMEMBERED_PAGES = 1 << 16, REMEMBERED_LINES = 1 << 16 };
 
 typedef enum {
   FREE,
@@ -33,6 +33,9 @@ typedef struct {
   ULong position, clock;
   // Its last system call that could tell another thread something.
   Moment sent;
+  // Its last system call of any kind, and `calls` when that started or ended.
+  Moment called;
+  ULong called_at;
   // It is taken to be asleep while `calls` has this value.
   ULong asleep_at;
   // For each stream, the furthest position that it has waited for.
@@ -56,14 +59,18 @@ typedef struct {
   // Threads keep close to each other until this clock.
   ULong close_until;
   // Hash tables that forget. The last writes to some addresses, a plain one beside an atomic one,
-  // and the last writers of some lines.
+  // the latest write to some pages that those have lost, and the last writers of some lines.
   Write writes[REMEMBERED_WRITES][2];
+  Write lost_writes[REMEMBERED_PAGES];
   ULong writers[REMEMBERED_LINES];
 } Shared;
 
 extern volatile Shared *shared;
 
 void shared_start(const HChar *folder);
+// Opens or creates a file of the recording. Both end the process if that cannot be written.
+Int shared_open(const HChar *path, Int mode);
+void shared_fail(const HChar *path);
 // From 1.
 ULong shared_next_number(void);
 

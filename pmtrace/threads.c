@@ -147,10 +147,13 @@ Bool threads_await(Moment moment, ULong ahead) {
   log_note(NOTE_WAIT, ahead, &moment.point, 1);
   ULong clock = instructions + ahead + running->waited;
   if (moment.clock > clock) running->waited += moment.clock - clock;
-  if (moment.clock + LOOSE_LEAD < clock) return True;
-  shared->close_until = VG_MAX(clock, moment.clock) + CLOSE_INSTRUCTIONS;
-  threads_end_turn();
+  if (moment.clock + LOOSE_LEAD >= clock) threads_keep_close();
   return True;
+}
+
+void threads_keep_close(void) {
+  shared->close_until = instructions + running->waited + CLOSE_INSTRUCTIONS;
+  threads_end_turn();
 }
 
 void threads_end_turn(void) { turn_ends[False] = turn_ends[True] = 0; }

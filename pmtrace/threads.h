@@ -19,6 +19,8 @@ typedef struct {
   Log *log;
   // Its clock, less its instructions.
   ULong waited;
+  // Its last system call.
+  UInt call;
   // What the kernel clears when it ends, for the thread that joins it.
   Addr exit_flag;
   // The stack pointer at the start of each watched function that it is in, or 0.
@@ -51,6 +53,7 @@ void threads_before_exec(void);
 Moment threads_publish(ULong ahead);
 // Makes the running thread wait for a moment of another's, unless it has. Tells whether it did.
 Bool threads_await(Moment moment, ULong ahead);
+void threads_keep_close(void);
 void threads_end_turn(void);
 
 #endif

@@ -20,20 +20,9 @@ SCHEMES = (
     "common-counters",
     "shm",
 )
-#: These act on kernels and copies.
-_FOR_GPUS = ("common-counters", "shm")
+#: These act on a GPU's lines, kernels and copies.
+_FOR_GPUS = ("naive", "common-counters", "shm")
 MACHINE = "v100"
-#: The columns of its table, for the terminal and for reports.
-HEADINGS = (
-    "scheme",
-    "slowdown",
-    "in kernels",
-    "security traffic",
-    "on-chip storage",
-    "off-chip storage",
-    "energy",
-    "does not protect against",
-)
 NOTE = (
     "Storage is for the memory's whole capacity. Energy is the memory system's, without the cores. "
     f"The last column is measured, by {protection.TRIALS} attacks on a small program and a "
@@ -56,17 +45,19 @@ def compare(workload: Workload, setup: Setup, observer: Observer) -> Document:
     return document
 
 
-def row(run: Document) -> list[str]:
+def row(run: Document) -> dict[str, str]:
+    """By heading, for the terminal and for reports."""
     stats = run["stats"]
-    sizes = ("security.bytes", "security.on_chip_bytes", "security.off_chip_bytes")
-    return [
-        run["scheme"],
-        f"{stats['slowdown']:.2f}x",
-        f"{stats['kernel_slowdown']:.2f}x" if "kernel_slowdown" in stats else "-",
-        *(size_text(stats[name]) for name in sizes),
-        energy_text(stats["energy.joules"]),
-        run["unprotected"],
-    ]
+    cells = {"scheme": run["scheme"], "slowdown": f"{stats['slowdown']:.2f}x"}
+    if "kernel_slowdown" in stats:
+        cells["in kernels"] = f"{stats['kernel_slowdown']:.2f}x"
+    return cells | {
+        "security traffic": size_text(stats["security.bytes"]),
+        "on-chip storage": size_text(stats["security.on_chip_bytes"]),
+        "off-chip storage": size_text(stats["security.off_chip_bytes"]),
+        "energy": energy_text(stats["energy.joules"]),
+        "does not protect against": run["unprotected"],
+    }
 
 
 def _add_protection(document: Document, setup: Setup, observer: Observer) -> None:

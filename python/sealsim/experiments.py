@@ -279,8 +279,9 @@ def _replay(
     document |= about_crates([resolved])
     document |= {"baseline": resolved.baseline, "runs": runs}
     document["warnings"] += unused_keys.in_files(resolved.unused_keys)
-    if command == "run" and runs and PMEM_CORES in resolved.device:
-        document["warnings"] += cautions(recording.summary, runs[0], setup.settings)
+    if command == "run" and runs:
+        header = recording.summary["header"]
+        document["warnings"] += cautions(header, runs[0]["config"], setup.settings)
     if any(run["stats"].get(declared("abandoned_waits")) for run in runs):
         document["warnings"].append(_ABANDONED_WAITS)
     for run in runs:

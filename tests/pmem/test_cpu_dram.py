@@ -30,6 +30,8 @@ def test_a_baseline_follows_the_program_to_the_cpu():
     assert run["stats"]["slowdown"] > 1
     with pytest.raises(InputError, match="salus needs a GPU"):
         api.run("true", schemes="salus")
+    with pytest.raises(InputError, match="counter_coverage must be at most a CPU's line"):
+        api.run("true", schemes="naive")
 
 
 def test_a_file_is_persisted_only_in_persistent_memory(tmp_path):

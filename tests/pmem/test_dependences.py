@@ -16,8 +16,8 @@ def chase(tmp_path_factory):
     return program
 
 
-def cycles_per_link(program, how):
-    result = api.run(program, args=[how], machine="dolos", schemes="none")
+def cycles_per_link(program, *args):
+    result = api.run(program, args=args, machine="dolos", schemes="none")
     assert result.failures == result.warnings == []
     return result.stats("none")["cycles"] / LINKS
 
@@ -25,6 +25,10 @@ def cycles_per_link(program, how):
 @pytest.mark.parametrize("how", ["pointer", "key first", "spilled", "flags"])
 def test_each_link_of_a_chain_costs_a_read(chase, how):
     assert READ < cycles_per_link(chase, how) < 1.25 * READ
+
+
+def test_a_child_follows_a_chain_that_its_parent_began(chase):
+    assert READ < cycles_per_link(chase, "pointer", "forked") < 1.25 * READ
 
 
 def test_independent_misses_overlap(chase):

@@ -57,6 +57,10 @@ def test_the_recording_goes_on_through_exec(flushes):
     assert (own["config"]["cores"], own["stats"]["flushes"]) == (2, 18)
 
 
+def test_a_program_can_go_on_from_a_fault(flushes):
+    assert run(flushes, "fault")["failures"] == []
+
+
 def test_a_program_that_fails_is_reported(flushes):
     failed, killed = run(flushes, "fail"), run(flushes, "signal")
     assert (failed["workload"]["exit_code"], len(failed["runs"])) == (3, 1)

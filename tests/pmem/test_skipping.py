@@ -33,10 +33,20 @@ def test_set_up_is_cut_out_of_a_region_of_interest():
     assert instructions(args=["marked"], skip="spin") == pytest.approx(120_000, abs=50)
 
 
-def test_a_cpp_function_goes_by_its_plain_name(tmp_path):
+@pytest.mark.parametrize(
+    ("definition", "call", "name"),
+    [
+        ("namespace db { NAMED void load(int) { work(); } }", "db::load(1)", "db::load"),
+        ("template <class T> NAMED T load(T n) { return work(), n; }", "load(1)", "load"),
+        ("namespace { NAMED void load() { work(); } }", "load()", "load"),
+    ],
+)
+def test_a_cpp_function_goes_by_its_plain_name(definition, call, name, tmp_path):
     source = tmp_path / "phases.cc"
-    source.write_text(PHASES.read_text())
-    assert 20_000 < run(source, start="work").stats("none")["instructions"] < 40_000
+    lines = ["#define main unused", f'#include "{PHASES}"', "#undef main"]
+    lines += ["#define NAMED __attribute__((noipa))", definition]
+    source.write_text("\n".join([*lines, f"int main() {{ set_up(); {call}; }}"]))
+    assert 20_000 < run(source, start=name).stats("none")["instructions"] < 40_000
 
 
 @pytest.mark.parametrize(

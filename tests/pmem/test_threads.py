@@ -44,11 +44,31 @@ def test_work_outside_a_lock_overlaps(program, way, kind):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("way", ["held", "flag", "pipe"])
+@pytest.mark.parametrize("way", ["held", "flag", "pipe", "semaphore"])
 def test_work_that_takes_turns_does_not(program, way, kind):
     # A slow fence shows that replay waits, since a spinning thread's instructions cannot cover it.
     slow = {"nvm.read_latency": "10ns", "llc.latency": 2000}
     assert run(program, way, kind, settings=slow)["cycles"] > SERIAL_CYCLES + ITEMS * 2000
+
+
+@pytest.mark.parametrize(("way", "steps"), [("full pipe", 2), ("file", 2), ("late", 21)])
+def test_a_thread_that_is_told_indirectly_waits_too(way, steps):
+    source = Path(__file__).parent / "programs/handover.c"
+    stats = api.run(source, args=[way], schemes="none", start="hand_over").stats("none")
+    assert stats["cycles"] > steps * 200_000
+
+
+def test_short_regions_do_not_wait_for_a_thread_that_is_ahead():
+    source = Path(__file__).parent / "programs/handover.c"
+    stats = api.run(source, args=["regions"], schemes="none").stats("none")
+    assert stats["cycles"] == pytest.approx(200 * 1000, rel=0.15)
+
+
+def test_a_sweep_says_that_cores_changes_nothing(program, tmp_path):
+    file = tmp_path / "sweep.toml"
+    lines = [f'workloads = ["{program} mutex 2 threads"]', 'machines = ["cpu-dram"]']
+    file.write_text("\n".join([*lines, 'schemes = ["vault"]', "[keys]", "cores = [1, 2]"]))
+    assert "the key cores changes nothing" in api.sweep(file, tmp_path / "out").warnings[0]
 
 
 def test_neighbours_in_one_line_take_it_from_each_other(program):
@@ -64,7 +84,7 @@ def test_a_thread_gets_the_core_of_one_that_has_been_joined(program):
 
 def test_threads_are_not_copied(program):
     result = api.run(program, **options("barrier", "threads", settings={"cores": 2}))
-    assert "it ran once, on 5 cores" in result.warnings[0]
+    assert "the key cores changes nothing" in result.warnings[0]
 
 
 @pytest.mark.parametrize("kind", KINDS)

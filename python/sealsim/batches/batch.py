@@ -47,7 +47,7 @@ class Outcome:
     error: str | None = None
     #: Whether the store already had the result.
     reused: bool = False
-    #: For a job that got as far as a trace: its `trace_hash`, `compilers` and `warnings`.
+    #: For a job that got as far as a trace: its `trace_hash`, `compilers`, `warnings` and `header`.
     origin: Document = field(default_factory=dict)
 
 
@@ -118,7 +118,8 @@ class _Source:
     def origin(self) -> Document:
         about = provenance("", self.recording.summary)
         about["warnings"] = list(self.recording.warnings)
-        return {name: about[name] for name in ("trace_hash", "compilers", "warnings")}
+        about["header"] = self.recording.summary.get("header", {})
+        return {name: about[name] for name in ("trace_hash", "compilers", "warnings", "header")}
 
     def release(self) -> None:
         self.users -= 1

@@ -41,9 +41,11 @@ def show(output: Output, document: Document) -> None:
 def show_baselines(output: Output, document: Document) -> None:
     """A row for each scheme."""
     first = document["runs"][0]
+    where = first["machine"] + _cores(first)
     about = _texts(first["stats"])[0](first["stats"])
-    output.paragraph(f"\n{document['workload']['name']} on {first['machine']}: {about}\n")
-    output.narrow_table(baselines.HEADINGS, map(baselines.row, document["runs"]))
+    output.paragraph(f"\n{document['workload']['name']} on {where}: {about}\n")
+    rows = [baselines.row(run) for run in document["runs"]]
+    output.narrow_table(list(rows[0]), [list(row.values()) for row in rows])
     output.paragraph(f"\n{baselines.NOTE}")
     _print_cautions(output, first)
 

@@ -73,7 +73,10 @@ def execute(program: Path, how: Execution, trace: Path, output: IO[Any] | None) 
     if status < 0:
         trace.unlink(missing_ok=True)
     if not trace.exists() and status == 0:
-        raise InputError(f"{program} never called sealsim's CUDA runtime; {_REBUILD}")
+        raise InputError(
+            f"{program} never called sealsim's CUDA runtime; {_REBUILD}; or give -m cpu-dram if it "
+            "needs no GPU"
+        )
     warnings = [note["warning"] for note in notes if "warning" in note]
     asked = sorted({note["asked"] for note in notes if "asked" in note})
     return Ending(status, warnings=list(dict.fromkeys(warnings)), asked=asked)

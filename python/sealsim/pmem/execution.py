@@ -122,7 +122,7 @@ def _run(
     logs.mkdir()
     with _plain_name(toolchain.tool_folder()) as library:
         return processes.run(
-            [toolchain.valgrind(), *_OPTIONS, f"--log-to={logs}", *command],
+            [toolchain.valgrind(), *_OPTIONS, f"--log-to={logs.absolute()}", *command],
             # The name ends up on the program's stack, so it gets a fixed length.
             env={**_AS_PERSISTENT, **environment, "VALGRIND_LIB": library.ljust(64, "/")},
             cwd=folder,

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from sealsim.processes import require
 
-#: PMDK, sealsim's marks, and the intrinsics and the instructions that flush.
-_PERSISTS_IN_SOURCE = re.compile(rb"libpmem|sealsim_roi\.h|clwb|clflush")
+#: PMDK, and a flush as an intrinsic or in a string of assembly.
+_PERSISTS_IN_SOURCE = re.compile(rb'libpmem|(_mm_|_ia32_|"\s*)cl(wb|flush)')
 _PMDK = re.compile(rb"libpmem")
 #: A program that links the runtime statically still names the driver's library.
 _CUDA = re.compile(rb"libcuda|_cudart")

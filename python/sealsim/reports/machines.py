@@ -84,10 +84,11 @@ def _cautions(runs: Comparison) -> Iterator[str]:
 
 
 def protection(runs: Comparison) -> Iterator[Block]:
-    rows = [[*name[:-1], *baselines.row(run)] for name, run in runs.every() if "unprotected" in run]
+    found = [(name, baselines.row(run)) for name, run in runs.every() if "unprotected" in run]
     names = ["workload", *runs.axes]
-    if rows:
-        table = Table([*names, *baselines.HEADINGS], rows, len(names) + 1, name="protection")
+    if found:
+        rows = [[*name[:-1], *cells.values()] for name, cells in found]
+        table = Table([*names, *found[0][1]], rows, len(names) + 1, name="protection")
         yield Block("Cost and protection", baselines.NOTE, tables=[table])
 
 

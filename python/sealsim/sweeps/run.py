@@ -11,6 +11,7 @@ from sealsim.failures import failed_checks
 from sealsim.overwrites import Files, refuse_strangers
 from sealsim.plans import points
 from sealsim.plans.plan import read, settings_of
+from sealsim.pmem.cautions import cautions
 from sealsim.results import Document, add_slowdowns, provenance
 from sealsim.storage import locked
 from sealsim.sweeps import grid
@@ -92,7 +93,8 @@ def _runs(case: Case, outcomes: Iterator[Outcome]) -> list[Document]:
             **({"steps": case.steps} if case.steps else {}),
             **({"keys": settings_of(point.variant.keys)} if point.variant.keys else {}),
             "error": outcome.error,
-            "warnings": outcome.origin.get("warnings", []),
+            "warnings": outcome.origin.get("warnings", [])
+            + cautions(outcome.origin.get("header", {}), setup.configs[scheme], case.settings),
             "trace_hash": outcome.origin.get("trace_hash"),
             "config": setup.configs[scheme],
             # Cases may share a result, but not its slowdown.

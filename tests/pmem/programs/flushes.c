@@ -15,6 +15,25 @@ static _Thread_local _Alignas(64) char local[64];
 
 static void *sleeps(void *unused) { return pause() ? unused : NULL; }
 
+static _Alignas(4096) long guarded[1024];
+
+static void unguard(int signal) {
+  (void)signal;
+  mprotect(guarded + 512, 4096, PROT_READ | PROT_WRITE);
+}
+
+// The store that faults must be tried again with the registers that it had.
+__attribute__((noipa)) static int fill_guarded(void) {
+  signal(SIGSEGV, unguard);
+  mprotect(guarded + 512, 4096, PROT_NONE);
+  long value = 0;
+  for (long *at = guarded; at < guarded + 1024;) {
+    __asm__ volatile("inc %1; add $8, %0; mov %1, -8(%0); inc %1"
+                     : "+r"(at), "+r"(value)::"memory");
+  }
+  return guarded[512] != 1025 || value != 2048;
+}
+
 static void persist_nine_lines(char *file, char *alias) {
   for (int line = 0; line < 6; line++) ((volatile char *)file)[64 * line] = 1;
   *(volatile char *)global = *(volatile char *)local = 1;
@@ -50,6 +69,7 @@ int main(int argc, char **argv) {
   if (!strcmp(misdeed, "aio") && !syscall(SYS_io_setup, 1, &context)) {
     syscall(SYS_io_submit, context, 0, NULL);
   }
+  if (!strcmp(misdeed, "fault")) return fill_guarded();
   if (!strcmp(misdeed, "signal")) raise(SIGTERM);
   if (!strcmp(misdeed, "unopened")) SEALSIM_ROI_END();
   if (!strcmp(misdeed, "avx512")) __asm__ volatile("vpxord %zmm0, %zmm0, %zmm0");

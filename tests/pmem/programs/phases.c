@@ -36,4 +36,5 @@ int main(int argc, char **argv) {
     work();
   }
   if (*way) SEALSIM_ROI_END();
+  return 0;
 }

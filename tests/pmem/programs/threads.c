@@ -3,6 +3,7 @@
 #include <immintrin.h>
 #include <pthread.h>
 #include <sealsim_roi.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -18,6 +19,7 @@ static struct {
   pthread_barrier_t barrier;
   _Alignas(64) atomic_int spin;
   _Alignas(64) atomic_int turn;
+  _Alignas(64) sem_t semaphores[MOST_WORKERS];
   _Alignas(64) long total;
   _Alignas(64) volatile int neighbours[MOST_WORKERS];
 } *shared;
@@ -45,8 +47,10 @@ static void in_turn(int worker, int item) {
   if (is("held")) pthread_mutex_lock(&shared->mutex);
   while (is("flag") && shared->turn != item) _mm_pause();
   if (is("pipe") && item && read(pipes[worker][0], &token, 1) != 1) abort();
+  if (is("semaphore") && item) sem_wait(&shared->semaphores[2 * worker]);
   compute();
   persist_total();
+  if (is("semaphore")) sem_post(&shared->semaphores[2 * ((worker + 1) % workers)]);
   if (is("held")) pthread_mutex_unlock(&shared->mutex);
   if (is("flag")) atomic_store_explicit(&shared->turn, item + 1, memory_order_release);
   if (is("pipe") && write(pipes[(worker + 1) % workers][1], &token, 1) != 1) abort();
@@ -69,9 +73,10 @@ static void side_by_side(int worker) {
 
 static void *work(void *number) {
   int worker = (long)number;
+  int takes_turns = is("held") || is("flag") || is("pipe") || is("semaphore");
   if (is("crowd") || is("killed")) pause();
   for (int item = worker; item < ITEMS; item += workers) {
-    is("held") || is("flag") || is("pipe") ? in_turn(worker, item) : side_by_side(worker);
+    takes_turns ? in_turn(worker, item) : side_by_side(worker);
   }
   return NULL;
 }
@@ -100,6 +105,7 @@ static void share_memory(void) {
   pthread_mutexattr_init(&mutex);
   pthread_mutexattr_setpshared(&mutex, PTHREAD_PROCESS_SHARED);
   pthread_mutex_init(&shared->mutex, &mutex);
+  for (int n = 0; n < MOST_WORKERS; n++) sem_init(&shared->semaphores[n], 1, 0);
   pthread_barrierattr_t barrier;
   pthread_barrierattr_init(&barrier);
   pthread_barrierattr_setpshared(&barrier, PTHREAD_PROCESS_SHARED);

@@ -103,6 +103,7 @@ impl Core {
             }
             Op::Flush { addr, keep } => Ok(self.flush(addr, keep, caches, memory)),
             Op::Fence => Ok(self.fence(memory)),
+            Op::Compute => Ok(true),
             _ => unreachable!("the processor carries out what concerns several cores"),
         }
     }

@@ -123,11 +123,10 @@ impl Processor {
                 if self.journal.wants_sample(time) {
                     self.sample(time, memory);
                 }
-                let status = self.run_core(index, caches, memory)?;
                 if self.warmup.is_some() {
                     self.end_warmup_if_due(index, caches, memory);
                 }
-                return Ok(status);
+                return self.run_core(index, caches, memory);
             }
         }
         Ok(Status::Running)

@@ -22,6 +22,8 @@ pub enum Op {
         keep: bool,
     },
     Fence,
+    /// Ends a part of a long stretch with no access.
+    Compute,
     Signal,
     /// Until another thread has given this many signals.
     Wait {
@@ -68,6 +70,9 @@ pub struct Program {
     combining: WriteCombining,
     /// Regions of interest that have not ended. What follows the last is not replayed.
     regions_left: u64,
+    /// The instructions that may still be warm-up, and what is left of a step that was split.
+    warmup: u64,
+    rest: Option<Step>,
 }
 
 #[derive(Clone)]
@@ -76,6 +81,7 @@ enum Source {
     DirtyCaches { next: u64, blocks: u64, stride: u64 },
 }
 
+const WARMUP_STEP: u64 = 256;
 /// Horus, section 4.3.1.
 const SPARSE_STRIDE: u64 = 16 << 10;
 /// Enough more than the caches hold that what they evict leaves the metadata caches dirty too.
@@ -91,6 +97,8 @@ impl Program {
             distance: 0,
             combining: WriteCombining::new(shape),
             regions_left: 1,
+            warmup: shape.cpu.warmup_instructions,
+            rest: None,
         };
         let needed = if trace.header.dirty_caches {
             let (blocks, stride) = sparse_fill(shape);
@@ -116,6 +124,22 @@ impl Program {
 
     #[inline]
     pub fn next(&mut self, trace: &PmemTrace) -> Result<Step, TraceError> {
+        if self.warmup == 0 && self.rest.is_none() { self.read(trace) } else { self.split(trace) }
+    }
+
+    /// Warm-up ends between two steps, so they are kept short until then.
+    fn split(&mut self, trace: &PmemTrace) -> Result<Step, TraceError> {
+        let mut step = self.rest.take().map_or_else(|| self.read(trace), Ok)?;
+        if self.warmup > 0 && step.instructions > WARMUP_STEP {
+            self.rest = Some(Step { instructions: step.instructions - WARMUP_STEP, ..step });
+            step = Step { instructions: WARMUP_STEP, op: Op::Compute, distance: 0 };
+        }
+        self.warmup = self.warmup.saturating_sub(step.instructions);
+        Ok(step)
+    }
+
+    #[inline]
+    fn read(&mut self, trace: &PmemTrace) -> Result<Step, TraceError> {
         let mut instructions = 0;
         loop {
             if let Some(op) = self.queued.pop_front() {

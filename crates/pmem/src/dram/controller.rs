@@ -98,6 +98,11 @@ impl<S: Suite> Controller<S> {
     ) -> Result<(), ConfigError> {
         let (security, format): (SecurityParams, FormatParams) = (config.read()?, config.read()?);
         let design = format.design(config, &security)?;
+        config.require(
+            design.counter_coverage <= LINE,
+            "security.counter_coverage must be at most a CPU's line of 64B, or each write would \
+             encrypt its neighbours again",
+        )?;
         let interleave = (format.addressing == Addressing::Physical)
             .then(|| Arc::new(self.channels) as Arc<dyn Interleave>);
         let bus = &mut Bus::new(&mut self.off_chip, &mut self.engine);

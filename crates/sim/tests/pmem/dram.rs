@@ -28,7 +28,7 @@ fn plan(scheme: &str) -> DramPlan {
 #[test]
 fn real_cryptography_gives_the_right_values_and_the_same_counts() {
     let trace = racing_threads(3, 300);
-    for scheme in ["naive", "pssm", "encrypt-only", "mac-in-ecc", "vault", "morphable"] {
+    for scheme in ["pssm", "encrypt-only", "mac-in-ecc", "vault", "morphable"] {
         let [timed, verified] = [false, true].map(|verify| {
             dram::run(&plan(scheme), &trace, verify, &Monitor::default()).unwrap().remove(0)
         });

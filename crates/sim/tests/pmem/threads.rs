@@ -98,7 +98,9 @@ fn skipped_instructions_warm_the_caches_and_are_not_counted() {
     let trace = trace_of(pass().chain(pass()));
     let skipping = |count| plan("none", &[ONE_A_CYCLE, &[("warmup.instructions", count)]]);
     let stats = stats(&skipping("100001"), &trace);
-    assert_eq!([stats.count("nvm.reads"), stats.count("instructions")], [0, 99_000]);
+    assert_eq!([stats.count("nvm.reads"), stats.count("instructions")], [0, 100_000 - 256]);
+    let unbroken = crate::support::stats(&skipping("2560"), &trace_of([compute(100_000)]));
+    assert_eq!([unbroken.count("cycles"), unbroken.count("instructions")], [97_440; 2]);
     let error = pmem::run(&skipping("200001"), &trace, false, &Monitor::default()).unwrap_err();
     assert!(error.to_string().contains("only 200000 instructions"), "{error}");
 }

@@ -5,6 +5,9 @@ use super::log::{Mark, MarkKind};
 /// A position in each stream.
 pub type Cut = Vec<u64>;
 
+const OUT_OF_TURN: &str =
+    "SEALSIM_ROI_BEGIN and SEALSIM_ROI_END must alternate, and one thread marks for all";
+
 pub struct Bounds {
     pub begin: Cut,
     /// Where each region begins, and then where it ends.
@@ -32,7 +35,7 @@ impl Bounds {
                     _ = skipped.get_or_insert((bounds.regions.len(), now.clone()))
                 }
                 _ if is_outside == (kind == MarkKind::RoiBegin) => bounds.regions.push(now.clone()),
-                _ => return Err("SEALSIM_ROI_BEGIN and SEALSIM_ROI_END must alternate".into()),
+                _ => return Err(OUT_OF_TURN.into()),
             }
         }
         match (set_up, skipped) {

@@ -66,7 +66,7 @@ def test_short_regions_do_not_wait_for_a_thread_that_is_ahead():
 
 def test_a_sweep_says_that_cores_changes_nothing(program, tmp_path):
     file = tmp_path / "sweep.toml"
-    lines = [f'workloads = ["{program} mutex 2 threads"]', 'machines = ["cpu-dram"]']
+    lines = [f'workloads.own = "{program} mutex 2 threads"', 'machines = ["cpu-dram"]']
     file.write_text("\n".join([*lines, 'schemes = ["vault"]', "[keys]", "cores = [1, 2]"]))
     assert "the key cores changes nothing" in api.sweep(file, tmp_path / "out").warnings[0]
 

@@ -21,7 +21,7 @@ static int is(const char *name) { return !strcmp(way, name); }
 static void compute(long steps) { __asm__ volatile("1: dec %0; jnz 1b" : "+r"(steps)); }
 
 static void *first(void *unused) {
-  compute(STEPS);
+  compute(is("regions") ? 10 * STEPS : STEPS);
   if (is("full pipe")) CHECK(read(ends[0], bytes, sizeof bytes) > 0);
   if (is("file")) CHECK(pwrite(file, "y", 1, 0) == 1);
   if (!is("late")) return unused;
@@ -37,6 +37,8 @@ __attribute__((noipa)) void hand_over(void) {
   if (is("full pipe")) CHECK(write(ends[1], bytes, sizeof bytes) > 0);
   while (is("file") && seen != 'y') CHECK(pread(file, &seen, 1, 0) == 1 && !usleep(1000));
   while (is("late") && !flag[0]) usleep(500000);
+  // Long enough for the two to drift apart.
+  if (is("regions")) compute(4 * STEPS);
   for (int n = 0; is("regions") && n < REGIONS; n++) {
     SEALSIM_ROI_BEGIN();
     compute(STEPS / REGIONS);

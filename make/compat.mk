@@ -1,4 +1,4 @@
-FUZZ_TARGETS := ptx fatbin accelsim trace
+FUZZ_TARGETS := ptx fatbin accelsim champsim ramulator trace
 FUZZ_SECONDS := 600
 FUZZ_HOST = $(shell rustc -vV | sed -n 's/^host: //p')
 # What `cargo fuzz` would pass, less the sanitizer: these readers have no unsafe code.
@@ -26,6 +26,11 @@ fuzz/corpus/fatbin/seed-%:
 	echo '__global__ void k(int *p) { *p = 1; }' > $@.cu
 	$(BIN)/python -m sealsim cc -fatbin -Xfatbin=-compress-all --compress-mode=$* $@.cu -o $@
 	rm $@.cu
+
+fuzz-ramulator: $(addprefix fuzz/corpus/ramulator/seed-,gzip xz bzip2)
+fuzz/corpus/ramulator/seed-%: fuzz/seeds/ramulator/cpu
+	mkdir -p $(@D)
+	$* < $< > $@
 
 ## Imports 2 GB of Accel-Sim trace, and checks that it takes under 1 GB of memory.
 accel-sim-bench:

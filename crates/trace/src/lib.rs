@@ -18,6 +18,7 @@ mod feed;
 mod flags;
 mod frame;
 mod host;
+mod lines;
 pub mod model;
 mod pipeline;
 pub mod pmem;
@@ -28,6 +29,7 @@ mod sketch;
 mod spool;
 mod step;
 mod timer;
+mod unpack;
 mod varint;
 mod writer;
 

@@ -1,8 +1,8 @@
 //! The `-key = value` lines at the start of a kernel's file.
 
 use super::instruction::address;
-use super::lines::Lines;
 use super::opcodes::Memory;
+use crate::lines::Lines;
 use crate::{Launch, TraceError, kernel_name};
 
 #[derive(Default)]

@@ -3,11 +3,12 @@
 
 use super::columns::{Columns, Placed};
 use super::header::{KernelHeader, triple};
-use super::lines::Lines;
 use super::opcodes::{Opcode, Role};
 use super::recording::Recording;
+use super::text;
 use super::warp::Warp;
 use super::{Approximation, Import, Report};
+use crate::lines::Lines;
 use crate::spool::{Spool, WarpId};
 use crate::{Launch, RunEnding, TraceError, WARP_SIZE};
 use rustc_hash::FxHashMap;
@@ -47,7 +48,7 @@ pub(super) fn import(path: &Path, import: &mut Import<'_>) -> Result<Option<Laun
     let failed = |error| TraceError::new(scratch, spool_problem(error));
     let mut whole_blocks_only = false;
     let mut kernel = loop {
-        let mut lines = Lines::open(path)?;
+        let mut lines = text::open(path)?;
         let recording =
             Recording::new(KernelHeader::read(&mut lines)?, footprint, whole_blocks_only);
         let mut kernel = Kernel::new(recording, Spool::new(scratch).map_err(failed)?);

@@ -1,7 +1,7 @@
 //! `kernelslist.g`: the copies and the kernels' files, in order.
 
 use super::instruction::address;
-use super::lines::Lines;
+use super::text;
 use crate::TraceError;
 use std::path::{Path, PathBuf};
 
@@ -47,7 +47,7 @@ pub fn read(source: &Path) -> Result<List, TraceError> {
     if source.is_dir() {
         return in_folder(source);
     }
-    let (mut lines, mut commands) = (Lines::open(source)?, Vec::new());
+    let (mut lines, mut commands) = (text::open(source)?, Vec::new());
     while lines.advance()? {
         let text = lines.text();
         if text.starts_with('-') && commands.is_empty() {

@@ -10,10 +10,10 @@ mod footprint;
 mod header;
 mod instruction;
 mod kernel;
-mod lines;
 mod list;
 mod opcodes;
 mod recording;
+mod text;
 mod tracez;
 mod warp;
 

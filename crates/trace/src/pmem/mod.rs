@@ -2,6 +2,7 @@
 //!
 //! Pages are numbered in the order of their first use, so no address depends on ASLR.
 
+pub mod foreign;
 mod pages;
 mod pmtrace;
 mod reader;

@@ -4,7 +4,6 @@ import bz2
 import gzip
 import io
 import lzma
-import struct
 
 import pytest
 from conftest import sealsim
@@ -12,10 +11,6 @@ from sealsim import api, foreign
 from sealsim._core import InputError
 
 SAMPLES = [
-    ("a Ramulator memory trace", "0x12345680 R\n0x4cbd56c0 W\n"),
-    ("a Ramulator CPU trace", "3 20734016\n8 20841280 20841344\n"),
-    ("a Ramulator CPU trace", "3 0x7f001240 R\n0 0x7f001280 W\n"),
-    ("a Ramulator 2 load-store trace", "LD 0x1240\nST 4096\n"),
     ("a Ramulator 2 read-write trace", "R 0,0,1,2,77,8\nW 0,0,1,2,77,16\n"),
     ("a DRAMsim3 or DRAMSim2 trace", "0x2000A5C0 READ  31\n0x1FF00FC0 WRITE   170\n"),
     ("a DRAMsim3 or DRAMSim2 trace", "0x7C00 P_MEM_RD 11\n0x7C40 P_FETCH 20\n"),
@@ -30,11 +25,7 @@ SAMPLES = [
     ("a Ramulator configuration", "Frontend:\n  impl: SimpleO3\n"),
     ("a DRAMsim3 configuration", "[dram_structure]\nprotocol = DDR4\n"),
 ]
-BINARY_SAMPLES = [
-    ("a ChampSim trace", struct.pack("<Q8B6Q", 0x400A10, 1, 0, 26, 0, 6, 0, 0, 0, *[0] * 5, 64)),
-    ("a ChampSim trace", struct.pack("<Q10B6x8Q2B6x", 0x400A10, 0, 0, *[9] * 8, *[0] * 8, 1, 1)),
-    ("a gem5 protobuf trace", b"gem5\x15\n\x0asystem.mon"),
-]
+BINARY_SAMPLES = [("a gem5 protobuf trace", b"gem5\x15\n\x0asystem.mon")]
 
 
 @pytest.mark.parametrize(("name", "sample"), SAMPLES + BINARY_SAMPLES, ids=lambda it: str(it)[:20])
@@ -54,12 +45,13 @@ def test_each_format_is_named_however_it_is_saved(tmp_path, name, sample):
             api.run(tmp_path / file)
 
 
-def test_every_format_has_a_sample():
-    assert {name for name, _ in SAMPLES + BINARY_SAMPLES} == {it.name for it in foreign.FORMATS}
+def test_every_refused_format_has_a_sample():
+    refused = {it.name for it in foreign.FORMATS if not it.importer}
+    assert {name for name, _ in SAMPLES + BINARY_SAMPLES} == refused
 
 
 @pytest.mark.parametrize(
-    "contents", [b"", bytes(5000), b"gem5 is a simulator\n", b"0x10 R\nprose\n", b"\x1f\x8b\x08"]
+    "contents", [b"", bytes(5000), b"gem5 is a simulator\n", b"I 10,4\nprose\n", b"\x1f\x8b\x08"]
 )
 def test_a_file_of_no_known_format_is_not_given_a_name(tmp_path, contents):
     (tmp_path / "a.trace").write_bytes(contents)
@@ -72,7 +64,7 @@ def test_a_file_of_no_known_format_is_not_given_a_name(tmp_path, contents):
 def test_a_foreign_file_is_named_on_any_machine_and_as_a_machine(tmp_path):
     (tmp_path / "dram.trace").write_text(SAMPLES[0][1])
     refused = sealsim("run", tmp_path / "dram.trace", "-m", "dolos", status=2)
-    refused.refused("looks like a Ramulator memory trace")
+    refused.refused("looks like a Ramulator 2 read-write trace")
     (tmp_path / "gpgpusim.config").write_text("-gpgpu_n_clusters 80\n")
     with pytest.raises(InputError, match="looks like a GPGPU-Sim configuration"):
         api.run("nw", machine=tmp_path / "gpgpusim.config")

@@ -73,7 +73,7 @@ class Setup:
     def __post_init__(self) -> None:
         machine = Path(self.machine or "")
         if machine.suffix not in ("", ".toml") and machine.is_file():
-            foreign.refuse(machine)
+            foreign.refuse_as_machine(machine)
 
     def request(self, **more: object) -> str:
         settings = [(key, str(value)) for key, value in self.settings.items()]

@@ -11,13 +11,14 @@ from pathlib import Path
 
 from sealsim._core import InputError
 
-_SAMPLE_BYTES = 4096
+_SAMPLE_BYTES = 64 << 10
 _HEX = r"0x[0-9a-f]+"
-#: ChampSim's records, and those of its CloudSuite traces.
-_CHAMPSIM_RECORD_BYTES = (64, 96)
+_ADDRESS = rf"(\d+|{_HEX})"
+#: Enough to tell the two lengths of record apart. The import finds any later damage, and its place.
+_CHAMPSIM_RECORDS = 16
 _PACKINGS: dict[bytes, Callable[[Path], bz2.BZ2File | gzip.GzipFile | lzma.LZMAFile]] = {
-    b"BZh": bz2.BZ2File,
-    b"\x1f\x8b": gzip.GzipFile,
+    b"BZh[1-9]": bz2.BZ2File,
+    b"\x1f\x8b\x08": gzip.GzipFile,
     b"\xfd7zXZ\0": lzma.LZMAFile,
 }
 
@@ -27,7 +28,9 @@ class Format:
     name: str
     #: Given the file's first bytes, unpacked.
     matches: Callable[[bytes], bool]
-    advice: str = "it reads its own traces and Accel-Sim's"
+    advice: str = "it reads its own traces, and those of Accel-Sim, ChampSim and Ramulator"
+    #: What `cpu_traces` calls it, if it can be imported.
+    importer: str | None = None
 
 
 def _lines(sample: bytes) -> list[str]:
@@ -45,28 +48,34 @@ def _every_line(pattern: str) -> Callable[[bytes], bool]:
     return matches
 
 
+def _first_line(pattern: str) -> Callable[[bytes], bool]:
+    """For a format that is imported, since the import says which later line is wrong."""
+    return lambda sample: any(
+        re.fullmatch(f"({pattern}) ?(#.*)?", line, re.IGNORECASE) for line in _lines(sample)[:1]
+    )
+
+
 def _some_line(pattern: str) -> Callable[[bytes], bool]:
     return lambda sample: any(re.match(pattern, line) for line in _lines(sample))
 
 
-def _is_champsim(sample: bytes) -> bool:
-    """It has no header. A record starts with a PC and two flags for a branch."""
+def _champsim(size: int) -> Callable[[bytes], bool]:
+    """It has no header. A record of `size` bytes starts with a PC and two flags for a branch."""
 
-    def fits(size: int) -> bool:
-        records = [sample[start : start + size] for start in range(0, len(sample) - size + 1, size)]
-        return bool(records) and all(any(it[:8]) and max(it[8:10]) <= 1 for it in records)
+    def matches(sample: bytes) -> bool:
+        starts = range(0, len(sample) - 10, size)[:_CHAMPSIM_RECORDS]
+        heads = [sample[start : start + 10] for start in starts]
+        return len(sample) >= size and all(any(it[:8]) and max(it[8:]) <= 1 for it in heads)
 
-    return any(map(fits, _CHAMPSIM_RECORD_BYTES))
+    return matches
 
 
+_CHAMPSIM = Format("a ChampSim trace", _champsim(64), importer="champsim")
 _MACHINES = "its machines are presets and .toml files, and 'sealsim list' names the presets"
 _RESULTS = "give it the program itself"
 FORMATS = (
     # After the magic number come the header's length and its first field's tag.
     Format("a gem5 protobuf trace", lambda sample: sample[:4] + sample[5:6] == b"gem5\n"),
-    Format("a Ramulator memory trace", _every_line(rf"{_HEX} [RW]")),
-    Format("a Ramulator CPU trace", _every_line(rf"\d+ (\d+|{_HEX})( \d+| {_HEX}| [RW])?")),
-    Format("a Ramulator 2 load-store trace", _every_line(rf"(LD|ST) (\d+|{_HEX})")),
     Format("a Ramulator 2 read-write trace", _every_line(r"[RW] \d+(,\d+)+")),
     Format(
         "a DRAMsim3 or DRAMSim2 trace",
@@ -82,7 +91,19 @@ FORMATS = (
     Format("a GPGPU-Sim configuration", _some_line("-(gpgpu|trace_opcode)_"), _MACHINES),
     Format("a Ramulator configuration", _some_line("standard = |Frontend:$"), _MACHINES),
     Format("a DRAMsim3 configuration", _some_line(r"\[dram_structure]"), _MACHINES),
-    Format("a ChampSim trace", _is_champsim),
+    Format("a Ramulator memory trace", _first_line(rf"{_HEX} [RW]"), importer="ramulator-memory"),
+    Format(
+        "a Ramulator CPU trace",
+        _first_line(rf"\d+ ({_ADDRESS}( {_ADDRESS}| [RW])?|-1 {_ADDRESS})"),
+        importer="ramulator-cpu",
+    ),
+    Format(
+        "a Ramulator 2 load-store trace",
+        _first_line(rf"(LD|ST) {_ADDRESS}"),
+        importer="ramulator-load-store",
+    ),
+    _CHAMPSIM,
+    Format("a ChampSim trace of CloudSuite", _champsim(96), importer="cloudsuite"),
 )
 
 
@@ -90,19 +111,33 @@ def identify(path: Path) -> Format | None:
     try:
         with path.open("rb") as file:
             sample = file.read(_SAMPLE_BYTES)
-        for magic, unpack in _PACKINGS.items():
-            if sample.startswith(magic):
+    except OSError:
+        return None  # Whatever reads the file next says what is wrong with it.
+    for magic, unpack in _PACKINGS.items():
+        if re.match(magic, sample):
+            try:
                 with unpack(path) as unpacked:
                     sample = unpacked.read(_SAMPLE_BYTES)
-                break
-    except (OSError, EOFError, lzma.LZMAError, zlib.error):
-        return None  # Whatever reads the file next says what is wrong with it.
-    return next((known for known in FORMATS if known.matches(sample)), None)
+            except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
+                raise InputError(
+                    f"{path} is damaged or cut short near its start: {error}"
+                ) from None
+            break
+    named = _CHAMPSIM if ".champsim" in path.name.lower() else None
+    return next((known for known in FORMATS if known.matches(sample)), named)
 
 
-def refuse(path: Path) -> None:
-    """Does nothing unless the file is another simulator's."""
-    if found := identify(path):
+def importer(path: Path) -> str | None:
+    """Refuses another simulator's file if it has none."""
+    found = identify(path)
+    if found and not found.importer:
         raise InputError(
             f"{path} looks like {found.name}, which sealsim cannot read; {found.advice}"
         )
+    return found.importer if found else None
+
+
+def refuse_as_machine(path: Path) -> None:
+    """Does nothing unless the file is another simulator's."""
+    if importer(path):
+        raise InputError(f"{path} is a trace, and not a machine; give it as the workload")

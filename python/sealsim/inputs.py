@@ -25,7 +25,7 @@ PMEM_CORES, IS_VOLATILE = "pmem_cores", "is_volatile"
 DRAM_MACHINE = "cpu-dram"
 _TRACE_MAGIC = b"SEALTRC\n"
 _PROGRAM_MAGICS = (b"\x7fELF", b"#!")
-_Kind = Literal["bundled", "trace", "accel-sim", "script", "program"]
+_Kind = Literal["bundled", "trace", "accel-sim", "cpu-trace", "script", "program"]
 
 
 @dataclass(frozen=True)
@@ -74,6 +74,8 @@ def natural_machine(workload: Workload) -> str | None:
     if not path.is_file() or not (start := _first_bytes(path)) or workload.is_cuda_source:
         return None
     is_foreign = _may_be_data(workload, start) and foreign.identify(path)
+    if is_foreign and is_foreign.importer:
+        return "cpu-dram"
     if is_foreign or (start != _TRACE_MAGIC and accelsim.is_accel_sim(path)):
         return None  # It may be huge, so it is not searched.
     if start == _TRACE_MAGIC:
@@ -116,16 +118,19 @@ def check(workload: Workload, device: Mapping[str, int]) -> _Kind:
     if not workload.name or not os.path.lexists(path):
         raise InputError(_unknown(workload))
     start = _first_bytes(path)
-    if _may_be_data(workload, start):
-        foreign.refuse(path)
+    is_cpu_trace = _may_be_data(workload, start) and foreign.importer(path)
     if workload.size:
         raise InputError(f"--size is for bundled workloads; give {path} its arguments after --")
     is_trace = bool(start) and _TRACE_MAGIC.startswith(start)
     imported = not (
         is_trace or workload.is_script or workload.is_cuda_source
     ) and accelsim.is_accel_sim(path)
-    if (is_trace or imported) and workload.args:
+    if (is_trace or imported or is_cpu_trace) and workload.args:
         raise InputError(f"{path} is a trace, so it takes no program arguments")
+    if is_cpu_trace and not is_pmem:
+        raise InputError(f"{path} is a CPU's trace; it needs a machine such as -m cpu-dram")
+    if is_cpu_trace:
+        return "cpu-trace"
     if (imported or workload.is_script) and is_pmem:
         raise InputError(f"{path} needs a GPU machine, such as -m v100")
     if is_trace and not is_pmem and _core.is_pmem_trace(path):

@@ -11,7 +11,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import IO, Any
 
-from sealsim import _core, devices
+from sealsim import _core, cpu_traces, devices
 from sealsim._core import InputError
 from sealsim.cache import cache_folder, cached, digest
 from sealsim.cuda import accelsim, nvcc, targets, toolchain
@@ -70,6 +70,8 @@ def record(
             trace = Path(folder, "trace")
             if kind == "accel-sim":
                 ending = Ending(warnings=accelsim.import_trace(workload.path, device, trace))
+            elif kind == "cpu-trace":
+                ending = cpu_traces.import_trace(workload.path, workload.max_instructions, trace)
             elif kind == "script":
                 with _as_file(output) as file:
                     ending = execute_script(workload.path, workload.script, how, trace, file)
@@ -130,7 +132,7 @@ def _stored(name: str, program: str, how: Execution, trace: Path) -> Recording:
     if PMEM_CORES not in how.device:
         differences = devices.compare(name, summary, ending.asked, how.device)
         ending = replace(ending, warnings=[*ending.warnings, *differences])
-    elif not (summary["header"]["dependences"] or summary["header"]["dirty_caches"]):
+    elif "valgrind" in summary["header"]["tools"] and not summary["header"]["dependences"]:
         ending = replace(ending, warnings=[*ending.warnings, f"{name} {_NO_DEPENDENCES}"])
     return replace(_recording(name, program, how, ending), trace=trace, summary=summary)
 

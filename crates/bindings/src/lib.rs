@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use std::sync::mpsc;
 use std::time::Duration;
 use trace::pmem::PmemTrace;
-use trace::{Ending, Trace};
+use trace::{Ending, Trace, TraceError};
 
 create_exception!(
     sealsim,
@@ -21,6 +21,9 @@ create_exception!(
 
 /// A function of the work done and all of it. By raising, it stops the experiment.
 type Watch<'py> = Bound<'py, PyAny>;
+
+/// Tells an import whether to give up.
+type Stop<'a> = &'a mut dyn FnMut() -> bool;
 
 /// The name and the folder of a user's crate.
 type Crate = (String, PathBuf);
@@ -105,17 +108,24 @@ mod _core {
         header: &str,
         check: Py<PyAny>,
     ) -> PyResult<String> {
-        let (header, mut signals) = (decode(header)?, Ok(()));
-        let report = py.detach(|| {
-            trace::accelsim::import(&source, &target, &header, &mut || {
-                signals = Python::attach(|py| {
-                    py.check_signals().and_then(|()| check.call0(py).map(drop))
-                });
-                signals.is_err()
-            })
-        });
-        signals?;
-        encode(Ok(report.map_err(refuse)?))
+        let header = decode(header)?;
+        let import = |stop: Stop| trace::accelsim::import(&source, &target, &header, stop);
+        encode(Ok(interruptible(py, check, import)?))
+    }
+
+    /// Converts a trace of ChampSim's or Ramulator's. By raising, `check` stops it.
+    #[pyfunction]
+    fn import_cpu_trace(
+        py: Python<'_>,
+        source: PathBuf,
+        target: PathBuf,
+        options: &str,
+        check: Py<PyAny>,
+    ) -> PyResult<()> {
+        let options = decode(options)?;
+        interruptible(py, check, |stop| {
+            trace::pmem::foreign::import(&source, &target, &options, stop)
+        })
     }
 
     #[pyfunction]
@@ -171,6 +181,24 @@ fn watched(
             }
         })
     })
+}
+
+/// Runs an import without the interpreter's lock, until a signal comes or `check` raises.
+fn interruptible<T: Send>(
+    py: Python<'_>,
+    check: Py<PyAny>,
+    import: impl FnOnce(Stop) -> Result<T, TraceError> + Send,
+) -> PyResult<T> {
+    let mut signals = Ok(());
+    let imported = py.detach(|| {
+        import(&mut || {
+            signals =
+                Python::attach(|py| py.check_signals().and_then(|()| check.call0(py).map(drop)));
+            signals.is_err()
+        })
+    });
+    signals?;
+    imported.map_err(refuse)
 }
 
 fn decode<T: DeserializeOwned>(text: &str) -> PyResult<T> {

@@ -42,7 +42,8 @@ MaxInstructions = Annotated[
         metavar="N",
         min=1,
         max=MAX_U64,
-        help="Give up a kernel after N warp instructions with no block finishing (250 million).",
+        help="Give up a kernel after N warp instructions with no block finishing (250 million). "
+        "Of a ChampSim or Ramulator trace, take only the first N instructions.",
     ),
 ]
 Python = Annotated[

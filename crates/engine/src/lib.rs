@@ -21,7 +21,7 @@ mod tasks;
 mod timeline;
 
 pub use cache::{Cache, Way};
-pub use dram::{Direction, DramParams, OpenRows};
+pub use dram::{Direction, DramParams, OpenRows, RefreshParams};
 pub use energy::{
     DramEnergyParams, DramEnergyStatistics, EnergyStatistics, ProtectionEnergyParams,
 };

@@ -1,8 +1,8 @@
 //! The task engine and DRAM, against hand-computed timings.
 
 use sealsim_engine::Direction::{self, Read, Write};
-use sealsim_engine::{DramParams, Engine, Planner, Task};
-use units::{Bytes, Cycles, Frequency, LocalAddr, Location};
+use sealsim_engine::{DramParams, Engine, Planner, RefreshParams, Task};
+use units::{Bytes, ChannelId, Cycles, Frequency, LocalAddr, Location};
 
 const CLOCK: Frequency = Frequency(1_000_000_000);
 /// With four banks and rows of 1 KiB, these are the same bank's next row, and another bank.
@@ -18,8 +18,7 @@ fn ends<const N: usize>(mut engine: Engine<usize>, tasks: [Task; N]) -> [u64; N]
     ends
 }
 
-/// Each access has its address and sectors, and all arrive at once.
-fn dram<const N: usize>(accesses: [(Direction, u64, u8); N]) -> [u64; N] {
+fn engine_with_channel() -> (Engine<usize>, ChannelId) {
     let params = DramParams {
         clock: CLOCK,
         banks: 4,
@@ -41,6 +40,12 @@ fn dram<const N: usize>(accesses: [(Direction, u64, u8); N]) -> [u64; N] {
     };
     let mut engine = Engine::default();
     let channel = engine.add_channel(&params, CLOCK, 1.0, Cycles(0));
+    (engine, channel)
+}
+
+/// Each access has its address and sectors, and all arrive at once.
+fn dram<const N: usize>(accesses: [(Direction, u64, u8); N]) -> [u64; N] {
+    let (mut engine, channel) = engine_with_channel();
     let tasks = accesses.map(|(direction, addr, sectors)| {
         engine.access(Location { channel, addr: LocalAddr(addr) }, sectors, direction, Task::DONE)
     });
@@ -82,6 +87,26 @@ fn another_row_waits_for_the_precharge_and_a_hit_goes_before_it() {
 #[test]
 fn banks_open_their_rows_side_by_side() {
     assert_eq!(dram([(Read, 0, 1), (Read, NEXT_BANK, 1)]), [25, 25 + 3]);
+}
+
+#[test]
+fn a_refresh_closes_the_rows_and_holds_up_what_comes_during_it() {
+    let reads_at = |rfc, times: [u64; 2]| {
+        let (mut engine, channel) = engine_with_channel();
+        engine.set_refresh(channel, &RefreshParams { refi: 1000, rfc });
+        let tasks = times.map(|time| {
+            let arrival = engine.wait(Cycles(time), Task::DONE);
+            engine.access(Location { channel, addr: LocalAddr(0) }, 1, Read, arrival)
+        });
+        ends(engine, tasks)[1] - 100
+    };
+    let (hit, miss) = (14 + 1, 10 + 14 + 1);
+    assert_eq!(reads_at(200, [1, 999]), 999 + hit);
+    assert_eq!(reads_at(200, [1, 1050]), 1000 + 12 + 200 + miss);
+    assert_eq!(reads_at(200, [990, 1050]), 990 + 30 + 12 + 200 + miss);
+    assert_eq!(reads_at(200, [1, 1500]), 1500 + miss);
+    assert_eq!(reads_at(200, [1, 7050]), 7000 + 200 + miss);
+    assert_eq!(reads_at(0, [1, 1050]), 1050 + hit);
 }
 
 #[test]

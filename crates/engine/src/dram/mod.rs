@@ -4,10 +4,14 @@
 //! and catches up when a request arrives or that time is over.
 
 mod columns;
+mod refresh;
+
+pub use refresh::RefreshParams;
 
 use crate::config::{Config, ConfigError, key};
 use crate::{Intervals, TICKS_PER_CYCLE, Ticks, params};
 use columns::{Column, Columns, MOST_BANKS};
+use refresh::Refresh;
 use std::collections::VecDeque;
 use units::{Bytes, CHUNK, Cycles, Frequency, LocalAddr};
 
@@ -79,6 +83,7 @@ pub(crate) struct DramChannel {
     /// When a read, and a write, may next be commanded.
     turnaround: [Ticks; 2],
     timings: Timings,
+    refresh: Refresh,
     latency: Cycles,
     row_bits: u32,
     pair_bits: u32,
@@ -96,6 +101,7 @@ pub(crate) struct DramChannel {
 /// Those of [`DramParams`]. A pair is for a read and for a write.
 #[derive(Clone, Debug)]
 struct Timings {
+    cycle: Ticks,
     /// One sector on the data bus.
     burst: Ticks,
     ccdl: Ticks,
@@ -172,6 +178,7 @@ impl DramChannel {
             activation_free: 0,
             turnaround: [0; 2],
             timings: Timings {
+                cycle: ticks(1),
                 burst: (cycle / share).ceil() as Ticks,
                 ccdl: ticks(params.ccdl),
                 rrd: ticks(params.rrd),
@@ -182,6 +189,7 @@ impl DramChannel {
                 to_precharge: [params.rtp, params.wl + 1 + params.wr].map(ticks),
                 to_other_direction: [params.rtw, params.wtr].map(ticks),
             },
+            refresh: Refresh::NEVER,
             latency: params.latency + extra_latency,
             row_bits: params.row.0.ilog2(),
             pair_bits: (params.banks / 2).ilog2(),
@@ -193,6 +201,10 @@ impl DramChannel {
             activations: 0,
             watched: Intervals::default(),
         }
+    }
+
+    pub fn set_refresh(&mut self, params: &RefreshParams) {
+        self.refresh = Refresh::new(params, self.timings.cycle);
     }
 
     /// The controller must have caught up.
@@ -271,6 +283,9 @@ impl DramChannel {
 
     #[inline(always)]
     fn begin(&mut self, index: usize, place: Place, request: Request, now: Ticks) {
+        if now >= self.refresh.due {
+            self.refresh(now);
+        }
         let timings = &self.timings;
         let bank = &mut self.banks[index];
         if bank.open == Some(place) {
@@ -293,6 +308,15 @@ impl DramChannel {
             group,
             direction: request.direction,
         });
+    }
+
+    /// Nothing sees a refresh before the next request begins. Those that have begun go first.
+    #[cold]
+    fn refresh(&mut self, now: Ticks) {
+        let precharge = self.banks.iter().map(|bank| bank.precharge_ready);
+        let closed = precharge.fold(self.refresh.due, Ticks::max) + self.timings.rp;
+        self.banks.iter_mut().for_each(|bank| bank.open = None);
+        self.activation_free = self.activation_free.max(self.refresh.end(closed, now));
     }
 
     /// Gives the next command's task, and its end.

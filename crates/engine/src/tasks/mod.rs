@@ -3,7 +3,7 @@
 mod planning;
 mod readings;
 
-use crate::dram::{Direction, DramChannel, DramParams, Request};
+use crate::dram::{Direction, DramChannel, DramParams, RefreshParams, Request};
 use crate::planner::NodeId;
 use crate::queue::EventQueue;
 use crate::resource::Server;
@@ -104,6 +104,11 @@ impl<E: Copy> Engine<E> {
     ) -> ChannelId {
         self.channels.push(DramChannel::new(dram, core, share, extra_latency));
         ChannelId(self.channels.len() as u16 - 1)
+    }
+
+    /// A channel has no refresh without this. [`OpenRows`] takes no account of it.
+    pub fn set_refresh(&mut self, channel: ChannelId, refresh: &RefreshParams) {
+        self.channels[usize::from(channel.0)].set_refresh(refresh);
     }
 
     #[inline]

@@ -71,7 +71,9 @@ impl<S: Suite> Controller<S> {
             awaited: Cycles(0),
         };
         for _ in 0..count {
-            controller.engine.add_channel(&params.dram, params.cpu.clock, 1.0, Cycles(0));
+            let engine = &mut controller.engine;
+            let channel = engine.add_channel(&params.dram, params.cpu.clock, 1.0, Cycles(0));
+            engine.set_refresh(channel, &params.refresh);
         }
         if setup.is_protected {
             controller.protect(params, setup.config)?;

@@ -1,6 +1,6 @@
 use crate::cpu::{CpuParams, Shape};
 use engine::config::{Config, ConfigError, Key, Params, key};
-use engine::{DramEnergyParams, DramParams, ProtectionEnergyParams, params};
+use engine::{DramEnergyParams, DramParams, ProtectionEnergyParams, RefreshParams, params};
 use trace::pmem::LINE;
 use units::Bytes;
 
@@ -9,6 +9,7 @@ pub const KEYS: &[&[Key]] = &[
     CpuParams::KEYS,
     MachineParams::KEYS,
     DramParams::KEYS,
+    RefreshParams::KEYS,
     DramEnergyParams::KEYS,
     ProtectionEnergyParams::KEYS,
 ];
@@ -17,6 +18,7 @@ params! {
     pub struct MachineParams {
         with cpu: CpuParams;
         with dram: DramParams;
+        with refresh: RefreshParams;
         with dram_energy: DramEnergyParams;
         with protection_energy: ProtectionEnergyParams;
         /// The memory that programs can use. Metadata lies beyond it.
@@ -33,7 +35,11 @@ impl MachineParams {
     pub const MARK: &str = "memory.size";
 
     pub fn checked(config: &Config) -> Result<Self, ConfigError> {
-        let params = Self { dram: DramParams::checked(config)?, ..config.read()? };
+        let params = Self {
+            dram: DramParams::checked(config)?,
+            refresh: RefreshParams::checked(config)?,
+            ..config.read()?
+        };
         params.shape(false).check(config)?;
         Ok(params)
     }

@@ -40,7 +40,7 @@ def contents(name):
 
 
 def run(path, **options):
-    return api.run(path, machine="dolos", schemes="none", **options)
+    return api.run(path, schemes="none", **options)
 
 
 def test_every_importer_has_a_sample():
@@ -66,6 +66,7 @@ def test_each_format_runs_alike_however_it_is_saved(tmp_path, name):
         results.append(run(tmp_path / file))
     stats = results[0].stats("none")
     assert (stats["instructions"], stats["llc.misses"]) == (LINKS * instructions, LINKS)
+    assert stats["dram.read_bytes"] == 64 * LINKS
     for result in results:
         assert result.stats("none") == stats
         assert [warning in text for text in result.document["warnings"]] == [True] * bool(warning)
@@ -76,19 +77,20 @@ def test_a_chain_of_champsim_loads_waits_for_each_link(tmp_path):
     for base in 3, 4:
         (tmp_path / "t").write_bytes(b"".join(champsim(address, base) for address in ADDRESSES))
         cycles[base] = run(tmp_path / "t").stats("none")["cycles"]
-    assert cycles[3] >= 600 * LINKS
+    lookups, latency, closed_row = 5 + 10 + 20, 80, (11 + 11 + 2) * 5
+    assert cycles[3] >= (lookups + latency + closed_row) * LINKS
     assert cycles[4] < cycles[3] / 2
 
 
 def test_a_slice_is_kept_with_its_warning_and_what_follows_is_not_read(tmp_path):
     source, kept = tmp_path / "t.gz", tmp_path / "kept"
     source.write_bytes(gzip.compress(contents("ramulator-cpu") + b"prose\n"))
-    sealsim("trace", source, "-m", "dolos", "-o", kept, "--max-instructions", 1005)
+    sealsim("trace", source, "-o", kept, "--max-instructions", 1005)
     result = run(kept)
     assert (result.stats("none")["instructions"], result.stats("none")["llc.misses"]) == (1005, 100)
     (warning,) = result.document["warnings"]
     assert "Ramulator" in warning
-    sealsim("run", source, "-m", "dolos", status=2).refused(f"t.gz: line {LINKS + 1}: expected")
+    sealsim("run", source, status=2).refused(f"t.gz: line {LINKS + 1}: expected")
 
 
 @pytest.mark.parametrize(

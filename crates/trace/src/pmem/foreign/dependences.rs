@@ -1,5 +1,6 @@
 //! Follows values through ChampSim's registers and through memory, back to the loads that gave them.
 
+use crate::pmem::LINE;
 use arrayvec::ArrayVec;
 
 pub struct Instruction<'a> {
@@ -9,13 +10,16 @@ pub struct Instruction<'a> {
     pub stores: ArrayVec<u64, 4>,
 }
 
-/// A value's *source* is the latest load that it was computed from. Instructions count from 1, so
-/// 0 stands for none.
+/// A value's *source* is the latest access that may have missed, of those that it was computed from.
+/// An event waits for one access only, so a later hit must not hide a miss. Instructions count from
+/// 1, so 0 stands for none.
 pub struct Dependences {
     instruction: u64,
     registers: [u64; 256],
     /// Direct-mapped by address.
     stores: Vec<Store>,
+    /// The lines that any L1 would hold, direct-mapped, each with the instruction that fetched it.
+    lines: [(u64, u64); RECENT_LINES],
 }
 
 #[derive(Clone, Copy, Default)]
@@ -33,10 +37,17 @@ const FURTHEST: u64 = 4096;
 /// A store this recent is taken to be in the store queue or L1, so a load of it cannot miss.
 const RECENT: u64 = 512;
 const STORE_PLACES: usize = 1021;
+/// 16 KiB, as in pmtrace.
+const RECENT_LINES: usize = 256;
 
 impl Default for Dependences {
     fn default() -> Self {
-        Self { instruction: 0, registers: [0; 256], stores: vec![Store::default(); STORE_PLACES] }
+        Self {
+            instruction: 0,
+            registers: [0; 256],
+            stores: vec![Store::default(); STORE_PLACES],
+            lines: [(u64::MAX, 0); _],
+        }
     }
 }
 
@@ -61,6 +72,7 @@ impl Dependences {
             }
         }
         for &address in &instruction.stores {
+            self.fetcher(address);
             self.stores[place(address)] = Store { address, instruction: self.instruction, source };
         }
         let distance = self.instruction - operands;
@@ -69,11 +81,23 @@ impl Dependences {
 
     /// The source of the value that the current instruction loads.
     #[inline]
-    fn loaded(&self, address: u64) -> u64 {
+    fn loaded(&mut self, address: u64) -> u64 {
+        let fetcher = self.fetcher(address);
         let store = self.stores[place(address)];
         let is_forwarded =
             store.address == address && self.instruction - store.instruction <= RECENT;
-        if is_forwarded { store.source } else { self.instruction }
+        if is_forwarded { store.source } else { fetcher }
+    }
+
+    /// The instruction that fetched an address's line, which may be the current one.
+    #[inline]
+    fn fetcher(&mut self, address: u64) -> u64 {
+        let line = address / LINE;
+        let recent = &mut self.lines[line as usize % RECENT_LINES];
+        if recent.0 != line {
+            *recent = (line, self.instruction);
+        }
+        recent.1
     }
 }
 

@@ -108,8 +108,21 @@ fn a_pointer_keeps_its_source_through_a_recent_store_only() {
     let spill: [Record; 2] = [(&[3], &[], &[], &[0x1000]), (&[], &[3], &[0x8000], &[])];
     let reload: [Record; 2] = [(&[4], &[], &[], &[0x8000]), (&[5], &[4], &[], &[0x2000])];
     assert_eq!(distances(&[spill, reload].concat()), [0, 1, 0, 3]);
-    let work: [Record; 600] = [(&[9], &[], &[], &[]); 600];
-    assert_eq!(distances(&[&spill[..], &work, &reload].concat()), [0, 1, 0, 1]);
+    let mut work: [Record; 600] = [(&[9], &[], &[], &[]); 600];
+    work[0] = (&[9], &[], &[], &[0x8000 + (16 << 10)]);
+    assert_eq!(distances(&[&spill[..], &work, &reload].concat()), [0, 1, 0, 0, 1]);
+}
+
+#[test]
+fn a_later_hit_does_not_hide_the_miss_that_an_address_waits_for() {
+    let records: [Record; 5] = [
+        (&[4], &[], &[], &[0x1040]),
+        (&[3], &[], &[], &[0x2000]),
+        (&[4], &[], &[], &[0x1048]),
+        (&[5], &[3, 4], &[], &[0x3080]),
+        (&[5], &[4], &[], &[0x40c0]),
+    ];
+    assert_eq!(distances(&records), [0, 0, 0, 2, 4]);
 }
 
 #[test]

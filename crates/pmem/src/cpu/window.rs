@@ -1,7 +1,8 @@
 //! A core's instruction window: when each operation may start.
 //!
 //! Instructions enter in order, at a fixed rate. An access whose address comes from a miss waits
-//! for it, while later ones go ahead. The oldest that has not ended holds the window.
+//! for it, while later ones go ahead. The oldest that has not ended holds the window, unless it
+//! is a store that may be buffered.
 
 use super::{CpuParams, Fill, Op, Program, Step, UNKNOWN};
 use std::collections::VecDeque;
@@ -28,6 +29,9 @@ pub struct Window {
     waiting: VecDeque<Waiting>,
     /// Each access that ends after its start, oldest first: its instruction, and its end.
     in_flight: VecDeque<(u64, Cycles)>,
+    /// Likewise the stores that hold only their MSHR, if `core.buffered_stores` allows that.
+    buffered: VecDeque<(u64, Cycles)>,
+    buffers_stores: bool,
     /// The signals that have entered, each with its instruction and the earliest that it may leave.
     signals: VecDeque<(u64, Cycles)>,
     /// Where the operation that was planned last is, and its instruction.
@@ -69,6 +73,8 @@ impl Window {
             is_blocked: false,
             waiting: VecDeque::new(),
             in_flight: VecDeque::new(),
+            buffered: VecDeque::new(),
+            buffers_stores: params.buffered_stores,
             signals: VecDeque::new(),
             planned: (Place::Next, 0),
         }
@@ -125,8 +131,10 @@ impl Window {
             Place::Next => {
                 self.next = None;
                 self.front = self.front.max(now);
-                while self.in_flight.front().is_some_and(|&(_, done)| done <= now) {
-                    self.in_flight.pop_front();
+                for accesses in [&mut self.in_flight, &mut self.buffered] {
+                    while accesses.front().is_some_and(|&(_, done)| done <= now) {
+                        accesses.pop_front();
+                    }
                 }
             }
             Place::Waiting(index) => _ = self.waiting.remove(index),
@@ -139,8 +147,10 @@ impl Window {
     pub fn started(&mut self, now: Cycles, done: Cycles) {
         let instruction = self.planned.1;
         if done > now {
-            let younger = self.in_flight.iter().rev().take_while(|it| it.0 > instruction).count();
-            self.in_flight.insert(self.in_flight.len() - younger, (instruction, done));
+            let is_buffered = self.buffers_stores && self.has_planned_store();
+            let accesses = if is_buffered { &mut self.buffered } else { &mut self.in_flight };
+            let younger = accesses.iter().rev().take_while(|it| it.0 > instruction).count();
+            accesses.insert(accesses.len() - younger, (instruction, done));
         }
         for waiting in self.waiting.iter_mut().filter(|it| it.source == instruction) {
             waiting.ready = waiting.ready.max(Some(done.max(now)));
@@ -159,7 +169,7 @@ impl Window {
     }
 
     pub fn fill(&mut self, fill: &Fill) {
-        self.in_flight.iter_mut().for_each(|(_, done)| fill.apply(done));
+        self.in_flight.iter_mut().chain(&mut self.buffered).for_each(|(_, done)| fill.apply(done));
         self.waiting.iter_mut().flat_map(|it| &mut it.ready).for_each(|ready| fill.apply(ready));
     }
 
@@ -194,6 +204,14 @@ impl Window {
         }
     }
 
+    fn has_planned_store(&self) -> bool {
+        let op = match self.planned.0 {
+            Place::Waiting(index) => Some(self.waiting[index].op),
+            _ => self.next.map(|next| next.op),
+        };
+        matches!(op, Some(Op::Store(_)))
+    }
+
     /// Lets instructions in, and tells whether the next operation is among them.
     #[inline]
     fn enter(&mut self) -> bool {
@@ -225,7 +243,7 @@ impl Window {
                 (!self.waiting.iter().any(is_same)).then_some(self.front)
             }
             Op::Fence | Op::RoiBegin | Op::RoiEnd | Op::Exit => {
-                let ends = self.in_flight.iter().map(|&(_, done)| done);
+                let ends = self.in_flight.iter().chain(&self.buffered).map(|&(_, done)| done);
                 let end = ends.fold(self.front, Cycles::max);
                 (self.waiting.is_empty() && self.signals.is_empty() && end < UNKNOWN).then_some(end)
             }
@@ -237,7 +255,9 @@ impl Window {
     #[inline]
     fn first_signal(&self) -> Option<Cycles> {
         let &(instruction, entered) = self.signals.front()?;
-        let earlier = self.in_flight.iter().take_while(|access| access.0 <= instruction);
+        let earlier = [&self.in_flight, &self.buffered]
+            .into_iter()
+            .flat_map(|accesses| accesses.iter().take_while(|access| access.0 <= instruction));
         let has_started = self.waiting.front().is_none_or(|it| it.instruction > instruction);
         has_started.then(|| earlier.map(|&(_, done)| done).fold(entered, Cycles::max))
     }
@@ -247,7 +267,9 @@ impl Window {
         if self.waiting.iter().rev().any(|waiting| waiting.instruction == instruction) {
             return None;
         }
-        let recent = self.in_flight.iter().rev().take_while(|it| it.0 >= instruction);
+        let recent = [&self.in_flight, &self.buffered]
+            .into_iter()
+            .flat_map(|accesses| accesses.iter().rev().take_while(|it| it.0 >= instruction));
         let its = recent.filter(|it| it.0 == instruction);
         Some(its.map(|&(_, done)| done).max().unwrap_or_default())
     }

@@ -4,6 +4,7 @@ mod attacks;
 mod crashes;
 mod dependences;
 mod dram;
+mod dram_timing;
 mod pins;
 mod support;
 mod threads;

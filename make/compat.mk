@@ -5,7 +5,7 @@ FUZZ_HOST = $(shell rustc -vV | sed -n 's/^host: //p')
 FUZZ_FLAGS := --cfg fuzzing -Cpasses=sancov-module $(addprefix -Cllvm-args=-sanitizer-coverage-,\
 	level=4 inline-8bit-counters pc-table trace-compares)
 
-.PHONY: fuzz fuzz-build $(FUZZ_TARGETS:%=fuzz-%) accel-sim-bench
+.PHONY: fuzz fuzz-build $(FUZZ_TARGETS:%=fuzz-%) accel-sim-bench cpu-validation
 
 ## Fuzzes each reader of users' files for FUZZ_SECONDS. A failing input is kept in fuzz/artifacts.
 fuzz: $(FUZZ_TARGETS:%=fuzz-%)
@@ -35,6 +35,13 @@ fuzz/corpus/ramulator/seed-%: fuzz/seeds/ramulator/cpu
 ## Imports 2 GB of Accel-Sim trace, and checks that it takes under 1 GB of memory.
 accel-sim-bench:
 	$(BIN)/python tools/accelsim_bench.py
+
+# So that a $ in a name stays text.
+export override TRACES := $(value TRACES)
+
+## The tables of validation/cpu-dram, for the traces in the folder TRACES.
+cpu-validation:
+	$(BIN)/python tools/cpu_dram.py "$$TRACES"
 
 campaigns:: fuzz
 bench:: accel-sim-bench

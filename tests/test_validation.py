@@ -1,11 +1,12 @@
 import statistics
 
+import cpu_dram
 import gpgpu_sim
 import h100
 import nsight
 import pytest
 import sealsim
-from correlation import error
+from correlation import error, mean_error
 
 
 def test_the_v100_agrees_with_gpgpu_sim(capfd):
@@ -22,6 +23,17 @@ def test_the_v100_agrees_with_gpgpu_sim(capfd):
         # The reference ran PTX from an older compiler, so the counts are close but not equal.
         for ours, theirs in ("warp_instructions", "warp_insts"), ("l2.accesses", "l2_accesses"):
             assert abs(comparison.stats[ours] / comparison.reference[theirs] - 1) < 0.15
+
+
+def test_cpu_dram_agrees_with_ramulator_on_generated_traces():
+    comparisons = cpu_dram.compare("ramulator-generated")
+    assert len(comparisons) == 8
+    assert mean_error(each.ipc for each in comparisons) <= 0.15
+    for each in comparisons:
+        assert abs(error(each.lines)) < 0.01, each.trace
+        # Back to back, a stream gains from our mapping of addresses to bank groups.
+        if each.trace not in ("stream-0", "copy-0"):
+            assert abs(error(each.ipc)) < 0.05, each.trace
 
 
 def test_calls_take_what_they_take_on_an_h100(tmp_path):

@@ -46,7 +46,7 @@ impl Default for Dependences {
             instruction: 0,
             registers: [0; 256],
             stores: vec![Store::default(); STORE_PLACES],
-            lines: [(u64::MAX, 0); _],
+            lines: [(u64::MAX, 0); RECENT_LINES],
         }
     }
 }

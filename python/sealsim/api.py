@@ -397,7 +397,7 @@ def _skipping(
         return replace(program, set_up=set_up), setup
     if not re.fullmatch(r"[0-9]{1,19}", count := re.sub("[,_]", "", set_up.skip)):
         raise InputError(f"--skip {skip}: expected a function, or a whole number of instructions")
-    if inputs.PMEM_CORES not in setup.fitted_to(program).resolve().device:
+    if inputs.CPU_CORES not in setup.fitted_to(program).resolve().device:
         raise InputError("--skip needs a CPU machine; on a GPU, sample.kernels chooses what counts")
     return program, replace(setup, settings={**setup.settings, "warmup.instructions": int(count)})
 

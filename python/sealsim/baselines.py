@@ -5,7 +5,7 @@ from dataclasses import replace
 from sealsim import experiments, protection
 from sealsim._core import InputError
 from sealsim.experiments import Observer, Setup
-from sealsim.inputs import DRAM_MACHINE, PMEM_CORES, Workload, natural_machine
+from sealsim.inputs import CPU_CORES, DRAM_MACHINE, Workload, natural_machine
 from sealsim.quantities import energy_text, size_text
 from sealsim.results import Document
 
@@ -35,7 +35,7 @@ def compare(workload: Workload, setup: Setup, observer: Observer) -> Document:
     if not setup.machine:
         is_cpus = natural_machine(workload) and not workload.is_script
         setup = replace(setup, machine=DRAM_MACHINE if is_cpus else MACHINE)
-    is_cpu = PMEM_CORES in replace(setup, schemes=["none"], settings={}).resolve().device
+    is_cpu = CPU_CORES in replace(setup, schemes=["none"], settings={}).resolve().device
     baselines = [name for name in SCHEMES if not (is_cpu and name in _FOR_GPUS)]
     setup = replace(setup, schemes=[*baselines, *setup.schemes])
     document = experiments.run(workload, setup, False, None, observer)

@@ -15,7 +15,7 @@ from sealsim._core import InputError
 from sealsim.early_replay import EarlyReplay
 from sealsim.failures import failed_checks
 from sealsim.glossary import declared
-from sealsim.inputs import DRAM_MACHINE, IS_VOLATILE, PMEM_CORES, Workload, natural_machine
+from sealsim.inputs import CPU_CORES, DRAM_MACHINE, IS_VOLATILE, Workload, natural_machine
 from sealsim.pmem.cautions import cautions
 from sealsim.recording import Recording, record
 from sealsim.results import Document, add_slowdowns, provenance
@@ -89,7 +89,7 @@ class Setup:
         if {*self.schemes, self.baseline} <= {"none", None}:
             return replace(self, machine=natural)
         # The baselines run on both, and choose a GPU when left to themselves.
-        chooses_gpu = PMEM_CORES not in replace(self, settings={}).resolve().device
+        chooses_gpu = CPU_CORES not in replace(self, settings={}).resolve().device
         return (
             replace(self, machine=DRAM_MACHINE) if chooses_gpu and not workload.is_script else self
         )
@@ -142,7 +142,7 @@ def run(
         raise InputError(
             "--diagnose compares times more finely than --fast gives them; give only one"
         )
-    if setup.fast and PMEM_CORES in resolved.device:
+    if setup.fast and CPU_CORES in resolved.device:
         raise InputError(f"--fast needs a GPU machine, and {resolved.machine} is none")
     if timeline_file:
         check_writable(timeline_file)
@@ -191,7 +191,7 @@ def crash(workload: Workload, setup: Setup, points: int, observer: Observer) -> 
         setup = replace(setup, machine="dolos" if natural in (None, DRAM_MACHINE) else natural)
     setup = setup.fitted_to(workload)
     device = setup.resolve().device
-    if PMEM_CORES not in device or IS_VOLATILE in device:
+    if CPU_CORES not in device or IS_VOLATILE in device:
         raise InputError("only a persistent-memory machine can crash and recover, such as -m dolos")
     return _campaign("crash", workload, setup, {"points": points}, observer)
 

@@ -21,7 +21,7 @@ from sealsim.pmem.toolchain import COMPILERS
 from sealsim.workloads import DIRTY_CACHES, SIZES, bundled, embedded
 
 #: What a CPU machine has in place of a device, and what it also has if its memory is DRAM.
-PMEM_CORES, IS_VOLATILE = "pmem_cores", "is_volatile"
+CPU_CORES, IS_VOLATILE = "cpu_cores", "is_volatile"
 DRAM_MACHINE = "cpu-dram"
 _TRACE_MAGIC = b"SEALTRC\n"
 _PROGRAM_MAGICS = (b"\x7fELF", b"#!")
@@ -91,7 +91,7 @@ def natural_machine(workload: Workload) -> str | None:
 
 def check(workload: Workload, device: Mapping[str, int]) -> _Kind:
     """Refuses what cannot be run on this device, without running anything."""
-    is_pmem, path = PMEM_CORES in device, workload.path
+    is_cpu, path = CPU_CORES in device, workload.path
     if workload.size not in (None, *SIZES):
         raise InputError(f"unknown size '{workload.size}'; choose from {', '.join(SIZES)}")
     if any("\0" in word for word in (workload.name, *workload.args, *workload.cflags)):
@@ -100,13 +100,13 @@ def check(workload: Workload, device: Mapping[str, int]) -> _Kind:
         raise InputError("--python, --skip-values and --timeout are for a .py file")
     if workload.cflags and path.suffix not in COMPILERS:
         raise InputError("--cflag is for a C or C++ file; build a .cu file with 'sealsim cc'")
-    if workload.set_up.function and not (is_pmem and _is_users_program(workload)):
+    if workload.set_up.function and not (is_cpu and _is_users_program(workload)):
         raise InputError(
             f"only your own program on a CPU machine can be searched for {workload.set_up.function}"
             "; for a trace or a bundled workload, give --skip a number of instructions"
         )
     if program := bundled().get(workload.name):
-        if is_pmem != bool(program.pmem_machine):
+        if is_cpu != bool(program.pmem_machine):
             kind = "a persistent-memory" if program.pmem_machine else "a GPU"
             example = program.pmem_machine or "v100"
             raise InputError(f"{program.name} needs {kind} machine, such as -m {example}")
@@ -127,13 +127,13 @@ def check(workload: Workload, device: Mapping[str, int]) -> _Kind:
     ) and accelsim.is_accel_sim(path)
     if (is_trace or imported or is_cpu_trace) and workload.args:
         raise InputError(f"{path} is a trace, so it takes no program arguments")
-    if is_cpu_trace and not is_pmem:
+    if is_cpu_trace and not is_cpu:
         raise InputError(f"{path} is a CPU's trace; it needs a machine such as -m cpu-dram")
     if is_cpu_trace:
         return "cpu-trace"
-    if (imported or workload.is_script) and is_pmem:
+    if (imported or workload.is_script) and is_cpu:
         raise InputError(f"{path} needs a GPU machine, such as -m v100")
-    if is_trace and not is_pmem and _core.is_pmem_trace(path):
+    if is_trace and not is_cpu and _core.is_pmem_trace(path):
         raise InputError(
             f"{path} is a CPU's trace; it needs a machine such as -m {_machine_of_trace(path)}"
         )
@@ -145,12 +145,12 @@ def check(workload: Workload, device: Mapping[str, int]) -> _Kind:
         raise InputError(
             f"{path} is C++ to a compiler; end its name in .c if it is C, and else in .cc"
         )
-    if path.suffix in COMPILERS and not is_pmem:
+    if path.suffix in COMPILERS and not is_cpu:
         raise InputError(
             f"{path} is C or C++, so it needs a machine such as -m cpu-dram or -m dolos; "
             "if it uses CUDA, build it with 'sealsim cc' and run the program"
         )
-    if not (is_pmem or workload.is_cuda_source or start.startswith(_PROGRAM_MAGICS)):
+    if not (is_cpu or workload.is_cuda_source or start.startswith(_PROGRAM_MAGICS)):
         what = "is not" if start else "is empty, so it is not"
         raise InputError(f"{path} {what} a .cu or .py file, an executable or a trace")
     return "program"

@@ -14,7 +14,7 @@ from pathlib import Path
 from sealsim._core import InputError
 from sealsim.cache import cache_folder, cached, digest
 from sealsim.experiments import Resolved, Setup
-from sealsim.inputs import PMEM_CORES, Workload
+from sealsim.inputs import CPU_CORES, Workload
 from sealsim.recording import record
 from sealsim.results import Document
 from sealsim.simulator import build_digest
@@ -81,7 +81,7 @@ def campaign(alone: Setup, resolved: Resolved, name: str, threat: str) -> Docume
     small = simulator.call("resolve", request)
     base = resolved.base(name)
     on_gpu = _MEMORY_PROBE if threat == "memory" else _OTHER_PROBE
-    workload = _CPU_PROBE if PMEM_CORES in small["device"] else on_gpu
+    workload = _CPU_PROBE if CPU_CORES in small["device"] else on_gpu
     with record(workload, small["device"], io.StringIO()) as probe:
 
         def attack(file: Path) -> None:

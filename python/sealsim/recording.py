@@ -18,7 +18,7 @@ from sealsim.cuda import accelsim, nvcc, targets, toolchain
 from sealsim.cuda.execution import Execution, execute
 from sealsim.cuda.scripts import execute_script
 from sealsim.ending import Ending
-from sealsim.inputs import IS_VOLATILE, PMEM_CORES, Workload, arguments, check
+from sealsim.inputs import CPU_CORES, IS_VOLATILE, Workload, arguments, check
 from sealsim.pmem import execution as pmem
 from sealsim.pmem import toolchain as pmem_toolchain
 from sealsim.pmem.options import Options
@@ -56,11 +56,11 @@ def record(
 
     If a CUDA program has to run, `began` is told where its trace will grow.
     """
-    kind, is_pmem = check(workload, device), PMEM_CORES in device
+    kind, is_cpu = check(workload, device), CPU_CORES in device
     how = Execution(device, arguments(workload), workload.max_instructions, workload.folder, began)
     if kind == "bundled":
         program = bundled()[workload.name]
-        yield (_record_bundled_pmem if is_pmem else _record_bundled)(program, how, output)
+        yield (_record_bundled_pmem if is_cpu else _record_bundled)(program, how, output)
     elif kind == "trace":
         yield _stored(
             workload.name, f"the program that {workload.name} records", how, workload.path
@@ -83,7 +83,7 @@ def record(
 
 def _run_program(workload: Workload, how: Execution, trace: Path, output: IO[Any]) -> Ending:
     path = workload.path
-    if PMEM_CORES in how.device:
+    if CPU_CORES in how.device:
         options = Options(workload.cflags, workload.set_up, IS_VOLATILE in how.device)
         status, warnings = pmem.execute(path, options, how.args, how.folder, trace, output)
         return Ending(status, warnings=warnings)
@@ -129,7 +129,7 @@ def _finish(name: str, how: Execution, ending: Ending, trace: Path) -> Recording
 def _stored(name: str, program: str, how: Execution, trace: Path) -> Recording:
     summary = json.loads(_core.summarise_trace(trace))
     ending = Ending(**json.loads(_core.read_ending(trace)))
-    if PMEM_CORES not in how.device:
+    if CPU_CORES not in how.device:
         differences = devices.compare(name, summary, ending.asked, how.device)
         ending = replace(ending, warnings=[*ending.warnings, *differences])
     elif "valgrind" in summary["header"]["tools"] and not summary["header"]["dependences"]:
@@ -162,7 +162,7 @@ def _record_bundled_pmem(program: Bundled, how: Execution, output: IO[Any]) -> R
 
     def run(trace: Path, printed: IO[Any]) -> Ending:
         executable = _built(program, build, pmem_toolchain.compile_program)
-        cores = how.device[PMEM_CORES]
+        cores = how.device[CPU_CORES]
         return Ending(pmem.execute_bundled(executable, how.args, cores, trace, printed))
 
     return _record_once(program, how, digest(build, _core.BUILD), run, output)

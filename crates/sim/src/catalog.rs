@@ -107,11 +107,11 @@ pub fn resolve(request: &Request) -> Result<Resolved, Error> {
     }
     if PmemPlan::is_meant_by(request) {
         let plan = PmemPlan::new(request)?;
-        let device = json!({"pmem_cores": plan.params.cpu.cores});
+        let device = json!({"cpu_cores": plan.params.cpu.cores});
         return describe(plan, device);
     } else if DramPlan::is_meant_by(request) {
         let plan = DramPlan::new(request)?;
-        let device = json!({"pmem_cores": plan.params.cpu.cores, "is_volatile": true});
+        let device = json!({"cpu_cores": plan.params.cpu.cores, "is_volatile": true});
         return describe(plan, device);
     }
     let plan = Plan::new(request)?;

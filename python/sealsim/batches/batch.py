@@ -18,7 +18,7 @@ from sealsim.batches.store import Store
 from sealsim.batches.tasks import Replay, Task, attempt
 from sealsim.devices import properties
 from sealsim.experiments import Progress, Resolved
-from sealsim.inputs import IS_VOLATILE, PMEM_CORES, Workload
+from sealsim.inputs import CPU_CORES, IS_VOLATILE, Workload
 from sealsim.processes import Cancelled, cancellation
 from sealsim.recording import Recording, record
 from sealsim.results import Document, provenance
@@ -65,7 +65,7 @@ class Batch:
         groups: dict[tuple[Workload, str], list[int]] = {}
         for index, job in enumerate(jobs):
             # A user's program sees of a CPU machine only where files lie, and may run only once.
-            is_blind = PMEM_CORES in job.setup.device and job.workload.name not in bundled()
+            is_blind = CPU_CORES in job.setup.device and job.workload.name not in bundled()
             seen = IS_VOLATILE in job.setup.device if is_blind else properties(job.setup.device)
             device = json.dumps(seen)
             groups.setdefault((job.workload, device), []).append(index)
@@ -183,7 +183,7 @@ class _Dispatcher:
                 config = job.setup.configs[job.scheme]
                 base = job.setup.base(job.scheme)
                 simulator = job.setup.simulator.for_code(base)
-                fast = self._batch.fast and PMEM_CORES not in job.setup.device
+                fast = self._batch.fast and CPU_CORES not in job.setup.device
                 trace_hash = recording.summary["hash"]
                 replay = Replay(trace_hash, base, config, job.verify, fast, simulator)
                 self.start(index, replay, source)

@@ -35,7 +35,7 @@ def sweep(
     every = [each for case in cases for each in case.points.values()]
     wanted = points.jobs(every)
     warnings = points.check_keys(every)
-    has_kernels = any(inputs.PMEM_CORES not in job.setup.device for job in wanted)
+    has_kernels = any(inputs.CPU_CORES not in job.setup.device for job in wanted)
     output = SweepFolder(folder, has_kernels)
     files.add(points.files(every), output.outputs)
     with locked(folder, "sweep"):

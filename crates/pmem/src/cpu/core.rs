@@ -3,9 +3,11 @@
 //! Its [`Window`] orders the operations. A flush leaves at once, and a fence waits until the
 //! flushes before it are persistent.
 
+use super::cached::Cached;
+use super::cached::Flag::{Dirty, Prefetched};
 use super::prefetcher::Prefetcher;
 use super::window::Window;
-use super::{Cached, CpuStatistics, Fill, Hierarchy, Memory, Op, Program, Shape, Ticket, after};
+use super::{CpuStatistics, Fill, Hierarchy, Memory, Op, Program, Shape, Ticket, after};
 use crate::crypto::Line;
 use crate::memory::Powered;
 use engine::Stats;
@@ -174,12 +176,12 @@ impl Core {
         let mut cached = match caches.take_for_l1(self.index, addr, self.op.stores(), self.time) {
             Some(cached) => cached,
             None if fetches => self.fetch(addr, "a cache miss", caches, memory)?,
-            None => Cached::new(Line::zero(), false, self.time),
+            None => Cached::new(Line::zero(), self.time),
         };
         if let Some(mshr) = mshr.filter(|_| fetches) {
-            self.mshrs[mshr] = cached.ready;
+            self.mshrs[mshr] = cached.ready();
         }
-        self.counts.used_prefetches += u64::from(std::mem::take(&mut cached.is_prefetched));
+        self.counts.used_prefetches += u64::from(cached.take(Prefetched));
         self.counts.software_prefetches += u64::from(self.op == Op::Prefetch(addr));
         self.access(addr, &mut cached, memory)?;
         self.install(0, addr, cached, caches, memory);
@@ -205,7 +207,7 @@ impl Core {
                 None => self.fetch(addr, "a prefetch", caches, memory)?,
             };
             self.counts.prefetches += 1;
-            self.install(1, addr, Cached { is_prefetched: true, ..cached }, caches, memory);
+            self.install(1, addr, cached.with(Prefetched), caches, memory);
         }
         Ok(())
     }
@@ -220,7 +222,7 @@ impl Core {
     ) -> Powered<Cached<S>> {
         memory.auditor().begin(situation);
         let (line, arrived) = memory.read(addr, self.time)?;
-        Ok(Cached::new(line, false, after(arrived, caches.latency())))
+        Ok(Cached::new(line, after(arrived, caches.latency())))
     }
 
     #[inline]
@@ -250,8 +252,8 @@ impl Core {
             memory.persist_in_cache()?;
         }
         let reads = matches!(self.op, Op::Load(_) | Op::Store(_));
-        self.window.started(self.time, if reads { cached.ready } else { self.time });
-        cached.dirty |= stores;
+        self.window.started(self.time, if reads { cached.ready() } else { self.time });
+        cached.set_if(Dirty, stores);
         if !S::HAS_BYTES {
             return Ok(());
         }
@@ -280,14 +282,14 @@ impl Core {
     ) -> bool {
         if !self.is_eadr {
             let arrival = self.time + caches.latency();
-            let ticket = match caches.peek(addr).filter(|cached| cached.dirty) {
-                Some(cached) if cached.ready > self.time => {
-                    self.time = cached.ready;
+            let ticket = match caches.peek(addr).filter(|cached| cached.is(Dirty)) {
+                Some(cached) if cached.ready() > self.time => {
+                    self.time = cached.ready();
                     return false;
                 }
                 Some(_) if !self.finds_room(memory) => return false,
                 Some(cached) => {
-                    cached.dirty = false;
+                    cached.take(Dirty);
                     Some(memory.write(addr, cached.line, arrival))
                 }
                 None => memory.ticket_of(addr),

@@ -4,6 +4,8 @@
 //! Threads keep their copies coherent as under MOESI. A dirty block has one owner, and a store
 //! invalidates all the other copies.
 
+use super::cached::Cached;
+use super::cached::Flag::{Dirty, Shared};
 use super::{CpuStatistics, Fill, Shape, after};
 use crate::crypto::Line;
 use engine::{Cache, Stats, Way};
@@ -26,18 +28,6 @@ pub struct Hierarchy<S: Suite> {
     invalidations: u64,
 }
 
-#[derive(Clone)]
-pub struct Cached<S: Suite> {
-    pub line: Line<S>,
-    pub dirty: bool,
-    /// Whether another core may hold it too.
-    pub is_shared: bool,
-    /// Whether L2's prefetcher brought it, and nothing has used it.
-    pub is_prefetched: bool,
-    /// When its fill ends.
-    pub ready: Cycles,
-}
-
 /// A dirty block that has left the caches.
 pub type Victim<S> = (NvmAddr, Line<S>);
 
@@ -49,13 +39,6 @@ struct Level<S: Suite> {
 }
 
 const LAST_LEVEL: usize = 0;
-
-impl<S: Suite> Cached<S> {
-    #[inline]
-    pub fn new(line: Line<S>, dirty: bool, ready: Cycles) -> Self {
-        Self { line, dirty, is_shared: false, is_prefetched: false, ready }
-    }
-}
 
 impl<S: Suite> Hierarchy<S> {
     pub fn new(shape: Shape<'_>) -> Self {
@@ -91,7 +74,7 @@ impl<S: Suite> Hierarchy<S> {
     pub fn hit(&mut self, core: usize, addr: NvmAddr, stores: bool) -> Option<&mut Cached<S>> {
         let l1 = &mut self.caches[path(core)[0]].lines;
         let way = l1.find(addr.0 >> self.block_shift)?;
-        if stores && l1[way].is_shared {
+        if stores && l1[way].is(Shared) {
             return None;
         }
         self.lookups[0] += 1;
@@ -114,10 +97,10 @@ impl<S: Suite> Hierarchy<S> {
         if let Some((depth, way)) = own {
             let level = &mut self.caches[path(core)[depth]].lines;
             level.remove(way);
-            let ready = level[way].ready.max(now + self.latencies[depth]);
-            (reached, found) = (depth, Some(Cached { ready, ..level[way].clone() }));
+            (reached, found) =
+                (depth, Some(level[way].clone().delayed(now + self.latencies[depth])));
         }
-        if self.has_threads && found.as_ref().is_none_or(|cached| stores && cached.is_shared) {
+        if self.has_threads && found.as_ref().is_none_or(|cached| stores && cached.is(Shared)) {
             found = self.ask_others(tag, found, stores, now);
             reached = if found.is_some() { 2 } else { 3 };
         }
@@ -130,7 +113,7 @@ impl<S: Suite> Hierarchy<S> {
         let lines = &mut self.caches[LAST_LEVEL].lines;
         let way = lines.peek(addr.0 >> self.block_shift)?;
         lines.remove(way);
-        Some(Cached { ready: lines[way].ready.max(now + self.latencies[2]), ..lines[way].clone() })
+        Some(lines[way].clone().delayed(now + self.latencies[2]))
     }
 
     /// Puts a block that a core does not hold into its L1, or at `depth` 1 into its L2.
@@ -145,23 +128,23 @@ impl<S: Suite> Hierarchy<S> {
         let (mut tag, mut moving) = (addr.0 >> self.block_shift, cached);
         for &index in &path(core)[depth..] {
             if index == LAST_LEVEL
-                && std::mem::take(&mut moving.is_shared)
+                && moving.take(Shared)
                 && let Some((index, way)) = self.find(tag, 1..self.caches.len())
             {
-                self.caches[index].lines[way].dirty |= moving.dirty;
+                self.caches[index].lines[way].set_if(Dirty, moving.is(Dirty));
                 return None;
             }
             let Level { lines, sets, .. } = &mut self.caches[index];
             let set = if sets.is_power_of_two() { tag & (*sets - 1) } else { tag % *sets };
             (tag, moving) = lines.replace_oldest(set as usize, tag, moving).1?;
         }
-        moving.dirty.then_some((NvmAddr(tag << self.block_shift), moving.line))
+        moving.is(Dirty).then_some((NvmAddr(tag << self.block_shift), moving.line))
     }
 
     /// Puts a dirty block back, in place of any copies.
     pub fn restore(&mut self, addr: NvmAddr, line: Line<S>, now: Cycles) -> Option<Victim<S>> {
         self.invalidate(addr);
-        self.install(self.owner(addr), 0, addr, Cached::new(line, true, now))
+        self.install(self.owner(addr), 0, addr, Cached::new(line, now).with(Dirty))
     }
 
     /// A copy of a block, the dirty one if there is one, without counting that as a use.
@@ -170,7 +153,7 @@ impl<S: Suite> Hierarchy<S> {
         let mut chosen = None;
         self.visit(addr, |lines, index, way| {
             chosen = Some((index, way));
-            !lines[way].dirty
+            !lines[way].is(Dirty)
         });
         chosen.map(|(index, way)| &mut self.caches[index].lines[way])
     }
@@ -184,7 +167,9 @@ impl<S: Suite> Hierarchy<S> {
 
     pub fn fill(&mut self, fill: &Fill) {
         self.visit(fill.addr, |lines, _, way| {
-            fill.apply(&mut lines[way].ready);
+            let mut ready = lines[way].ready();
+            fill.apply(&mut ready);
+            lines[way].set_ready(ready);
             true
         });
     }
@@ -194,7 +179,7 @@ impl<S: Suite> Hierarchy<S> {
         self.caches.iter().flat_map(|Level { lines, sets, .. }| {
             let all = (0..*sets as usize).flat_map(|set| lines.ways(set));
             let victim = |way| (NvmAddr(lines.tag(way) << self.block_shift), lines[way].line);
-            all.filter(|&way| lines[way].dirty).map(victim)
+            all.filter(|&way| lines[way].is(Dirty)).map(victim)
         })
     }
 
@@ -225,22 +210,24 @@ impl<S: Suite> Hierarchy<S> {
         let mut first = 1;
         while let Some((index, way)) = self.find(tag, first..self.caches.len()) {
             let lines = &mut self.caches[index].lines;
-            lines[way].is_shared = true;
+            lines[way].set_if(Shared, true);
             let cached = found.get_or_insert_with(|| {
                 self.transfers += 1;
                 // A block that is on its way to one core reaches the next only afterwards.
-                let ready = after(lines[way].ready.max(now), latency);
-                Cached { dirty: false, ready, ..lines[way].clone() }
+                let ready = after(lines[way].ready().max(now), latency);
+                Cached::new(lines[way].line, ready).with(Shared)
             });
             if !stores {
                 return found;
             }
-            cached.dirty |= lines[way].dirty;
+            cached.set_if(Dirty, lines[way].is(Dirty));
             lines.remove(way);
             self.invalidations += 1;
             first = index + 1;
         }
-        found.map(|it| Cached { is_shared: false, ready: it.ready.max(now + latency), ..it })
+        let mut only = found?.delayed(now + latency);
+        only.take(Shared);
+        Some(only)
     }
 
     #[inline]
@@ -260,7 +247,7 @@ impl<S: Suite> Hierarchy<S> {
         let mut among = private.rev().chain([LAST_LEVEL]);
         while let Some((index, way)) = self.find(addr.0 >> self.block_shift, &mut among) {
             let lines = &mut self.caches[index].lines;
-            let has_others = lines[way].is_shared;
+            let has_others = lines[way].is(Shared);
             if !(goes_on(lines, index, way) && has_others) {
                 return;
             }

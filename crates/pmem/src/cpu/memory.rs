@@ -12,7 +12,7 @@ pub type Ticket = u64;
 
 /// A read whose end is not known yet ends at this time or a later one, which is its own. It is
 /// later than every real time, so it holds up all that it should until a [`Fill`] replaces it.
-pub const UNKNOWN: Cycles = Cycles(1 << 62);
+pub const UNKNOWN: Cycles = Cycles(1 << 60);
 
 /// The end of a read has become known.
 #[derive(Clone, Copy, Debug)]

@@ -1,5 +1,6 @@
 //! The cores and their caches, in front of either kind of memory.
 
+mod cached;
 mod core;
 mod hierarchy;
 mod memory;
@@ -15,7 +16,7 @@ mod window;
 mod write_combining;
 
 pub use core::{Core, sectors};
-pub use hierarchy::{Cached, Hierarchy};
+pub use hierarchy::Hierarchy;
 pub use memory::{Fill, Memory, Progress, Ticket, UNKNOWN, after};
 pub use params::{CpuParams, Placing, Prefetching, Shape, TABLE_3_1};
 pub use processor::{Processor, Status};

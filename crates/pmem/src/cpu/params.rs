@@ -34,7 +34,7 @@ params! {
         /// Misses that a core may have in flight.
         mshrs: u32 = key("core.mshrs").within("1", "256").or("16", "assumed: as in recent x86 cores"),
         /// Whether a store that misses leaves the window at once, and holds only its MSHR. A fence still waits for it.
-        buffered_stores: bool = key("core.buffered_stores").or("false", "assumed: a store holds the window as a load does; the dissertation gives no store queue"),
+        buffered_stores: bool = key("core.buffered_stores").or("true", "as in ChampSim and Ramulator 2"),
         /// Blocks in which a core can gather non-temporal stores at once. With more streams than this, blocks leave half written.
         write_combining_buffers: u32 = key("core.write_combining_buffers").within("1", "256").or("16", "Intel's Golden Cove core, which combines writes in its 16 fill buffers; the dissertation gives none"),
         /// The L1 data cache of each core.

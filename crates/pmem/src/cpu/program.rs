@@ -160,29 +160,33 @@ impl Program {
                     return Ok(Step { instructions: 1, op, distance: 0 });
                 }
             };
-            let event = cursor.next(trace)?.unwrap_or_else(|| {
+            let Some(Event { kind, instructions: gap, line, bytes, distance }) =
+                cursor.next(trace)?
+            else {
                 self.regions_left = 1;
-                Event::after(0, EventKind::RoiEnd)
-            });
-            instructions += u64::from(event.instructions);
-            let at = self.placement.of(event.line);
+                self.translate(EventKind::RoiEnd, 0, 0, NvmAddr(0), NvmAddr(0));
+                continue;
+            };
+            instructions += u64::from(gap);
+            let at = self.placement.of(line);
             let addr = NvmAddr(at.0 & !(self.block_bytes - 1));
-            let distance = event.distance;
-            match event.kind {
+            match kind {
                 EventKind::Load if self.combining.is_empty() => {
                     return Ok(Step { instructions, op: Op::Load(addr), distance });
                 }
                 EventKind::Store if self.combining.is_empty() => {
                     return Ok(Step { instructions, op: Op::Store(addr), distance });
                 }
-                _ => self.translate(event, at, addr),
+                _ => self.translate(kind, bytes, distance, at, addr),
             }
         }
     }
 
     fn translate(
         &mut self,
-        Event { kind, bytes, distance, .. }: Event,
+        kind: EventKind,
+        bytes: u64,
+        distance: u32,
         at: NvmAddr,
         addr: NvmAddr,
     ) {

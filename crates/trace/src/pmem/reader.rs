@@ -75,17 +75,14 @@ impl Cursor {
                 return Ok(None);
             }
         }
-        let event = self.decode().filter(|event| match event.kind {
-            EventKind::Wait { thread, .. } => {
-                trace.header.threads && usize::from(thread) < trace.streams.len()
-            }
-            _ => event.line < trace.streams[self.stream].lines.max(1),
-        });
-        event.map(Some).ok_or_else(|| trace.file.malformed("an event makes no sense"))
+        match self.decode(trace) {
+            None => Err(trace.file.malformed("an event makes no sense")),
+            event => Ok(event),
+        }
     }
 
     #[inline]
-    fn decode(&mut self) -> Option<Event> {
+    fn decode(&mut self, trace: &PmemTrace) -> Option<Event> {
         let rest = &mut &self.plain[self.offset..];
         let (mut word, mut distance) = (varint::take(rest)?, 0);
         if word % (1 << KIND_BITS) == DEPENDENCE {
@@ -93,13 +90,13 @@ impl Cursor {
             word = varint::take(rest)?;
         }
         let kind = match word % (1 << KIND_BITS) {
-            ORDER => order(varint::take(rest)?)?,
+            ORDER => order(varint::take(rest)?, trace)?,
             _ => EventKind::of(word)?,
         };
         let mut line = 0;
         if kind.has_line() {
             line = self.last_line.wrapping_add_signed(varint::take_signed(rest)?);
-            self.last_line = line;
+            self.last_line = (line < trace.streams[self.stream].lines.max(1)).then_some(line)?;
         }
         let bytes = if kind == EventKind::StreamBytes { varint::take(rest)? } else { 0 };
         self.offset = self.plain.len() - rest.len();
@@ -125,13 +122,13 @@ impl Cursor {
 }
 
 #[cold]
-fn order(word: u64) -> Option<EventKind> {
-    let signals = (word >> u8::BITS).try_into().ok()?;
-    Some(if word == 0 {
-        EventKind::Signal
-    } else {
-        EventKind::Wait { thread: word as u8, signals }
-    })
+fn order(word: u64, trace: &PmemTrace) -> Option<EventKind> {
+    if word == 0 {
+        return Some(EventKind::Signal);
+    }
+    let (thread, signals) = (word as u8, (word >> u8::BITS).try_into().ok()?);
+    let exists = trace.header.threads && usize::from(thread) < trace.streams.len();
+    exists.then_some(EventKind::Wait { thread, signals })
 }
 
 fn json<T: DeserializeOwned>(

@@ -60,6 +60,13 @@ def test_format_1_keeps_its_times_and_says_so():
     assert run("v2", "h100")[0] < cycles
 
 
+def test_a_trace_of_threads_opens():
+    result = sealsim.run(V1.with_name("v2") / "threads.trace", schemes="anubis", verify=True)
+    stats, cores = result.stats("none"), result.document["runs"][0]["config"]["cores"]
+    assert (cores, stats["flushes"], result.failures) == (3, 16, [])
+    assert stats["l1.software_prefetches"] > 0 and stats["thread_stall_cycles"] > 0
+
+
 def test_a_gpu_trace_of_format_2_opens():
     trace = V1.with_name("v2") / "gpu.trace"
     assert trace.read_bytes()[8] == 2

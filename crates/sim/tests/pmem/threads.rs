@@ -1,6 +1,8 @@
 //! Threads: a core for each, coherent caches, and signals.
 
 use crate::support::*;
+use rand::{Rng, SeedableRng};
+use rand_chacha::ChaCha8Rng;
 use sealsim_sim::pmem::CrashOptions;
 use sealsim_sim::{Monitor, pmem};
 use trace::pmem::Event;
@@ -90,6 +92,41 @@ fn a_wait_that_cannot_end_is_a_damaged_trace() {
     let trace = threads_of([vec![wait(1, 1), signal()], vec![wait(0, 1), signal()]]);
     let error = pmem::run(&plan("none", &[]), &trace, false, &Monitor::default()).unwrap_err();
     assert!(error.to_string().contains("thread 0 waits for a signal that never comes"), "{error}");
+}
+
+#[test]
+fn any_events_give_a_result_or_a_message() {
+    let random = &mut ChaCha8Rng::seed_from_u64(1);
+    let plan = plan("anubis", &[TINY]);
+    let kinds =
+        [Load, Store, Overwrite, Prefetch, StreamBytes, Clwb, Clflush, Fence, Signal, Signal];
+    let mut outcomes = [0; 2];
+    for _ in 0..400 {
+        let marks: Vec<_> =
+            (0..random.random_range(0..4)).map(|_| random.random_bool(0.5)).collect();
+        let mut thread = || {
+            let event = |_| {
+                let (thread, signals) = (random.random_range(0..3), random.random_range(1..3));
+                let kind =
+                    *kinds.get(random.random_range(0..11)).unwrap_or(&Wait { thread, signals });
+                let line = if kind.has_line() { random.random_range(0..20) } else { 0 };
+                let (instructions, distance) =
+                    (random.random_range(0..3), random.random_range(0..4));
+                Event { kind, instructions, line, bytes: 1, distance }
+            };
+            let mut events: Vec<_> = (0..20).map(event).collect();
+            for &begins in &marks {
+                let mark = Event::after(0, if begins { RoiBegin } else { RoiEnd });
+                events.insert(random.random_range(0..20), mark);
+            }
+            events
+        };
+        let trace = threads_of([thread(), thread(), thread()]);
+        let run = pmem::run(&plan, &trace, true, &Monitor::default());
+        outcomes[usize::from(run.is_ok())] += 1;
+        assert!(run.into_iter().flatten().all(|run| run.findings == Some(vec![])));
+    }
+    assert!(outcomes.iter().all(|&count| count > 20), "{outcomes:?}");
 }
 
 #[test]

@@ -11,7 +11,7 @@ WHEEL := $(abspath target/wheel-check)
 wheel-check:
 	rm -rf $(WHEEL)
 	$(BIN)/python -m venv $(WHEEL)/venv
-	PYTHONPATH= $(WHEEL)/venv/bin/pip install --quiet 'sealsim[torch] @ git+file://$(CURDIR)' pytest
+	PYTHONPATH= $(WHEEL)/venv/bin/pip install --quiet 'sealsim[torch] @ git+file://localhost$(CURDIR)' pytest
 	PYTHONPATH= SEALSIM_CACHE=$(WHEEL)/cache SEALSIM_LONG_EXAMPLES=1 \
 		$(WHEEL)/venv/bin/pytest --durations=4 tests/test_docs.py -k 'the_tutorial or page_on_crates'
 

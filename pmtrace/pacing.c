@@ -86,7 +86,7 @@ UWord pacing_must_wait(VexGuestAMD64State *state, UWord synchronises) {
   volatile Stream *laggard = find_laggard();
   ULong least = laggard ? VG_MIN(laggard->clock, clock + LOOSE_LEAD) : clock;
   Bool is_close = laggard && clock < shared->close_until;
-  ULong lead[2] = {is_close ? CLOSE_LEAD : LOOSE_LEAD, is_close ? 0 : LOOSE_LEAD};
+  ULong lead[2] = {is_close ? CLOSE_LEAD : LOOSE_LEAD, is_close ? SYNCHRONISING_LEAD : LOOSE_LEAD};
   for (UInt n = 0; n < 2; n++) {
     ULong end = least + lead[n] + 1;
     turn_ends[n] = is_alone ? ~0ULL : end - VG_MIN(end, running->waited);

@@ -6,9 +6,9 @@
 #include "log.h"
 #include "shared.h"
 
-// The instructions by which a thread may lead the others. While they keep close, they also
-// synchronise in the order of their clocks.
-enum { LOOSE_LEAD = 20000, CLOSE_LEAD = 1000 };
+// The instructions by which a thread may lead the others: usually, while they keep close, and as it
+// then synchronises. The last is less than a line takes between cores, and lets spinners get on.
+enum { LOOSE_LEAD = 20000, CLOSE_LEAD = 1000, SYNCHRONISING_LEAD = 64 };
 
 // The functions whose return a thread can look out for.
 typedef enum { SKIPPED_FUNCTION, POOL_FUNCTION, WATCHED_FUNCTIONS } Watched;

@@ -50,9 +50,9 @@ def test_the_machines_other_adversaries_count_too(monkeypatch):
     assert (found["pssm"], found["cc+pssm"]) == ("anything on PCIe", "nothing found")
 
 
-def test_a_persistent_memory_program_is_sent_to_run():
-    with pytest.raises(sealsim.InputError, match="the baselines protect a GPU"):
-        sealsim.compare("hashmap")
+def test_the_baselines_refuse_persistent_memory():
+    with pytest.raises(sealsim.InputError, match="protects volatile memory or a GPU"):
+        sealsim.compare("hashmap", machine="dolos")
 
 
 def test_a_campaign_that_cannot_run_is_no_clean_one(monkeypatch, tmp_path):

@@ -15,6 +15,7 @@ from sealsim.storage import PACKAGE
 
 GPU, PMEM = V1 / "gpu.trace", V1 / "pmem.trace"
 KEY = "security.aes_latency"
+PLAIN = 'extends = "pssm"'
 
 
 @pytest.fixture(autouse=True)
@@ -99,10 +100,10 @@ def test_a_bad_file_is_refused_with_its_name(text, message):
     [
         ({"x.toml": 'l2.size = "1MiB"'}, ["x.toml"], "no key 'l2.size'; it is a machine's"),
         ({"x.toml": 'schemes = ["pssm"]'}, ["x.toml"], "give it with -m"),
-        ({"salus.toml": ""}, ["salus.toml"], "would be called salus, but sealsim has"),
-        ({"a+b.toml": ""}, ["a+b.toml"], r"but \+ joins schemes"),
-        ({"x.toml": "", "b/x.toml": ""}, ["x.toml", "b/x.toml"], "would both be called x"),
-        ({"x.toml": ""}, ["x.toml+salus"], "compare them with -s x.toml -s salus"),
+        ({"salus.toml": PLAIN}, ["salus.toml"], "would be called salus, but sealsim has"),
+        ({"a+b.toml": PLAIN}, ["a+b.toml"], r"but \+ joins schemes"),
+        ({"x.toml": PLAIN, "b/x.toml": PLAIN}, ["x.toml", "b/x.toml"], "would both be called x"),
+        ({"x.toml": PLAIN}, ["x.toml+salus"], "compare them with -s x.toml -s salus"),
         ({"x.toml": 'extends = "none"'}, ["x.toml+cc"], "x is no protection at all"),
     ],
 )
@@ -114,7 +115,7 @@ def test_files_that_do_not_fit_are_refused(files, schemes, message):
 
 
 def test_one_file_may_be_named_in_two_ways():
-    write("x.toml", "")
+    write("x.toml", PLAIN)
     assert list(Setup(schemes=["x.toml", "./x.toml"]).resolve().configs) == ["none", "x"]
 
 
@@ -144,7 +145,7 @@ def test_show_tells_a_scheme_file_from_a_machine_file():
 def test_a_file_that_says_nothing_is_refused():
     write("x.toml", "# to do")
     with pytest.raises(InputError, match=r"x\.toml: it has no keys, and extends nothing"):
-        sealsim.show("x.toml")
+        Setup(schemes=["x.toml"]).resolve()
 
 
 def test_a_bundled_file_is_registered_by_its_stem(tmp_path):

@@ -89,6 +89,7 @@ def test_a_pages_examples_work(page, tmp_path, monkeypatch):
     for name, text in FIRMWARE.items():
         (tmp_path / name).write_text(text)
     (tmp_path / "big.tar").write_bytes(b"a tarball")
+    shutil.copytree(ROOT / "examples", "examples")
     if "./app " in page.read_text():
         source = ROOT / "tests/pmem/programs/counter.c"
         subprocess.run(["gcc", source, "-o", "app", "-lpmemobj"], check=True)

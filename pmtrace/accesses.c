@@ -11,17 +11,21 @@ static ULong line_of(const Page *page, ULong offset) {
   return page->first_line + (offset >> LINE_SHIFT) % LINES_PER_PAGE;
 }
 
-// Takes one instruction for a line of a file, and gives its number.
-static ULong reach(File file, ULong offset, Use use) {
-  const Page *page = page_in((Place){file, offset >> PAGE_SHIFT}, True);
-  instructions++;
-  if (!is_alone) order_access(page, offset, use, 0);
-  return line_of(page, offset);
-}
-
 // The end of the part of [offset, end) that lies in one line.
 static ULong line_end(ULong offset, ULong end) {
   return VG_MIN(end, (offset | (LINE_BYTES - 1)) + 1);
+}
+
+static Bool order_within(const Page *page, ULong offset, ULong end, Use use, ULong ahead) {
+  return !is_alone && order_access(page, offset, line_end(offset, end) - offset, use, ahead);
+}
+
+// Takes one instruction for a line of a file, and gives its number.
+static ULong reach(File file, ULong offset, ULong end, Use use) {
+  const Page *page = page_in((Place){file, offset >> PAGE_SHIFT}, True);
+  instructions++;
+  order_within(page, offset, end, use, 0);
+  return line_of(page, offset);
 }
 
 // The next store to a line that leaves the caches matters again. So does one to its neighbours,
@@ -32,7 +36,7 @@ static void write_back(ULong line, Bool keep) {
 }
 
 static void stream_within(ULong line, ULong offset, ULong end, ULong ahead) {
-  ULong bytes = ~0ULL >> (LINE_BYTES - (end - offset)) << offset % LINE_BYTES;
+  ULong bytes = byte_mask(offset, end);
   if (log_stream(line, bytes, ahead)) write_back(line, False);
 }
 
@@ -46,7 +50,7 @@ void access_memory(UWord use, Addr address, UWord size, UWord ahead, UWord sourc
   for (Addr end = address + size; address < end; address = line_end(address, end)) {
     Page *page = page_at(address, stores);
     ULong line = line_of(page, address);
-    Bool is_passed = !is_alone && order_access(page, address, use, ahead);
+    Bool is_passed = order_within(page, address, end, use, ahead);
     Bool hits = filter_absorbs(address >> LINE_SHIFT, line, stores, instructions + ahead);
     if (is_alone) filter_add_shortcuts(address >> LINE_SHIFT, stores);
     if (hits && !is_passed) continue;
@@ -64,7 +68,7 @@ void access_prefetch(Addr address, UWord ahead, UWord source) {
 void access_stream(Addr address, UWord size, UWord ahead) {
   for (Addr end = address + size; address < end; address = line_end(address, end)) {
     const Page *page = page_at(address, True);
-    if (!is_alone) order_access(page, address, WRITES, ahead);
+    order_within(page, address, end, WRITES, ahead);
     stream_within(line_of(page, address), address, line_end(address, end), ahead);
   }
 }
@@ -79,20 +83,20 @@ void access_fence(UWord ahead) { log_record(RECORD_FENCE, 0, ahead); }
 
 void access_file_read(File file, ULong offset, ULong size) {
   for (ULong end = offset + size; offset < end; offset = line_end(offset, end)) {
-    log_record(RECORD_LOAD, reach(file, offset, READS), 0);
+    log_record(RECORD_LOAD, reach(file, offset, end, READS), 0);
   }
 }
 
 void access_file_store(File file, ULong offset, ULong size) {
   for (ULong end = offset + size; offset < end; offset = line_end(offset, end)) {
     Bool is_whole = line_end(offset, end) - offset == LINE_BYTES;
-    log_record(is_whole ? RECORD_OVERWRITE : RECORD_STORE, reach(file, offset, WRITES), 0);
+    log_record(is_whole ? RECORD_OVERWRITE : RECORD_STORE, reach(file, offset, end, WRITES), 0);
   }
 }
 
 void access_file_stream(File file, ULong offset, ULong size) {
   for (ULong end = offset + size; offset < end; offset = line_end(offset, end)) {
-    stream_within(reach(file, offset, WRITES), offset, line_end(offset, end), 0);
+    stream_within(reach(file, offset, end, WRITES), offset, line_end(offset, end), 0);
   }
   access_sync();
 }

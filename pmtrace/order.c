@@ -3,20 +3,35 @@
 
 #include "threads.h"
 
-// An entry of `writers` has these below its line's key.
+// A Line's `writer` has these below its key.
 enum { WAS_PASSED = STREAMS, WRITER_BITS = STREAM_BITS + 1 };
 
 static UInt slot_of(ULong key, UInt slots) { return (key * 0x9E3779B97F4A7C15 >> 32) % slots; }
 
-static Bool is_passed_around(ULong line, Use use) {
-  volatile ULong *entry = &shared->writers[slot_of(line, REMEMBERED_LINES)];
-  ULong held = *entry, tag = line << WRITER_BITS;
-  if (held >> WRITER_BITS != tag >> WRITER_BITS) {
-    if (use & WRITES) *entry = tag | running->number;
-    return False;
-  }
-  if (held % STREAMS != running->number && !(held & WAS_PASSED)) *entry = held |= WAS_PASSED;
+// Gives nothing for a read of a line to which no write is remembered.
+static volatile Line *find_line(ULong key, Use use) {
+  volatile Line *line = &shared->lines[slot_of(key, REMEMBERED_LINES)];
+  ULong tag = key << WRITER_BITS;
+  if (line->writer >> WRITER_BITS == tag >> WRITER_BITS) return line;
+  if (!(use & WRITES)) return NULL;
+  *line = (Line){tag | running->number, 0};
+  return line;
+}
+
+static Bool is_passed_around(volatile Line *line) {
+  ULong held = line->writer;
+  if (held % STREAMS != running->number && !(held & WAS_PASSED)) line->writer = held |= WAS_PASSED;
   return (held & WAS_PASSED) != 0;
+}
+
+// The words of locks have entries of their own, which a stream of plain stores cannot take.
+static volatile Write *plain_write(ULong key) {
+  return shared->writes[slot_of(key, REMEMBERED_WRITES)];
+}
+
+static volatile Write *last_write(ULong key) {
+  volatile Write *plain = plain_write(key), *atomic = plain + 1;
+  return atomic->key == key ? atomic : plain;
 }
 
 static volatile Write *lost_write(ULong key) {
@@ -34,19 +49,46 @@ static void replace(volatile Write *entry, Write write) {
   *entry = write;
 }
 
-// The words of locks have entries of their own, which a stream of plain stores cannot take. A read
-// of a word that has no entry waits for what has been lost of its page, which is seldom recent.
-Bool order_access(const Page *page, Addr address, Use use, ULong ahead) {
-  ULong key = page->key << PAGE_SHIFT | address % PAGE_BYTES;
-  volatile Write *plain = shared->writes[slot_of(key, REMEMBERED_WRITES)], *atomic = plain + 1;
-  volatile Write *last = atomic->key == key ? atomic : plain;
-  volatile Write *read = last->key == key ? last : lost_write(key);
-  Bool waits = use & READS && share_page(read->key, key) && threads_await(read->moment, ahead);
-  if (use & WRITES) {
-    if (use == ATOMIC && plain->key == key) plain->key = 0;
-    replace(use == ATOMIC ? atomic : last, (Write){key, threads_publish(ahead)});
+// A read of a word that has no entry waits for what has been lost of its page, which is seldom
+// recent.
+static Bool await_same_start(ULong key, ULong ahead) {
+  volatile Write *write = last_write(key);
+  if (write->key != key) write = lost_write(key);
+  return share_page(write->key, key) && threads_await(write->moment, ahead);
+}
+
+// A wide read takes in narrow writes, and a narrow one may lie within a wide write.
+static void await_other_starts(ULong starts, ULong key, ULong size, ULong ahead) {
+  ULong offset = key % LINE_BYTES;
+  ULong first = starts >> offset & 1 ? offset : 0;
+  starts &= byte_mask(first, offset + size) & ~(1ULL << offset);
+  for (; starts; starts &= starts - 1) {
+    ULong start = key - offset + __builtin_ctzll(starts);
+    volatile Write *write = last_write(start);
+    if (write->key == start && start + write->size > key) threads_await(write->moment, ahead);
   }
-  return is_passed_around(key >> LINE_SHIFT, use) || waits;
+}
+
+// Another process may be writing to the rest of the line.
+static void mark_start(volatile Line *line, ULong offset, ULong size) {
+  ULong flips = (line->starts & byte_mask(offset, offset + size)) ^ 1ULL << offset;
+  if (flips) __sync_fetch_and_xor(&line->starts, flips);
+}
+
+Bool order_access(const Page *page, Addr address, ULong size, Use use, ULong ahead) {
+  ULong key = page->key << PAGE_SHIFT | address % PAGE_BYTES;
+  volatile Line *line = find_line(key >> LINE_SHIFT, use);
+  Bool is_passed = line && is_passed_around(line);
+  Bool waits = use & READS && await_same_start(key, ahead);
+  if (use & READS && is_passed) await_other_starts(line->starts, key, size, ahead);
+  if (use & WRITES) {
+    volatile Write *plain = plain_write(key);
+    if (use == ATOMIC && plain->key == key) plain->key = 0;
+    Write write = {key, threads_publish(ahead), size};
+    replace(use == ATOMIC ? plain + 1 : last_write(key), write);
+    mark_start(line, key % LINE_BYTES, size);
+  }
+  return is_passed || waits;
 }
 
 void order_send(void) { running->stream->sent = threads_publish(0); }

@@ -8,8 +8,9 @@
 
 typedef enum { READS = 1, WRITES = 2, ATOMIC = READS | WRITES } Use;
 
-// Tells whether threads have passed the line between them, so that the access may not hit.
-Bool order_access(const Page *page, Addr address, Use use, ULong ahead);
+// For an access within one line. Tells whether threads have passed that line between them, so that
+// the access may not hit.
+Bool order_access(const Page *page, Addr address, ULong size, Use use, ULong ahead);
 
 // For system calls that could tell another thread something, or learn something from one.
 void order_send(void);

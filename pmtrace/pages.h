@@ -9,6 +9,11 @@
 enum { LINE_SHIFT = 6, LINE_BYTES = 1 << LINE_SHIFT };
 enum { PAGE_SHIFT = 12, PAGE_BYTES = 1 << PAGE_SHIFT, LINES_PER_PAGE = PAGE_BYTES / LINE_BYTES };
 
+// A bit for each byte of [offset, end), which lies in one line.
+static inline ULong byte_mask(ULong offset, ULong end) {
+  return ~0ULL >> (LINE_BYTES - (end - offset)) << offset % LINE_BYTES;
+}
+
 // Memory with no file behind it is file {0, 0}, and its addresses are the offsets.
 typedef struct {
   ULong device;

@@ -45,7 +45,15 @@ typedef struct {
 typedef struct {
   ULong key;
   Moment moment;
+  ULong size;
 } Write;
+
+typedef struct {
+  // The line's key, and below it who wrote first and whether another thread has used it since.
+  ULong writer;
+  // A bit for each byte at which a write starts that has not been overwritten.
+  ULong starts;
+} Line;
 
 typedef struct {
   Stream streams[STREAMS];
@@ -59,10 +67,10 @@ typedef struct {
   // Threads keep close to each other until this clock.
   ULong close_until;
   // Hash tables that forget. The last writes to some addresses, a plain one beside an atomic one,
-  // the latest write to some pages that those have lost, and the last writers of some lines.
+  // the latest write to some pages that those have lost, and what has written to some lines.
   Write writes[REMEMBERED_WRITES][2];
   Write lost_writes[REMEMBERED_PAGES];
-  ULong writers[REMEMBERED_LINES];
+  Line lines[REMEMBERED_LINES];
 } Shared;
 
 extern volatile Shared *shared;

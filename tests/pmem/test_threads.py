@@ -58,6 +58,14 @@ def test_a_thread_that_is_told_indirectly_waits_too(way, steps):
     assert stats["cycles"] > steps * 200_000
 
 
+@pytest.mark.parametrize("ways", [("byte", "word"), ("word", "byte"), ("file", "file")])
+def test_a_read_waits_for_a_write_that_starts_at_another_byte(ways):
+    source = Path(__file__).parent / "programs/overlap.c"
+    result = api.run(source, args=ways, schemes="none", settings={"llc.latency": 2000})
+    # The writer's 1,000 fences, and only then the reader's steps.
+    assert result.stats("none")["cycles"] > 1000 * 2000 + 2_000_000
+
+
 def test_short_regions_do_not_wait_for_a_thread_that_is_ahead():
     source = Path(__file__).parent / "programs/handover.c"
     stats = api.run(source, args=["regions"], schemes="none").stats("none")

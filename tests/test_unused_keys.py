@@ -21,6 +21,7 @@ CATALOG = sealsim.catalog().document
         ("salus", "security.minor_bits=3", "did you mean 'salus.minor_bits'"),
         ("otp-private", "otp.alpha=0.5", "it is a key of otp-dynamic, otp-batched"),
         ("pssm", "peer.bandwidth=9GB/s", "several GPUs.*mean 'pcie.bandwidth'"),
+        ("pssm", "cxl.aes_rate=2", "needs cxl.enabled=true"),
         ("none", "security.mac_cache=4KiB", "under none"),
         ("cc", "cc.engine_clock=1GHz", "needs cc.cipher=engine"),
         ("cc-ideal", "cc.page_time=9us", "cryptography takes time"),

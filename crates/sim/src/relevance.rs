@@ -60,7 +60,7 @@ const RULES: &[Rule] = &[
         needs: "cc.fault_time above 0, under a scheme such as cc", is_met: |run| run.reads("cc.fault_time") && !run.is("cc.fault_time", "0ps") },
     Rule { keys: &["repairs"],
         needs: "a scheme with a flaw that 'sealsim flaws' lists", is_met: Run::has_flaws },
-    Rule { keys: &["pssm.free_moves", "pssm.dirty_tracking", "pssm.write_back_clean"],
+    Rule { keys: &["pssm.free_moves", "pssm.dirty_tracking", "pssm.write_back_clean", "cxl.aes_rate"],
         needs: "cxl.enabled=true", is_met: |run| run.is("cxl.enabled", true) },
     Rule { keys: &["security.counter_cache", "security.counter_ways", "security.counter_format", "security.counters_per_block", "security.major_bits", "security.minor_bits", "security.counter_coverage", "security.tree"],
         needs: "security.cipher=counter", is_met: |run| !run.is("security.cipher", "xts") },

@@ -24,7 +24,7 @@ params! {
         tree_cache: Bytes = key("security.tree_cache").within("128B", "64MiB").or("2KiB", TABLE_II),
         /// Ways of the tree cache.
         tree_ways: u32 = key("security.tree_ways").within("1", "1024").or("4", TABLE_II),
-        /// Whether the three are one cache of their total size, with the counter cache's ways.
+        /// Whether the counter, MAC and tree caches are one cache of their total size, with the counter cache's ways.
         unified: bool = key("security.unified_cache").or("false", TABLE_II),
         /// A line of a metadata cache. If it holds several blocks of metadata, it is sectored.
         line: Bytes = key("security.cache_line").within("32B", "128B").or("128B", TABLE_II),

@@ -22,7 +22,7 @@ params! {
         module: Time = key("api.module_load").within("0ps", "10s").or("0ps", UNTIMED),
         /// The time to allocate less than 128KiB of device memory.
         alloc_small: Time = key("api.alloc_small").within("0ps", "10s").or("0ps", UNTIMED),
-        /// The time to allocate more.
+        /// The time to allocate 128KiB or more.
         alloc_big: Time = key("api.alloc_big").within("0ps", "10s").or("0ps", UNTIMED),
         /// Python's and its framework's own time for an operator, or for a launch from Triton or Numba.
         operator: Time = key("host.operator_time").within("0ps", "1s").or("31us", OPERATOR),
@@ -30,7 +30,7 @@ params! {
         event_record: Time = key("api.event_record").within("0ps", "10s").or("0ps", UNTIMED),
         /// The time to free less than 128KiB of device memory.
         free_small: Time = key("api.free_small").within("0ps", "10s").or("0ps", UNTIMED),
-        /// The time to free more.
+        /// The time to free 128KiB or more.
         free_big: Time = key("api.free_big").within("0ps", "10s").or("0ps", UNTIMED),
     }
 }

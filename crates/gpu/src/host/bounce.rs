@@ -39,7 +39,7 @@ params! {
         engine_setup: Time = key("cc.engine_setup").within("0ps", "1ms").or("0ps", "LÆGIS gives none"),
         /// The rate of the cipher in a GPU's copy engine.
         gpu_bandwidth: Bandwidth = key("cc.gpu_bandwidth").within("10MB/s", "10TB/s").or("64GB/s", "assumed: it keeps up with PCIe"),
-        /// Core cycles through it.
+        /// Core cycles through the cipher in a GPU's copy engine.
         gpu_latency: Cycles = key("cc.gpu_latency").within("0", "100000").or("40", "assumed: as the CPU's engine"),
     }
 }

@@ -14,7 +14,7 @@ params! {
         gpus: u32 = key("gpus").within("1", "32").or("1", "one GPU, unless the preset has more"),
         /// Core cycles from a launch to its first block.
         launch_latency: Cycles = key("host.launch_latency").within("0", "1000000000"),
-        /// The part of them that can pass while earlier work in the launch's stream runs.
+        /// The part of host.launch_latency that can pass while earlier work in the launch's stream runs.
         launch_overlap: Cycles = key("host.launch_overlap").within("0", "1000000000").or("0", "GPGPU-Sim starts on a launch when the last has ended"),
         /// From the end of the work that the host waits for to the return of its call.
         synchronize_latency: Time = key("host.synchronize_latency").within("0ps", "1s").or("0ps", "GPGPU-Sim does not time the host"),
@@ -28,7 +28,7 @@ params! {
         copy_call: Time = key("host.copy_call").within("0ps", "1s").or("1.9us", MEASURED),
         /// How fast pageable memory is copied to or from the driver's pinned buffers.
         staging_bandwidth: Bandwidth = key("host.staging_bandwidth").within("10MB/s", "10TB/s").or("10.6GB/s", MEASURED),
-        /// The fixed cost of using those buffers.
+        /// The fixed cost of using the driver's pinned buffers.
         staging_latency: Time = key("host.staging_latency").within("0ps", "1s").or("6.6us", MEASURED),
         /// The time for the host's memory to serve a GPU's direct access.
         memory_latency: Time = key("host.memory_latency").within("0ps", "1ms").or("100ns", "assumed: typical of a server's DRAM"),
@@ -41,7 +41,7 @@ params! {
     pub struct LinkParams {
         /// What a link to the host carries in each direction.
         pcie_bandwidth: Bandwidth = key("pcie.bandwidth").within("1MB/s", "10TB/s"),
-        /// The time to cross it one way.
+        /// The time to cross PCIe one way.
         pcie_latency: Time = key("pcie.latency").within("0ps", "1ms"),
         /// How long each transfer of a copy engine holds the link before its data, which makes small ones slow.
         pcie_setup: Time = key("pcie.transfer_setup").within("0ps", "1ms").or("0ps", "host.copy_latency covers it for copies"),
@@ -120,9 +120,9 @@ params! {
         thrashing_threshold: u32 = key("uvm.thrashing_threshold").or("3", "NVIDIA's UVM driver"),
         /// The driver's time to fetch and preprocess one fault-buffer entry.
         entry_time: Time = key("uvm.entry_time").within("0ps", "100us").or("0ps", "fitted as a part of uvm.batch_delay"),
-        /// The rest of its time to prepare a batch, for each 4 KiB page that it then moves.
+        /// The rest of the driver's time to prepare a batch, for each 4 KiB page that it then moves.
         preparation: Time = key("uvm.preparation").within("0ps", "100us").or("0.48us", FITTED),
-        /// Its time to service each of those pages, beside any cipher's. No pre-encryption overlaps it.
+        /// The driver's time to service each 4 KiB page of a batch, beside any cipher's. No pre-encryption overlaps it.
         service_time: Time = key("uvm.service_time").within("0ps", "100us").or("0ps", "fitted as a part of uvm.preparation"),
         /// The faults that an SM can have raised at once, one for each line that waits. They matter to cc.fault_time.
         sm_faults: u32 = key("uvm.faults_per_sm").within("1", "65536").or("32", "fitted to an H100 under confidential computing (Yang, Sonji and Jog, ISPASS 2025)"),
@@ -145,11 +145,11 @@ params! {
     pub struct ThreatParams {
         /// Whether the adversary can reach the GPUs' memories.
         memory: bool = key("threat.memory").or("true", "Salus, II-C"),
-        /// Whether it can reach PCIe and the bounce buffers.
+        /// Whether the adversary can reach PCIe and the bounce buffers.
         pcie: bool = key("threat.pcie").or("false", "outside the scope of Salus"),
-        /// Whether it can reach the links between GPUs.
+        /// Whether the adversary can reach the links between GPUs.
         peer: bool = key("threat.peer").or("false", "outside the scope of Salus"),
-        /// Whether it controls the driver. A context scheme is tried against such a driver regardless.
+        /// Whether the adversary controls the driver. A context scheme is tried against such a driver regardless.
         driver: bool = key("threat.driver").or("false", "outside the scope of Salus"),
     }
 }

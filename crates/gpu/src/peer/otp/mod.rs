@@ -40,7 +40,7 @@ params! {
         latency: Cycles = key("otp.aes_latency").within("1", "100000").or("40", "Multi-GPU, table III"),
         /// What is left to do with a pad that is ready: the XOR with the data.
         xor: Cycles = key("otp.xor_latency").within("0", "100000").or("1", "Multi-GPU, II-C"),
-        /// Likewise, the hash of a message for its MAC. A batch's data does not wait for it.
+        /// The time to hash a message for its MAC. A batch's data does not wait for it.
         ghash: Cycles = key("otp.ghash_latency").within("0", "100000").or("5", "assumed: a product in each cycle, for four blocks and their length"),
         /// How many times otp.aes_latency an entry needs to get its next pad.
         refill: u64 = key("otp.refill_factor").within("1", "1024").or("1", "Multi-GPU, II-C"),

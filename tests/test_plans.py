@@ -137,6 +137,11 @@ def test_a_users_claim_is_judged(share, verdict):
         ('name = "curve"', 'name = "../curve"', 18, "part of a file's"),
         ('["curve"]', '["kurve"]', 20, "did you mean 'curve'"),
         ("lines = true", 'lines = "yes"', 21, "true or false"),
+        (', over = "none"', "", 14, "a gain is that of a ratio"),
+        ('form = "gain"', "workloads = []", 14, "names none"),
+        ('form = "gain"', "parts = 3", 14, "needs a {} in stat"),
+        ('"gpu.trace"', '{ name = "gpu.trace", label = "_a" }', 14, "cost needs workloads"),
+        ("lines = true", "[ranges]\nalso.repairs.l2.latency = 9", 22, "called 'repairs'"),
     ],
 )
 def test_an_error_names_its_line_before_anything_runs(old, new, line, message, tmp_path):
@@ -144,6 +149,85 @@ def test_an_error_names_its_line_before_anything_runs(old, new, line, message, t
     with pytest.raises(InputError, match=f"^mine.toml: line {line}: .*{message}"):
         sealsim.reproduce(save(STUDY.replace(old, new)), "out")
     assert not (tmp_path / "out").exists()
+
+
+PAIR = """
+workloads = { a = "gpu.trace", b = "relu 4096", _a = "nw 32" }
+machines = "machine.toml"
+keys.l2.latency = [200, 100, 400]
+[measures]
+curve = { variant = "none", stat = "kernel_cycles", axis = "l2.latency" }
+"""
+
+
+def study(text):
+    return sealsim.reproduce(save(PAIR + text), "out").document["studies"][0]
+
+
+def test_the_least_cut_is_the_least_and_a_trend_ascends():
+    cut = 'variant = "salus", over = "pssm", stat = "security.bytes", form = "cut"'
+    found = study(f"""
+        least = {{ {cut}, reduce = "min" }}
+        most = {{ {cut}, reduce = "max" }}
+        [[trends]]
+        text = "A slower L2 costs cycles"
+        measures = "curve"
+        direction = "rises"
+    """)
+    least, most = (found["measures"][name][""] for name in ("least", "most"))
+    assert [least["overall"], most["overall"]] == sorted(set(least["workloads"].values()))
+    assert found["trends"][0]["verdict"] == "holds"
+
+
+def test_a_stacks_mean_adds_up_and_workloads_stay_apart():
+    share = 'variant = "pssm", over_stat = "security.bytes", workloads = ["a", "b", "_a"]'
+    kinds = ["counter", "mac", "tree", "reencryption"]
+    text = "".join(
+        f'{k} = {{ {share}, stat = "security.{k}_bytes", label = "{k}" }}\n' for k in kinds
+    )
+    found = study(
+        f'{text}[[figures]]\nname = "f"\ny_label = ""\nstacked = true\nmeasures = {kinds}'
+    )
+    parts = found["figures"][0]["series"].values()
+    sums = {group: sum(part[group] for part in parts) for group in next(iter(parts))}
+    assert sums == pytest.approx({"a": 1, "b": 1, "_a": 1, "mean": 1})
+
+
+def test_zeros_that_spoil_a_measure_are_explained():
+    found = study(
+        """
+        some = { variant = "pssm", stat = "l1.hit_rate", workloads = ["a", "b"] }
+        empty = { variant = "none", stat = "seconds", over_stat = "security.bytes" }
+    """
+    )
+    assert "the measure some is 0 on" in found["warnings"][-2]
+    assert found["claims"][-1]["note"] == "Its divisor is always 0."
+
+
+def test_a_claim_has_its_measures_unit_and_energy_has_its_range():
+    found = study("""
+        energy = { variant = "pssm", stat = "energy.joules", over = "none", workloads = "a" }
+        [claims]
+        energy = { measures = "energy", paper = 1 }
+        [ranges]
+        skip = ["c", "d", "h", "l", "p", "s"]
+    """)
+    (claim,) = found["claims"]
+    assert claim["unit"] == "x"
+    assert claim["under"]["energy.link_bit doubled"] != pytest.approx(claim["measured"])
+
+
+@pytest.mark.parametrize(
+    ("more", "message"),
+    [
+        ('axis = "link", label = "b" }', "follow different axes"),
+        ('axis = "l2.latency", form = "percent", minus = "curve" }', "only one of this and curve"),
+    ],
+)
+def test_measures_that_do_not_go_together_are_refused(more, message):
+    figure = '[[figures]]\nname = "f"\ny_label = ""\nmeasures = ["curve", "other"]'
+    with pytest.raises(InputError, match=message):
+        study(f'other = {{ variant = "none", stat = "seconds", {more}\n{figure}{LINKED}')
 
 
 def test_a_key_on_two_axes_of_a_sweep_is_refused():

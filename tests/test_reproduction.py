@@ -107,7 +107,7 @@ def test_a_headline_has_the_range_of_its_assumed_values(tmp_path):
         measures.gain = { variant = "salus", stat = "ipc", over = "pssm", form = "gain" }
 
         [ranges]
-        skip = ["security.", "salus.", "pssm.", "host.", "pcie.", "l2.preload"]
+        skip = ["energy.", "security.", "salus.", "pssm.", "host.", "pcie.", "l2.preload"]
         also."no CXL latency" = { cxl.latency = "0ps" }
         also.longer = { input.length = 112 }
     """)

@@ -2,6 +2,7 @@
 
 import re
 import statistics
+from fractions import Fraction
 
 _PREFIXES = {
     **{name: 1000.0**power for power, name in enumerate([*"fpnum", "", *"kMGT"], -5)},
@@ -45,7 +46,9 @@ def in_order(values: list[str]) -> list[str]:
 
 
 def magnitude(value: str) -> float | None:
-    """A quantity in bytes, hertz, seconds or joules, or a plain number."""
+    """A quantity in bytes, hertz, seconds or joules, a plain number or a fraction."""
+    if re.fullmatch(r"[0-9]+/[1-9][0-9]*", value):
+        return float(Fraction(value))
     number = r"([0-9]+(?:\.[0-9]+)?(?:e-?[0-9]+)?)"
     found = re.fullmatch(number + r" ?([a-zA-Z]*?)(?:B/s|B|Hz|s|J)?", value)
     return float(found[1]) * _PREFIXES[found[2]] if found and found[2] in _PREFIXES else None

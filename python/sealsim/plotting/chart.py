@@ -28,6 +28,22 @@ class Chart:
     clusters: dict[str, tuple[str, str]] = field(default_factory=dict)
     #: For rows whose sums say nothing: what to write at the end of each instead.
     remarks: dict[str, str] = field(default_factory=dict)
+    #: Values that the axis must span too, so that the parts of a split figure have one scale.
+    span: tuple[float, ...] = ()
+
+    def values(self) -> list[float]:
+        return [value for values in self.series.values() for value in values.values()]
+
+    def ends(self) -> list[float]:
+        """Of its bars, or of its stacks, whose negative parts go the other way."""
+        if self.kind not in ("stacks", "rows"):
+            return self.values()
+        stacks = ([own.get(group, 0) for own in self.series.values()] for group in self.groups())
+        return [sum(end(0, it) for it in parts) for parts in stacks for end in (min, max)]
+
+    def is_logarithmic(self) -> bool:
+        """Such an axis would lose a negative value."""
+        return self.log and min(self.values()) >= 0 < max(self.values())
 
     def caption(self) -> str:
         return printable(self.title, 200) + " (estimates)" * self.is_estimate

@@ -22,12 +22,13 @@ def plot(axes: Axes, chart: Chart, places: Sequence[float], look: Look) -> list[
     """Draws each group at its place. Gives each series' key for the legend."""
     handles = []
     where = dict(zip(chart.groups(), places, strict=True))
-    floors = dict.fromkeys(where, 0.0)
+    # The negative parts of a stack go the other way.
+    floors = {(group, is_negative): 0.0 for group in where for is_negative in (False, True)}
     for index, (name, series) in enumerate(chart.series.items()):
         own = sorted(series, key=where.__getitem__)
         at = [where[group] for group in own]
         values = [series[group] for group in own]
-        floor = [floors[group] for group in own]
+        floor = [floors[group, series[group] < 0] for group in own]
         known = chart.errors.get(name)
         errors = [known.get(group, 0) for group in own] if known else None
         drawn: Any
@@ -43,12 +44,17 @@ def plot(axes: Axes, chart: Chart, places: Sequence[float], look: Look) -> list[
             shifted = [place + _shift(chart, index) for place in at]
             drawn = axes.bar(shifted, values, BARS / len(chart.series), yerr=errors, **look(index))
         handles.append(drawn[0])
-        floors |= {group: floors[group] + series[group] for group in own}
-    if chart.kind == "rows":
-        # Matplotlib's own choice changes with the layout, and its last number may then not fit.
-        axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-    if chart.log:
+        for group, value in series.items():
+            floors[group, value < 0] += value
+    if chart.span:
+        axes.update_datalim([(places[0], value) for value in chart.span])
+        axes.autoscale_view()
+    if chart.is_logarithmic():
         _make_logarithmic(axes)
+    else:
+        # Matplotlib's own choice changes with the layout, and its numbers may then not fit.
+        axis = axes.xaxis if chart.kind == "rows" else axes.yaxis
+        axis.set_major_locator(MaxNLocator(5 if chart.kind == "rows" else 7, steps=[1, 2, 5, 10]))
     if chart.reference is not None:
         line = axes.axvline if chart.kind == "rows" else axes.axhline
         line(chart.reference, color="black", linewidth=0.7, linestyle="--")
@@ -71,18 +77,22 @@ def write_values(
                 ends.append((place + _shift(chart, index), end, number(value)))
         elif group in groups and chart.kind != "lines":
             total = sum(value for *_, value in own)
-            ends.append((place, total, chart.remarks.get(group) or number(total)))
+            is_down = total < 0 and chart.kind != "rows"
+            end = sum(value for *_, value in own if (value < 0) == is_down)
+            ends.append((place, end, chart.remarks.get(group) or number(total)))
+    # About the share of the axis that a value's text takes.
+    share = 0.2 if font.get("rotation") else 0.13
+    if (ends or chart.span) and not chart.remarks:
+        _widen(axes, chart, share)
     for place, end, text in ends:
         # A value just under the reference would be struck through by its line.
-        if chart.reference and 0.85 * chart.reference < end < chart.reference:
+        if chart.reference and end > 0 and 0 < _distance(axes, chart, end, chart.reference) < share:
             end = chart.reference
         how: dict[str, Any] = {"xy": (place, end), "xytext": (0, math.copysign(2, end))}
         how |= {"ha": "center", "va": "top" if end < 0 else "bottom"}
         if chart.kind == "rows":
-            how = {"xy": (max(end, 0), place), "xytext": (3, 0), "va": "center"}
+            how = {"xy": (end, place), "xytext": (3, 0), "va": "center"}
         axes.annotate(text, textcoords="offset points", annotation_clip=False, **how, **font)
-    if ends and not chart.remarks:
-        _widen(axes, chart, 0.2 if font.get("rotation") else 0.13)
 
 
 def number(value: float) -> str:
@@ -96,12 +106,18 @@ def _shift(chart: Chart, index: int) -> float:
     return (index - (len(chart.series) - 1) / 2) * BARS / len(chart.series)
 
 
+def _distance(axes: Axes, chart: Chart, start: float, end: float) -> float:
+    """As a share of the axis."""
+    first, second = (axes.transScale + axes.transLimits).transform([(start, start), (end, end)])
+    return float((second - first)[0 if chart.kind == "rows" else 1])
+
+
 def _widen(axes: Axes, chart: Chart, share: float) -> None:
     get, put = (
         (axes.get_xlim, axes.set_xlim) if chart.kind == "rows" else (axes.get_ylim, axes.set_ylim)
     )
     low, high = get()
-    if chart.log:
+    if chart.is_logarithmic():
         put(low, high * (high / low) ** share)
     else:
         room = share * (high - low)

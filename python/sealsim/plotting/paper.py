@@ -159,8 +159,9 @@ def _write_values(axes: Axes, chart: Chart, places: Sequence[float], room: float
     each = room * marks.BARS / len(chart.series) if chart.kind == "bars" else room
     if chart.kind == "rows" or each >= 0.21:
         marks.write_values(axes, chart, places, chart.groups(), fontsize=7)
-    elif chart.mean and each >= 0.075:
-        marks.write_values(axes, chart, places, [chart.mean], fontsize=6, rotation=90)
+    elif each >= 0.075:
+        mean = [chart.mean] if chart.mean else []
+        marks.write_values(axes, chart, places, mean, fontsize=6, rotation=90)
 
 
 def _look(chart: Chart, index: int) -> dict[str, Any]:

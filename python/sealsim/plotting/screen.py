@@ -10,7 +10,7 @@ from sealsim.plotting import marks
 from sealsim.plotting.chart import Chart, printable
 
 INCHES = 8
-SETTINGS = {"font.size": 9.5}
+SETTINGS = {"font.family": ["DejaVu Sans"], "font.size": 9.5}
 _HATCHES = ("", "///", "...", "xxx")
 #: The most bars whose values have room to lie level, and to be written at all.
 _MOST_LEVEL, _MOST_VALUES = 14, 72

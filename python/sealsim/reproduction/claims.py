@@ -12,7 +12,6 @@ from sealsim.results import Document
 
 #: From the best to the worst, each with the share of the paper's effect that it may be off by.
 _TOLERANCES = {"match": 0.25, "near": 0.5, "miss": float("inf")}
-_SKIPPED = "This size leaves the experiment out."
 
 
 def headlines(study: Study) -> dict[str, list[str]]:
@@ -55,8 +54,9 @@ def verdict(paper: str, ours: float, kind: str, unit: str, effect: str | None = 
 
 def judge_trend(trend: Trend, measured: Mapping[str, Series]) -> Document:
     values = overall(trend.measures, measured)
-    if values is None or (trend.against and trend.against not in measured):
-        return _not_run(trend.text, _SKIPPED)
+    names = [*trend.measures, *filter(None, [trend.against])]
+    if values is None or not all(map(measured.get, names)):
+        return _not_run(trend.text, _why_absent(names, measured))
     sign = 1 if trend.direction == "rises" else -1
     if trend.against:
         own, other = (measured[name][""].workloads for name in (trend.measures[0], trend.against))
@@ -80,8 +80,8 @@ def judge_trend(trend: Trend, measured: Mapping[str, Series]) -> Document:
 
 
 def judge_proportion(proportion: Proportion, measured: Mapping[str, Series]) -> Document:
-    if proportion.measure not in measured:
-        return _not_run(proportion.text, _SKIPPED)
+    if not measured.get(proportion.measure):
+        return _not_run(proportion.text, _why_absent([proportion.measure], measured))
     values = [v for step in measured[proportion.measure].values() for v in step.workloads.values()]
     return {
         "text": proportion.text,
@@ -89,6 +89,12 @@ def judge_proportion(proportion: Proportion, measured: Mapping[str, Series]) -> 
         "verdict": "holds" if min(values) >= proportion.at_least else "fails",
         "note": f"The least over the workloads. It must reach {proportion.at_least:g}.",
     }
+
+
+def _why_absent(names: list[str], measured: Mapping[str, Series]) -> str:
+    if all(name in measured for name in names):
+        return "Its divisor is always 0."
+    return "This size leaves the experiment out."
 
 
 def _not_run(text: str, why: str) -> Document:
@@ -102,7 +108,7 @@ def _judge_claim(name: str, claim: Claim, measured: Mapping[str, Series]) -> Doc
     if claim.verdict:
         result: str = claim.verdict
     elif ours is None:
-        result, notes = "not-run", [_SKIPPED]
+        result, notes = "not-run", [_why_absent(claim.measures, measured)]
     elif not paper:
         result = ""
     elif len(ours) != len(paper):

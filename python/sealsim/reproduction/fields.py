@@ -38,6 +38,15 @@ class Measure:
         parts = map(str, range(1, self.parts + 1))
         return {part: self.stat.replace("{}", part) for part in parts} or {"": self.stat}
 
+    def has_divisor(self) -> bool:
+        return bool(self.over or self.over_stat)
+
+    def printed_unit(self) -> str:
+        """A difference of two ratios is no ratio."""
+        if self.form != "plain":
+            return "%"
+        return "x" * bool(self.over and not self.over_stat and not self.minus)
+
     def legend(self) -> str:
         return self.variant if self.label is None else self.label
 

@@ -1,12 +1,12 @@
 """What a study's figures show."""
 
 from collections.abc import Mapping
+from statistics import fmean
 
 from sealsim.labels import key_name
 from sealsim.plotting import Chart
-from sealsim.quantities import in_order
 from sealsim.reproduction.fields import Figure
-from sealsim.reproduction.measures import Series
+from sealsim.reproduction.measures import Series, Value
 from sealsim.reproduction.study import Study
 
 _Bars = dict[str, dict[str, float]]
@@ -19,7 +19,7 @@ def charts(
     return {
         stem(study, figure): _chart(study, figure, measured, errors)
         for figure in study.figures
-        if all(name in measured for name in figure.measures)
+        if all(map(measured.get, figure.measures))
     }
 
 
@@ -33,10 +33,7 @@ def _chart(
     name = None if figure.per_workload else study.measures[figure.measures[0]].axis
     axis = study.plan.axes.get(name or "")
     bars = _bars(study, figure, measured)
-    if axis and not axis.is_linked:
-        # A list starts with its usual value, and a curve with its least.
-        bars = {name: {it: own[it] for it in in_order(list(own))} for name, own in bars.items()}
-    mean = study.measures[figure.measures[0]].reduce
+    mean = _mean_name(study, figure, figure.measures[0])
     return Chart(
         figure.title,
         bars,
@@ -56,12 +53,32 @@ def _bars(study: Study, figure: Figure, measured: Mapping[str, Series]) -> _Bars
     sets = {tuple(value.workloads) for name in figure.measures for value in measured[name].values()}
     shows_means = len(sets) == 1 and len(min(sets)) > 1
     for name in figure.measures:
-        measure, series = study.measures[name], measured[name]
+        legend, series = study.measures[name].legend(), measured[name]
         if "" not in series and not figure.per_workload:
-            bars[measure.legend()] = {step: value.overall for step, value in series.items()}
+            bars[legend] = {step: _mean(figure, value) for step, value in series.items()}
             continue
         for step, value in series.items():
-            label = step if step and len(figure.measures) == 1 else f"{measure.legend()} {step}"
-            summary = {measure.reduce: value.overall} if shows_means else {}
-            bars[label.strip()] = {w.lstrip("_"): v for w, v in value.workloads.items()} | summary
+            label = step if step and len(figure.measures) == 1 else f"{legend} {step}"
+            summary = {_mean_name(study, figure, name): _mean(figure, value)} if shows_means else {}
+            own = {_shown(study, workload): it for workload, it in value.workloads.items()}
+            bars[label.strip()] = own | summary
     return bars
+
+
+def _mean(figure: Figure, value: Value) -> float:
+    """Only arithmetic means of the parts of stacks add up to the mean stack."""
+    return fmean(value.workloads.values()) if figure.stacked else value.overall
+
+
+def _mean_name(study: Study, figure: Figure, measure: str) -> str:
+    name: str = "mean" if figure.stacked else study.measures[measure].reduce
+    while name in (_shown(study, workload) for workload in study.labels):
+        name += " of all"
+    return name
+
+
+def _shown(study: Study, workload: str) -> str:
+    """Without the `_` that keeps it out of means, unless it would then pass for another."""
+    name = workload.lstrip("_")
+    is_shared = sum(label.lstrip("_") == name for label in study.labels) > 1
+    return workload if is_shared else name

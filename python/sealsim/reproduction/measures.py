@@ -8,13 +8,12 @@ from sealsim import estimates
 from sealsim._core import InputError
 from sealsim.plans.plan import settings_of
 from sealsim.plans.points import Point, point
-from sealsim.quantities import geometric_mean
+from sealsim.quantities import geometric_mean, in_order
 from sealsim.reproduction.fields import Measure
 from sealsim.reproduction.study import Study
 from sealsim.results import Document, Statistics
 
 _REDUCTIONS: dict[str, Callable[[list[float]], float]] = {
-    "geomean": geometric_mean,
     "mean": statistics.fmean,
     "min": min,
     "max": max,
@@ -53,16 +52,17 @@ def points_needed(study: Study, size: str) -> Iterator[Point]:
 
 
 def evaluate(study: Study, size: str, results: Mapping[Point, Document]) -> dict[str, Series]:
-    """Leaves out the measures that this size skips."""
+    """Leaves out the measures that this size skips. One whose divisor is always 0 is empty."""
     own = {}
     for name, measure in study.measures.items():
-        with study.plan.root["measures"][name].blaming():
-            own[name] = _series(measure, _cells(study, size, measure), results)
-    final = {
+        if cells := list(_cells(study, size, measure)):
+            with study.plan.root["measures"][name].blaming():
+                own[name] = _series(measure, cells, results)
+    return {
         name: _subtract(measure, own[name], own[measure.minus]) if measure.minus else own[name]
         for name, measure in study.measures.items()
+        if name in own and (measure.minus or name) in own
     }
-    return {name: series for name, series in final.items() if series}
 
 
 def errors(study: Study, size: str, results: Mapping[Point, Document]) -> dict[str, Series]:
@@ -90,13 +90,36 @@ def errors(study: Study, size: str, results: Mapping[Point, Document]) -> dict[s
 
 
 def overall(names: list[str], measured: Mapping[str, Series]) -> list[float] | None:
-    if not names or any(name not in measured for name in names):
+    if not names or not all(map(measured.get, names)):
         return None
     return [value.overall for name in names for value in measured[name].values()]
 
 
-def is_skipped(study: Study, size: str, measure: Measure) -> bool:
-    return next(_cells(study, size, measure), None) is None
+def ascending(study: Study, measured: Mapping[str, Series]) -> dict[str, Series]:
+    """A list in `[keys]` starts with its usual value, and a curve or a trend with its least."""
+    found = dict(measured)
+    for name, series in measured.items():
+        axis = study.plan.axes.get(study.measures[name].axis or "")
+        if axis and not axis.is_linked:
+            found[name] = {step: series[step] for step in in_order(list(series))}
+    return found
+
+
+def cautions(study: Study, measured: Mapping[str, Series]) -> Iterator[str]:
+    for name, series in measured.items():
+        measure = study.measures[name]
+        if not series:
+            yield f"the measure {name} has no value, since its divisor is always 0"
+        if measure.reduce != "geomean" or measure.minus:
+            continue
+        zero = _FORMS[measure.form](0)
+        for each in (value.workloads for value in series.values()):
+            zeros = [workload for workload, number in each.items() if number == zero]
+            if 0 < len(zeros) < len(each):
+                yield (
+                    f"the measure {name} is 0 on {', '.join(zeros)}, and so is its geometric mean; "
+                    'give it reduce = "mean"'
+                )
 
 
 def _cells(study: Study, size: str, measure: Measure) -> Iterator[_Cell]:
@@ -115,11 +138,11 @@ def _cells(study: Study, size: str, measure: Measure) -> Iterator[_Cell]:
                     for variant in (measure.variant, measure.over or measure.variant)
                 )
                 over_stat = (measure.over_stat or stat).replace("{}", label)
-                divisor = (below, over_stat) if measure.over or measure.over_stat else None
+                divisor = (below, over_stat) if measure.has_divisor() else None
                 yield _Cell(f"{step} {label}".strip(), workload, (above, stat), divisor)
 
 
-def _series(measure: Measure, cells: Iterator[_Cell], results: Mapping[Point, Document]) -> Series:
+def _series(measure: Measure, cells: list[_Cell], results: Mapping[Point, Document]) -> Series:
     def read(where: tuple[Point, str]) -> float:
         at, stat = where
         try:
@@ -133,11 +156,16 @@ def _series(measure: Measure, cells: Iterator[_Cell], results: Mapping[Point, Do
         if divisor := read(cell.divisor) if cell.divisor else 1.0:
             value = read(cell.dividend) / divisor / measure.unit
             steps.setdefault(cell.step, {})[cell.workload] = value
-    form, reduce = _FORMS[measure.form], _REDUCTIONS[measure.reduce]
-    return {
-        step: Value(form(reduce(list(values.values()))), {w: form(v) for w, v in values.items()})
-        for step, values in steps.items()
-    }
+    return {step: _reduced(measure, values) for step, values in steps.items()}
+
+
+def _reduced(measure: Measure, values: dict[str, float]) -> Value:
+    """Only ratios have a geometric mean. The others come after the form, which a cut reverses."""
+    form = _FORMS[measure.form]
+    each = {workload: form(value) for workload, value in values.items()}
+    if measure.reduce == "geomean":
+        return Value(form(geometric_mean(list(values.values()))), each)
+    return Value(_REDUCTIONS[measure.reduce](list(each.values())), each)
 
 
 def _subtract(measure: Measure, series: Series, other: Series) -> Series:

@@ -9,12 +9,9 @@ from sealsim.plans.plan import Settings, settings_of
 from sealsim.plans.points import Point
 from sealsim.quantities import scaled, value_text
 from sealsim.reproduction import claims, measures
-from sealsim.reproduction.study import Study
+from sealsim.reproduction.study import REPAIRS, Study
 from sealsim.results import Document
 
-_REPAIRS = "repairs"
-#: No headline is an energy.
-_UNTIMED = "energy."
 #: For each point that a change touches, the point that it makes.
 _Change = dict[Point, Point]
 
@@ -24,8 +21,8 @@ def changes(study: Study, size: str) -> dict[str, _Change]:
     points = list(dict.fromkeys(measures.points_needed(_headlines_only(study), size)))
     found = {"": {point: point for point in points}}
     skipped = study.plan.size(size).skip
-    if settings_of(study.plan.keys).get(_REPAIRS) is False and _REPAIRS not in skipped:
-        found[_REPAIRS] = _change(study, points, {_REPAIRS: True})
+    if settings_of(study.plan.keys).get(REPAIRS) is False and REPAIRS not in skipped:
+        found[REPAIRS] = _change(study, points, {REPAIRS: True})
     if (ranges := study.ranges) and "ranges" not in skipped:
         if ranges.assumed_keys and study.runner != "athena":
             found |= _of_assumed_keys(points, ranges.skip)
@@ -47,7 +44,7 @@ def summarise(
         for claim, names in headlines.items():
             if found := measures.overall(names, measured):
                 (values[claim][label],) = found
-    return {claim: _summary(each) for claim, each in values.items() if each}
+    return {claim: _summary(each) for claim, each in values.items() if "" in each}
 
 
 def _headlines_only(study: Study) -> Study:
@@ -58,7 +55,7 @@ def _headlines_only(study: Study) -> Study:
 
 def _summary(values: dict[str, float]) -> Document:
     usual = values.pop("")
-    summary: Document = {"repaired": values.pop(_REPAIRS)} if _REPAIRS in values else {}
+    summary: Document = {"repaired": values.pop(REPAIRS)} if REPAIRS in values else {}
     if values:
         most = max(values, key=lambda label: abs(values[label] - usual))
         summary |= {
@@ -86,7 +83,7 @@ def _of_assumed_keys(points: list[Point], skip: list[str]) -> dict[str, _Change]
     refused = set()
     for point in points:
         for key in point.resolve().assumed_keys[point.scheme]:
-            if key["name"].startswith((_UNTIMED, *skip)):
+            if key["name"].startswith(tuple(skip)):
                 continue
             for label, value in _alternatives(key):
                 found.setdefault(label, {})[point] = changed = point.changed({key["name"]: value})

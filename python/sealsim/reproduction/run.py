@@ -1,7 +1,7 @@
 """Studies, from their files to their results, tables and figures."""
 
 import json
-from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
 from pathlib import Path
@@ -105,10 +105,12 @@ def _reproduce(study: Study, size: str, folder: Path, batch: Batch) -> Document:
     measured = measures.evaluate(study, size, results)
     is_estimate = estimates.any_in(results.values())
     errors = measures.errors(study, size, results) if is_estimate else {}
-    charts = figures.charts(study, measured, errors)
+    curves = measures.ascending(study, measured)
+    charts = figures.charts(study, curves, errors)
     proportions = [claims.judge_proportion(item, measured) for item in study.proportions]
     moves = ranges.summarise(study, size, changes, every)
     judged = claims.judge_claims(study, measured, errors)
+    cautions = [*measures.cautions(study, measured), *plotting.cautions(charts, "titled")]
     document = provenance("reproduce") | {
         "failures": [
             f"{study.system} is out of proportion: {item['text']}"
@@ -120,7 +122,7 @@ def _reproduce(study: Study, size: str, folder: Path, batch: Batch) -> Document:
             for run in runs
             for text in failed_checks(run)
         ],
-        "warnings": _warnings(study, size, results, measured),
+        "warnings": _warnings(study, results, cautions),
         "system": study.system,
         **({} if study.is_bundled else {"file": study.plan.root.file.name}),
         "title": study.title,
@@ -128,7 +130,7 @@ def _reproduce(study: Study, size: str, folder: Path, batch: Batch) -> Document:
         "fast": is_estimate,
         "about": study.plan.size(size).about,
         "claims": [claim | moves.get(claim["id"], {}) for claim in judged],
-        "trends": [claims.judge_trend(trend, measured) for trend in study.trends],
+        "trends": [claims.judge_trend(trend, curves) for trend in study.trends],
         "proportions": proportions,
         "figures": [{"file": file, **asdict(chart)} for file, chart in charts.items()],
         "measures": {
@@ -170,18 +172,12 @@ def _outputs(study: Study, folder: Path) -> dict[Path, Callable[[Path], bool]]:
     }
 
 
-def _warnings(
-    study: Study, size: str, results: Mapping[Point, Document], measured: Container[str]
-) -> list[str]:
+def _warnings(study: Study, results: Mapping[Point, Document], cautions: list[str]) -> list[str]:
     found = (
         f"{study.system}, {' '.join(point.command)}: {text}"
         for point, result in results.items()
         for text in result.get("warnings", [])
     )
-    empty = (
-        f"{study.system}: the measure {name} has no value, since its divisor is always 0"
-        for name, measure in study.measures.items()
-        if not (name in measured or measure.minus or measures.is_skipped(study, size, measure))
-    )
+    own = (f"{study.system}: {text}" for text in cautions)
     in_files = unused_keys.in_files(study.lineup.unused_keys)
-    return list(dict.fromkeys([*found, *empty, *in_files]))
+    return list(dict.fromkeys([*found, *own, *in_files]))

@@ -16,7 +16,8 @@ from sealsim.storage import PACKAGE
 FOLDER = PACKAGE / "studies"
 #: A sweep has these statistics. A study's points run apart, so it divides the times itself.
 _SLOWDOWNS = {"slowdown": "seconds", "kernel_slowdown": "kernel_seconds"}
-_UNITS = {"plain": "", "percent": "%", "gain": "%", "cut": "%"}
+#: A key, and the label of the change that sets it.
+REPAIRS = "repairs"
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,11 @@ class Study:
     @property
     def is_bundled(self) -> bool:
         return self.plan.root.file.parent == FOLDER
+
+    @property
+    def labels(self) -> list[str]:
+        """Of the workloads of all its sizes."""
+        return list({label: None for size in self.plan.sizes.values() for label in size.workloads})
 
 
 def systems() -> list[str]:
@@ -67,7 +73,7 @@ def load(name: str) -> Study:
         lineup,
         runner,
         measures,
-        _claims(root) or _listed(plan, measures),
+        _claims(root, measures) or _listed(plan, measures),
         root["figures"].read(list[Figure]),
         root["trends"].read(list[Trend]),
         root["proportions"].read(list[Proportion]),
@@ -111,12 +117,13 @@ def _as_ratio(measure: Measure, baseline: str) -> Measure:
     return replace(measure, stat=_SLOWDOWNS[measure.stat], over=measure.over or baseline)
 
 
-def _claims(root: Node) -> dict[str, Claim]:
+def _claims(root: Node, measures: dict[str, Measure]) -> dict[str, Claim]:
     causes = root["causes"].read(dict[str, str])
-    own = {
-        name: replace(claim, cause=causes.get(claim.cause, claim.cause))
-        for name, claim in root["claims"].read(dict[str, Claim]).items()
-    }
+    own = {}
+    for name, claim in root["claims"].read(dict[str, Claim]).items():
+        units = {measures[it].printed_unit() for it in claim.measures if it in measures}
+        unit = claim.unit if root["claims"][name]["unit"] or len(units) != 1 else units.pop()
+        own[name] = replace(claim, unit=unit, cause=causes.get(claim.cause, claim.cause))
     system = root["claims_of"].get(str)
     if system is not None and system not in systems():
         raise root["claims_of"].error(f"we have no paper '{system}'; {suggest(system, systems())}")
@@ -137,7 +144,7 @@ def _listed(plan: Plan, measures: dict[str, Measure]) -> dict[str, Claim]:
         labels = steps(plan, measure)
         stat = measure.stat if isinstance(measure.stat, str) else "statistics"
         metric = f"{stat} under {measure.variant}"
-        if measure.over or measure.over_stat:
+        if measure.has_divisor():
             metric += f" over {measure.over_stat or stat} under {measure.over or measure.variant}"
         metric += {"gain": " (as a gain)", "cut": " (as a cut)"}.get(measure.form, "")
         metric += f", less {measure.minus}" * bool(measure.minus)
@@ -146,13 +153,16 @@ def _listed(plan: Plan, measures: dict[str, Measure]) -> dict[str, Claim]:
             [name],
             kind="trend" if len(labels) > 1 else "headline",
             metric=metric,
-            unit=_UNITS[measure.form] or "x" * bool(measure.over and not measure.over_stat),
+            unit=measure.printed_unit(),
         )
     return claims
 
 
 def _ranges(node: Node) -> Ranges:
     node.fields(("assumed_keys", "skip", "also"))
+    for label, keys in node["also"].fields().items():
+        if label in ("", REPAIRS):
+            raise keys.error(f"a change cannot be called '{label}'; give it another name")
     return Ranges(
         node["assumed_keys"].get(bool) is not False,
         node["skip"].read(list[str]),

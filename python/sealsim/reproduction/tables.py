@@ -120,7 +120,7 @@ def _changes(headlines: Sequence[Document]) -> str:
     varied = [claim for claim in headlines if "under" in claim]
     usual = [number_text(claim["measured"], 3) for claim in varied]
     rows = {
-        label: [number_text(claim["under"][label], 3) for claim in varied]
+        label: [number_text(claim["under"].get(label), 3) for claim in varied]
         for label in (varied[0]["under"] if varied else ())
     }
     moving = [[label, *row] for label, row in rows.items() if row != usual]

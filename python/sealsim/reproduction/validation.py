@@ -51,18 +51,27 @@ def _check_measure(study: Study, measure: Measure, node: Node) -> None:
         _among(node[field], "variant", study.lineup.variants)
     _among(node["axis"], "axis", study.plan.axes)
     _among(node["minus"], "measure", study.measures)
-    labels = (label for size in study.plan.sizes.values() for label in size.workloads)
-    _among(node["workloads"], "workload", dict.fromkeys(labels))
+    _among(node["workloads"], "workload", study.labels)
+    if measure.workloads == []:
+        raise node["workloads"].error("workloads names none; leave it out to average all")
+    if measure.workloads is None and all(label.startswith("_") for label in study.labels):
+        raise node.error(f"every workload's label starts with _, so {node.name} needs workloads")
+    if measure.form in ("gain", "cut") and not measure.has_divisor():
+        raise node["form"].error(f"a {measure.form} is that of a ratio, so it needs over")
     if measure.unit <= 0:
         raise node["unit"].error("unit must be above 0")
     if not 0 <= measure.parts <= _MOST_PARTS or (measure.parts and isinstance(measure.stat, dict)):
         raise node["parts"].error(f"parts must be from 1 to {_MOST_PARTS:,}, with a single stat")
+    if measure.parts and "{}" not in f"{measure.stat}{measure.over_stat}":
+        raise node["parts"].error("parts needs a {} in stat, where the part's number goes")
     if not measure.stats():
         raise node["stat"].error("stat names no statistic")
     if measure.minus:
         other = study.measures[measure.minus]
         if steps(study.plan, measure) != steps(study.plan, other) or other.minus:
             raise node["minus"].error(f"{measure.minus} must have the same axis, and no minus")
+        if (measure.form == "plain") != (other.form == "plain"):
+            raise node["minus"].error(f"only one of this and {measure.minus} is in per cent")
         if measure.reduce == "geomean" and measure.workloads != other.workloads:
             raise node["minus"].error(f"{measure.minus} must have the same workloads")
     if study.runner:
@@ -117,6 +126,9 @@ def _check_figures(study: Study) -> None:
         shapes = {steps(study.plan, study.measures[name]) == [""] for name in figure.measures}
         if len(shapes) > 1 and not figure.per_workload:
             raise node["measures"].error("only some of them have an axis; add per_workload = true")
+        axes = (study.plan.axes.get(study.measures[name].axis or "") for name in figure.measures)
+        if len({axis and axis.label for axis in axes}) > 1 and not figure.per_workload:
+            raise node["measures"].error("they follow different axes; give each its own figure")
 
 
 def _count(study: Study, measures: list[str]) -> int:

@@ -1,19 +1,22 @@
 """`report --style paper`, and the papers to cite."""
 
 import csv
+import io
 import itertools
 import math
 import re
 import shutil
 
+import matplotlib.style
 import pytest
 import sealsim
 from conftest import ROOT, V1
 from matplotlib.colors import to_rgb
 from pypdf import PdfReader
-from sealsim import InputError, citations
+from sealsim import InputError, citations, plotting
 from sealsim.plotting import Chart, paper
-from sealsim.reports import exports
+from sealsim.reports import breakdowns, cases, comparison, exports
+from sealsim.reports import paper as sections
 from sealsim.reports.blocks import Table
 
 GRID = """
@@ -93,6 +96,61 @@ def test_tables_come_as_latex_in_which_a_users_text_stays_text(folder):
     assert f"Geomean & {values(folder, 'ipc')['Geomean']['PSSM']:.3f} &" in lines[-3]
     text = exports.as_latex(Table(["a"], [[r"\input{x} 5% $"], ["[1]"]]))
     assert r"\textbackslash{}input\{x\} 5\% \$ \\" + "\n{[}1]" in text
+    assert r"\ensuremath{\alpha} \ensuremath{\leq} 2" in exports.as_latex(Table(["α ≤ 2"], []))  # noqa: RUF001
+
+
+def test_a_wide_table_has_upright_headings():
+    for schemes, is_upright in (3, False), (10, True):
+        table = Table(["Workload", *["Common Counters"] * schemes], [["nw", *["0.9"] * schemes]])
+        assert (r"\rotatebox{90}{Common Counters}" in exports.as_latex(table)) == is_upright
+
+
+def test_the_summary_says_which_mean_each_column_is(folder):
+    lines = (folder / "paper/machine-summary.tex").read_text().splitlines()
+    note = " ".join(line[2:] for line in lines if line.startswith("% "))
+    assert "For IPC and time, it gives the geometric mean of gpu.trace, =relu." in note
+    assert "For traffic and energy, it gives the arithmetic mean" in note
+
+
+@pytest.mark.parametrize("top", [0.72, 1.3, 2.6, 130])
+def test_nothing_is_cut_off_at_a_figures_edge(top):
+    names = ("Anubis", "Dolos-Full", "Dolos-Partial", "Dolos-Post")
+    series = {name: {"hashmap": top, "swap": top / 2, "Geomean": top / 2} for name in names}
+    chart = Chart("", series, "Normalised IPC", reference=1, mean="Geomean")
+    with matplotlib.style.context(paper.SETTINGS):
+        (figure := paper.figure(chart)).savefig(io.BytesIO(), format="svg")
+        figure.set_layout_engine("none")
+        assert figure.get_tightbbox().x0 > -0.02
+
+
+def test_negative_parts_of_a_stack_go_down_and_a_logarithmic_axis_gives_way_to_them():
+    chart = Chart("", {"a": {"x": -2}, "b": {"x": 3}, "c": {"x": -1}}, "", kind="stacks", log=True)
+    (axes,) = paper.figure(chart).axes
+    assert [(bars[0].get_y(), bars[0].get_height()) for bars in axes.containers] == [
+        (0, -2),
+        (0, 3),
+        (-2, -1),
+    ]
+    assert axes.get_yscale() == "linear"
+    assert "has a linear axis" in next(plotting.cautions({"f": chart}, "paper"))
+
+
+def test_letters_that_the_fonts_lack_are_named():
+    chart = Chart("", {"漢 LÆGIS β ≤ Ж": {"x": 1}}, "")
+    (caution,) = plotting.cautions({"f": chart}, "paper")
+    assert "boxes for 漢, which" in caution
+
+
+def test_the_parts_of_a_split_figure_have_one_scale(folder, monkeypatch):
+    monkeypatch.setattr(sections, "MOST_STACKS", 4)
+    (runs,) = comparison.compare(cases.cases("", sealsim.load(folder / "grid").document))
+    charts = {
+        name: it for block in sections.section(runs).blocks for name, it in block.charts.items()
+    }
+    parts = [charts[f"traffic-by-workload-{number}"] for number in (1, 2)]
+    assert max(parts[0].ends()) != max(parts[1].ends())
+    first, second = (paper.figure(part).axes[0].get_ylim() for part in parts)
+    assert first == second
 
 
 @pytest.mark.parametrize("kind", ["bars", "lines"])
@@ -112,11 +170,16 @@ def test_twelve_series_differ_in_grey(kind):
         assert pattern != other_pattern or abs(shade - other_shade) > 0.15
 
 
-def test_a_report_replaces_its_own_files_and_no_others(tmp_path):
+def test_a_report_replaces_its_own_files_and_no_others(tmp_path, capsys):
     def report():
         return sealsim.report(V1 / "run.json", tmp_path, style="paper")
 
     assert report() == report()
+    assert capsys.readouterr().err == ""
+    (tmp_path / "machine-ipc.pdf").rename(tmp_path / "machine-ipc-2.pdf")
+    (tmp_path / "machine-ipc.csv").unlink()
+    report()
+    assert "an earlier report left machine-ipc-2.pdf in" in capsys.readouterr().err
     (tmp_path / "references.bib").write_text("@misc{mine}")
     with pytest.raises(InputError, match=r"references\.bib: it exists"):
         report()
@@ -156,6 +219,17 @@ def test_a_cpus_figures_add_up_too(machine, tmp_path):
     }.items():
         last = (tmp_path / f"{machine}-{figure}.csv").read_text().splitlines()[-1]
         assert 0 < sum(map(float, last.split(",")[1:])) == pytest.approx(expected), figure
+
+
+def test_horuss_traffic_leaves_out_the_data_that_it_drains(tmp_path):
+    sizes = {"l1.size": "16KiB", "l2.size": "32KiB", "llc.size": "64KiB"}
+    result = sealsim.run("dirty-caches", machine="horus", schemes="horus-slm", settings=sizes)
+    (runs,) = comparison.compare(cases.cases("", result.document))
+    (parts,) = (own["horus-slm"] for own in breakdowns.traffic(runs).values())
+    plain, own = result.stats("none"), result.stats("horus-slm")
+    assert own["security.vault_bytes"] > 0
+    added = 100 * (own["nvm.requests"] / plain["nvm.requests"] - 1)
+    assert sum(parts.values()) == pytest.approx(added)
 
 
 def test_athenas_instructions_are_not_called_time(tmp_path):

@@ -3,6 +3,7 @@
 import base64
 import copy
 import csv
+import io
 import json
 import math
 import re
@@ -13,7 +14,8 @@ import pytest
 import sealsim
 from conftest import V1
 from sealsim import InputError, plotting
-from sealsim.reports import comparison, machines
+from sealsim.quantities import in_order
+from sealsim.reports import cases, comparison, machines
 
 NAMES = ["<script>alert(1)</script>", "=1+1", "$\\frac{$ \"&'"]
 KERNEL = """-kernel name = {}
@@ -90,8 +92,8 @@ def result(workload, size, pssm, salus):
 
 
 def section(*documents):
-    cases = [case for document in documents for case in comparison.cases("a file", document)]
-    return machines.section(*comparison.compare(cases))
+    found = [case for n, it in enumerate(documents) for case in cases.cases(f"file {n}", it)]
+    return machines.section(*comparison.compare(found))
 
 
 def charts(*documents):
@@ -128,13 +130,61 @@ def test_a_workload_named_like_the_mean_keeps_its_value():
 def test_a_curve_runs_from_the_least_value_to_the_greatest():
     found = charts(*(result("a", size, 2, 1) for size in ("1MiB", "16MiB", "2MiB", "512KiB")))
     assert list(found["slowdown-by-l2.size"]["pssm"]) == ["512KiB", "1MiB", "2MiB", "16MiB"]
+    assert in_order(["1/32", "1", "1/8", "1/16"]) == ["1/32", "1/16", "1/8", "1"]
 
 
 def test_results_that_cannot_be_compared_are_refused():
     with pytest.raises(InputError, match="another result for a on machine under pssm"):
         charts(result("a", "1MiB", 2, 1), result("a", "1MiB", 3, 1))
-    with pytest.raises(InputError, match="measured against pssm"):
+    with pytest.raises(InputError, match="baseline is pssm in file 1, but none in file 0"):
         charts(result("a", "1MiB", 2, 1), result("b", "1MiB", 2, 1) | {"baseline": "pssm"})
+
+
+@pytest.fixture
+def swept(tmp_path):
+    def swept(workloads, more=""):
+        (file := tmp_path / "grid.toml").write_text(f"workloads = {workloads}\n{more}")
+        return sealsim.sweep(file, tmp_path / "out").document
+
+    return swept
+
+
+def l2_axis(tiny="256KiB"):
+    steps = f'steps.tiny.l2.size = "{tiny}"\nsteps.big.l2.size = "4MiB"'
+    return f'schemes = "pssm"\n[axes.l2]\n{steps}'
+
+
+def test_another_result_joins_the_step_whose_keys_it_has(swept):
+    first = swept('{ a = "nw 32" }', l2_axis())
+    joined = section(first, swept('{ b = "nw 48" }', 'schemes = "pssm"\nkeys.l2.size = "4MiB"'))
+    (points,) = next(it.tables for it in joined.blocks if it.title == "Every point")
+    assert {tuple(row[:2]) for row in points.rows} == {("a", "tiny"), ("a", "big"), ("b", "big")}
+    assert "l2=tiny. Caution: that leaves out b," in joined.note
+    for other in 'schemes = "shm"\nkeys.l2.size = "1MiB"', l2_axis("1MiB"):
+        with pytest.raises(InputError, match=r"l2\.size is 1MiB in file 1, but 256KiB in file 0"):
+            section(first, swept('{ b = "nw 48" }', other))
+
+
+def test_one_name_must_mean_one_thing(swept):
+    def ours(workloads, variant):
+        return swept(workloads, f'schemes.Ours = {{ {variant} }}\nmachines = "v100"')
+
+    first = ours('{ a = "nw 32" }', 'name = "pssm"')
+    for workloads, variant, message in (
+        ('{ a = "nw 48" }', 'name = "pssm"', "workload a is nw 48 in file 1, but nw 32"),
+        ('{ b = "nw 48" }', 'name = "naive"', "scheme Ours is naive in file 1, but pssm"),
+        ('{ b = "nw 48" }', 'name = "pssm", keys.l2.latency = 9', "pssm with l2.latency=9 in"),
+    ):
+        with pytest.raises(InputError, match=message):
+            section(first, ours(workloads, variant))
+
+
+def test_a_run_that_a_sweep_also_has_counts_once(swept):
+    grid = swept('{ a = "nw {length}" }', 'schemes = "pssm"\nkeys.input.length = [32, 48]')
+    single = sealsim.run("nw", args=["48"], schemes="shm", output=io.StringIO())
+    found = charts(single.document, grid)
+    assert found["slowdown"]["a"].keys() == {"shm", "pssm"}
+    assert found["slowdown-by-input.length"]["shm"] == {"48": single.stats("shm")["slowdown"]}
 
 
 @pytest.mark.parametrize(

@@ -35,8 +35,9 @@ def _keys() -> Iterator[str]:
     catalog = sealsim.catalog().document
     yield "# Keys"
     yield (
-        "[Configuration](configuration.md) says how to set these. Each meaning of a key is listed once, with its "
-        "value in the first machine or\nscheme that has it; `sealsim show NAME` gives another's. "
+        "[Configuration](configuration.md) says how to set these. Each meaning of a key is listed "
+        "once, with its value in the first machine or\nscheme that has it; "
+        "`sealsim show NAME` gives another's. "
         "ATHENA's keys are on [its page](systems/athena.md). `make docs`\nwrites this page."
     )
     first = {"v100": 0, "dolos": 2, "horus": 3, "thoth": 3, "full-stack": 4}

@@ -16,6 +16,7 @@ _TIMES = {
     "time.host_seconds": "the host's calls",
 }
 LINK_TRAFFIC = "tags and counters on links"
+VAULT_DATA = "vault: data"
 _TRAFFIC = {
     "counter": "counters",
     "mac": "MACs",
@@ -25,7 +26,7 @@ _TRAFFIC = {
     "shadow": "shadow table",
     "pub": "partial updates",
     "wpq": "flushed WPQ",
-    "vault": "vault: data",
+    "vault": VAULT_DATA,
     "vault_address": "vault: addresses",
     "vault_mac": "vault: MACs",
     "metadata_flush": "flushed metadata caches",

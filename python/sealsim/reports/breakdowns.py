@@ -41,9 +41,11 @@ def traffic(runs: Comparison) -> Breakdown:
         plain = others.get("none")
         if plain is None or run is plain or declared("security.bytes") not in run["stats"]:
             return {}
+        own = diagnosis.traffic_parts(run["stats"])
+        # Horus writes this in place of the data's own writes, which the divisor counts.
+        own.pop(diagnosis.VAULT_DATA, None)
         # A scheme that adds none still has its row.
-        own = diagnosis.traffic_parts(run["stats"]) or {"": 0}
-        return _over(own, _memory_bytes(plain) / 100)
+        return _over(own or {"": 0}, _memory_bytes(plain) / 100)
 
     return _each(runs, parts)
 

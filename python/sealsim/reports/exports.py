@@ -3,8 +3,11 @@
 import csv
 import io
 import re
+import textwrap
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+
+from pylatexenc.latexencode import unicode_to_latex
 
 from sealsim import plotting, tables
 from sealsim.overwrites import first_bytes
@@ -26,12 +29,12 @@ _LATEX = str.maketrans(
         "|": r"\textbar{}",
         '"': r"\texttt{\char34}",
         "`": r"\textasciigrave{}",
-        "±": r"$\pm$",
-        "Æ": r"{\AE}",
     }
 )
 #: In letters. A column with a longer cell is set as a paragraph.
 _LONGEST_CELL = 36
+#: In letters of 10 points: both columns of a page, and the gap between two cells.
+_PAGE_WIDTH, _GAP = 100, 2.5
 
 
 def as_csv(chart: Chart) -> str:
@@ -47,23 +50,32 @@ def as_csv(chart: Chart) -> str:
     return text.getvalue()
 
 
-def as_latex(table: Table) -> str:
-    """A `tabular` alone, to go in a float under the paper's own caption."""
+def as_latex(table: Table, note: str = "") -> str:
+    """A `tabular` alone, to go under the paper's own caption. `note` becomes a comment."""
 
-    def row(cells: Sequence[str]) -> str:
-        return " & ".join(map(_escaped, cells)) + r" \\"
+    def row(cells: Iterable[str]) -> str:
+        return " & ".join(cells) + r" \\"
 
     def column(index: int, cells: Sequence[str]) -> str:
         if max(map(len, cells)) > _LONGEST_CELL:
             return "p{2.2in}"
         return "l" if index < table.text_columns else "r"
 
-    columns = zip(table.headings, *table.rows, strict=True)
+    columns = list(zip(table.headings, *table.rows, strict=True))
+    headings = list(map(_escaped, table.headings))
+    packages = "booktabs"
+    if sum(min(max(map(len, cells)), _LONGEST_CELL) + _GAP for cells in columns) > _PAGE_WIDTH:
+        for index in range(table.text_columns, len(headings)):
+            headings[index] = rf"\rotatebox{{90}}{{{headings[index]}}}"
+            columns[index] = ("", *columns[index][1:])
+            packages = "booktabs,graphicx"
     lines = [
-        rf"{_CREDIT} It needs \usepackage{{booktabs}}.",
+        rf"{_CREDIT} It needs \usepackage{{{packages}}}.",
+        *(f"% {line}" for line in textwrap.wrap(_escaped(note), _PAGE_WIDTH)),
         rf"\begin{{tabular}}{{{''.join(column(*each) for each in enumerate(columns))}}}",
-        *(r"\toprule", row(table.headings), r"\midrule", *map(row, table.rows), r"\bottomrule"),
-        r"\end{tabular}",
+        *(r"\toprule", row(headings), r"\midrule"),
+        *(row(map(_escaped, cells)) for cells in table.rows),
+        *(r"\bottomrule", r"\end{tabular}"),
     ]
     return "\n".join(lines) + "\n"
 
@@ -81,4 +93,5 @@ def is_ours(path: Path) -> bool:
 
 def _escaped(text: str) -> str:
     printable = "".join(letter if letter.isprintable() else " " for letter in text)
-    return re.sub("-(?=-)", "-{}", printable.translate(_LATEX))
+    plain = re.sub("-(?=-)", "-{}", printable.translate(_LATEX))
+    return str(unicode_to_latex(plain, non_ascii_only=True, unknown_char_warning=False))

@@ -1,15 +1,16 @@
 """The section of a report about one machine."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Literal
 
 from sealsim import advice, baselines, diagnosis, estimates
 from sealsim.glossary import declared, of_crates
 from sealsim.plotting.chart import Chart, Series
-from sealsim.quantities import magnitude, number_text, size_text, time_text, value_text
+from sealsim.quantities import magnitude, number_text, size_text, time_text
 from sealsim.reports import breakdowns, findings, ratios
 from sealsim.reports.blocks import Block, Section, Table
+from sealsim.reports.cases import variant_text
 from sealsim.reports.comparison import Comparison
 from sealsim.reports.ratios import Ratios
 from sealsim.results import CRASHES, OUTCOMES, Document
@@ -25,7 +26,7 @@ def section(runs: Comparison, makers: Sequence[_Maker] = ()) -> Section:
     note = f"Slowdowns are against {runs.baseline}."
     if runs.axes:
         note += f" Unless a figure says otherwise, it has {runs.describe(runs.base)}."
-    note = " ".join([note, *_variants(runs), *_cautions(runs)])
+    note = " ".join([note, *_cautions(runs), *_variants(runs)])
     makers = makers or (
         protection,
         _slowdowns,
@@ -52,10 +53,23 @@ def mean_note(runs: Comparison, found: Ratios) -> str:
     return ""
 
 
+def over(workloads: list[str], kind: str = "arithmetic") -> str:
+    names = ", ".join(workloads)
+    return f"the {kind} mean of {names}" if len(workloads) > 1 else f"the value for {names}"
+
+
+def coverage(means: Mapping[str, str]) -> str:
+    """Says what each of some figures is the mean of, since a workload may lack one of them."""
+    subjects: dict[str, list[str]] = {}
+    for subject, mean in means.items():
+        subjects.setdefault(mean, []).append(subject)
+    return " ".join(f"For {' and '.join(names)}, it gives {it}." for it, names in subjects.items())
+
+
 def _variants(runs: Comparison) -> Iterator[str]:
     for label, run in {name[-1]: run for name, run in runs.every()}.items():
-        if keys := [f"{key}={value_text(value)}" for key, value in run.get("keys", {}).items()]:
-            yield f"{label} is {run['scheme']} with {', '.join(keys)}."
+        if run.get("keys"):
+            yield f"{label} is {variant_text(run)}."
 
 
 def _as_estimates(charts: dict[str, Chart]) -> dict[str, Chart]:
@@ -63,6 +77,9 @@ def _as_estimates(charts: dict[str, Chart]) -> dict[str, Chart]:
 
 
 def _cautions(runs: Comparison) -> Iterator[str]:
+    shown = runs.at(runs.base)
+    if absent := dict.fromkeys(name for name, _ in runs.runs if name not in shown):
+        yield f"Caution: that leaves out {', '.join(absent)}, which ran only with other keys."
     work: dict[tuple[str, str], set[float]] = {}
     sampled = {}
     for (workload, *_), run in runs.every():
@@ -186,22 +203,17 @@ def _traffic(runs: Comparison) -> Iterator[Block]:
 
 def _sensitivity(runs: Comparison) -> Iterator[Block]:
     for axis in runs.axes:
-        charts, tables, note = {}, [], ""
+        charts, tables, covered = {}, [], {}
         for metric, words in _METRICS.items():
             if not (found := ratios.along(runs, axis, metric)):
                 continue
-            names, is_mean = ", ".join(found.shared), len(found.shared) > 1
-            label = f"{words}, {_MEAN}" if is_mean else words
+            covered[f"the {words}"] = over(found.shared, "geometric")
+            label = f"{words}, {_MEAN}" if len(found.shared) > 1 else words
             charts[f"{metric}-by-{axis}"] = _ratio_chart(words, found, label, runs.axis_names[axis])
             summary = f"The values of the {words}"
             tables.append(Table([axis, *found.series], found.rows(), summary=summary))
-            note = (
-                f"Means over what has a result at every step: {names}."
-                if is_mean
-                else f"For {names}."
-            )
         if charts:
-            yield Block(f"Sensitivity to {axis}", note, charts, tables)
+            yield Block(f"Sensitivity to {axis}", coverage(covered), charts, tables)
 
 
 def _kernels(runs: Comparison) -> Iterator[Block]:

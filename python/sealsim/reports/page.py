@@ -11,9 +11,9 @@ import jinja2
 from sealsim import citations, plotting
 from sealsim._core import InputError
 from sealsim.overwrites import Files, first_bytes, refuse_strangers
-from sealsim.reports import comparison, exports, machines, paper, studies
+from sealsim.reports import cases, comparison, exports, machines, merging, paper, studies
 from sealsim.reports.blocks import Block, Section, Table
-from sealsim.results import Document
+from sealsim.results import Document, announce
 from sealsim.storage import check_writable, make_folder, write_bytes, write_text
 
 _WITH_RUNS = ("run", "compare", "attack", "crash", "sweep", "athena run")
@@ -47,6 +47,17 @@ def write(
         contents, images = _attachments(sections, page.parent, prefix, for_paper)
         if for_paper and cited:
             contents[page.with_name(f"{prefix}references.bib")] = exports.as_bibtex(cited)
+    charts = {
+        images[number, name][1]: chart
+        for number, section in enumerate(sections)
+        for block in section.blocks
+        for name, chart in block.charts.items()
+    }
+    cautions = [
+        *plotting.cautions(charts, "paper" if for_paper else "page"),
+        *_leftovers(sections, page.parent, prefix, contents),
+    ]
+    notices["Warnings"] += cautions
     files.add([], contents)
     refuse_strangers(dict.fromkeys(contents, exports.is_ours))
     if is_folder:
@@ -63,6 +74,7 @@ def write(
     write_text(page, template.render(sections=sections, **given))
     for file, data in contents.items():
         write_text(file, data) if isinstance(data, str) else write_bytes(file, data)
+    announce(cautions, "warning: ")
     return [page, *contents]
 
 
@@ -84,8 +96,20 @@ def _attachments(
                     contents[file.with_suffix(".csv")] = exports.as_csv(chart)
             for table in block.tables:
                 if for_paper and table.name:
-                    contents[_file(start, table.name, ".tex", contents)] = exports.as_latex(table)
+                    contents[_file(start, table.name, ".tex", contents)] = exports.as_latex(
+                        table, block.note
+                    )
     return contents, images
+
+
+def _leftovers(
+    sections: list[Section], folder: Path, prefix: str, written: Container[Path]
+) -> Iterator[str]:
+    """A paper that includes one of these would keep its old numbers."""
+    starts = tuple(f"{prefix}{_slug(section.name)}-" for section in sections)
+    old = (it for it in folder.glob("*") if it.name.startswith(starts) and it not in written)
+    if names := sorted(it.name for it in old if exports.is_ours(it)):
+        yield f"an earlier report left {', '.join(names)} in {folder}, and they are not renewed"
 
 
 def _all(documents: Mapping[str, Document], field: str) -> list[str]:
@@ -94,26 +118,26 @@ def _all(documents: Mapping[str, Document], field: str) -> list[str]:
 
 
 def _sections(documents: Mapping[str, Document], for_paper: bool) -> list[Section]:
-    cases = []
+    found = []
     papers: dict[str, Section] = {}
     for source, document in documents.items():
         with _blaming(source):
             if document["command"] in _WITH_RUNS:
-                cases += comparison.cases(source, document)
+                found += cases.cases(source, document)
             elif document["command"] == "reproduce":
                 for study in document.get("studies", [document]):
                     section = studies.section(study, for_paper)
                     if papers.setdefault(study["system"], section) != section:
-                        raise InputError(
+                        raise merging.refusal(
                             f"{source} has another result for {study['system']} than an earlier "
-                            "file has; report them separately"
+                            "file has"
                         )
             else:
                 raise InputError(
                     f"{source} is a result of {document['command']}, so it has no runs"
                 )
     of_machine = paper.section if for_paper else machines.section
-    return [*map(of_machine, comparison.compare(cases)), *papers.values()]
+    return [*map(of_machine, comparison.compare(found)), *papers.values()]
 
 
 def _papers(cited: list[Document]) -> Iterator[Section]:

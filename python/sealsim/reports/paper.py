@@ -1,6 +1,6 @@
 """The section about one machine, as figures and tables for a paper."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from sealsim import baselines, diagnosis
@@ -65,6 +65,7 @@ def _ratios(runs: Comparison) -> Iterator[Block]:
             for name, part in _shared_out(metric, groups, MOST_BARS // len(names)):
                 charts[name] = replace(
                     chart,
+                    y_label=_axis_label(words, names),
                     series=_named(runs, found.only(part)),
                     errors=_named(runs, found.errors),
                     mean=found.mean if found.mean in part else None,
@@ -74,7 +75,7 @@ def _ratios(runs: Comparison) -> Iterator[Block]:
         note += " It counts only the kernels." * (metric == "ipc" and _has_kernels(runs))
         note += f" {machines.mean_note(runs, found)}"
         table = Table(["Workload", *names], found.rows(), summary="The values", name=metric)
-        yield Block(words, note.strip(), charts, [table])
+        yield Block(words, note.strip(), _on_one_scale(charts), [table])
 
 
 def _causes(runs: Comparison) -> Iterator[Block]:
@@ -106,7 +107,7 @@ def _breakdowns(runs: Comparison) -> Iterator[Block]:
         if means := breakdowns.means(found):
             rows = {runs.names[scheme]: parts for scheme, parts in means.items()}
             charts[name] = replace(chart, series=_stacked(kinds, rows))
-            note += f" The first figure has {_over(breakdowns.shared(found))}."
+            note += f" The first figure has {machines.over(breakdowns.shared(found))}."
         if len(found) > 1:
             charts |= _by_workload(runs, f"{name}-by-workload", found, chart)
         yield Block(title, note, charts)
@@ -121,12 +122,18 @@ def _by_workload(runs: Comparison, name: str, found: Breakdown, chart: Chart) ->
         clusters = {repr(pair): (pair[0], runs.names[pair[1]]) for pair in pairs}
         series = _stacked(breakdowns.kinds(found), stacks)
         charts[own] = replace(chart, series=series, kind="stacks", clusters=clusters)
-    return charts
+    return _on_one_scale(charts)
+
+
+def _on_one_scale(parts: dict[str, Chart]) -> dict[str, Chart]:
+    ends = [end for chart in parts.values() for end in chart.ends()]
+    span = (min(ends), max(ends)) if len(parts) > 1 else ()
+    return {name: replace(chart, span=span) for name, chart in parts.items()}
 
 
 def _sensitivity(runs: Comparison) -> Iterator[Block]:
     for axis in runs.axes:
-        charts, tables, note, label = {}, [], "", runs.axis_names[axis]
+        charts, tables, covered, label = {}, [], {}, runs.axis_names[axis]
         for metric, words in _metrics(runs):
             if not (found := ratios.along(runs, axis, metric)):
                 continue
@@ -136,13 +143,19 @@ def _sensitivity(runs: Comparison) -> Iterator[Block]:
             )
             name = f"{metric}-by-{axis}"
             charts[name] = Chart(
-                words, series, words, label, "lines", found.is_wide(), errors=errors
+                words,
+                series,
+                _axis_label(words, series),
+                label,
+                "lines",
+                found.is_wide(),
+                errors=errors,
             )
             rows = [[spaced(step), *cells] for step, *cells in found.rows()]
             tables.append(Table([label, *series], rows, summary=words, name=name))
-            note = f"Each point has {_over(found.shared, 'geometric')}."
+            covered[_subject(runs, metric)] = machines.over(found.shared, "geometric")
         if charts:
-            yield Block(f"Sensitivity: {label}", note, charts, tables)
+            yield Block(f"Sensitivity: {label}", machines.coverage(covered), charts, tables)
 
 
 def _attacks(runs: Comparison) -> Iterator[Block]:
@@ -170,16 +183,20 @@ def _attacks(runs: Comparison) -> Iterator[Block]:
 
 def _summary(runs: Comparison) -> Iterator[Block]:
     columns: dict[str, dict[str, str]] = {}
-    for metric, heading in ("ipc", "IPC"), ("slowdown", capitalised(runs.cost)):
+    covered = {}
+    for metric in _METRICS:
+        subject = _subject(runs, metric)
         found = ratios.by_workload(runs, metric, _MEAN)
         for group in [found.mean] if found.mean else found.shared:
-            columns[heading] = {scheme: found.text(scheme, group) for scheme in found.series}
-    for split, heading, digits in (
-        (breakdowns.traffic, "Traffic (%)", 1),
-        (breakdowns.energy, "Energy", 3),
+            columns[capitalised(subject)] = {it: found.text(it, group) for it in found.series}
+            covered[subject] = machines.over(found.shared, "geometric")
+    for subject, split, heading, digits in (
+        ("traffic", breakdowns.traffic(runs), "Traffic (%)", 1),
+        ("energy", breakdowns.energy(runs), "Energy", 3),
     ):
-        means = breakdowns.means(split(runs))
-        columns[heading] = {name: f"{sum(it.values()):.{digits}f}" for name, it in means.items()}
+        if means := breakdowns.means(split):
+            columns[heading] = {it: f"{sum(own.values()):.{digits}f}" for it, own in means.items()}
+            covered[subject] = machines.over(breakdowns.shared(split))
     columns["On chip"] = {
         scheme: size_text(run["stats"]["security.on_chip_bytes"])
         for own in runs.at(runs.base).values()
@@ -191,7 +208,7 @@ def _summary(runs: Comparison) -> Iterator[Block]:
         [runs.names[it], *(cells.get(it, "") for cells in columns.values())] for it in runs.schemes
     ]
     if columns:
-        note = "The means of the figures above, and each scheme's storage on chip."
+        note = f"Each scheme's costs and its storage on chip. {machines.coverage(covered)}"
         yield Block("Summary", note, tables=[Table(["Scheme", *columns], rows, name="summary")])
 
 
@@ -222,6 +239,15 @@ def _metrics(runs: Comparison) -> Iterator[tuple[str, str]]:
     return ((metric, words.format(cost=runs.cost)) for metric, words in _METRICS.items())
 
 
+def _subject(runs: Comparison, metric: str) -> str:
+    return "IPC" if metric == "ipc" else runs.cost
+
+
+def _axis_label(words: str, names: Collection[str]) -> str:
+    """A single scheme has no legend to name it."""
+    return f"{words} ({next(iter(names))})" if len(names) == 1 else words
+
+
 def _has_kernels(runs: Comparison) -> bool:
     return any(declared("launches") in run["stats"] for _, run in runs.every())
 
@@ -243,8 +269,3 @@ def _stacked(kinds: list[str], stacks: dict[str, Parts]) -> Series:
         capitalised(kind): {name: parts.get(kind, 0) for name, parts in stacks.items()}
         for kind in kinds
     }
-
-
-def _over(workloads: list[str], kind: str = "arithmetic") -> str:
-    names = ", ".join(workloads)
-    return f"the {kind} mean of {names}" if len(workloads) > 1 else f"the value for {names}"

@@ -8,7 +8,8 @@ from sealsim import estimates
 from sealsim.glossary import declared
 from sealsim.plotting.chart import Series
 from sealsim.quantities import geometric_mean, in_order
-from sealsim.reports.comparison import Comparison, Step
+from sealsim.reports.comparison import Comparison
+from sealsim.reports.merging import Step
 
 
 @dataclass(frozen=True)

@@ -84,6 +84,12 @@ def test_errors_carry_over_to_a_figure_from_several_runs():
 
     assert estimates.propagate(derive, runs) == {"ratio": pytest.approx(0.2)}
 
+    def total(runs):
+        return {"sum": sum(run["stats"]["seconds"] for run in runs.values())}
+
+    many = dict.fromkeys(range(25), runs["fast"])
+    assert estimates.propagate(total, many) == {"sum": pytest.approx(5 * 0.4)}
+
 
 @pytest.mark.parametrize(("done", "said"), [(100, 0), (10, 1), (0, 1)])
 def test_a_run_that_is_heading_past_ten_minutes_says_so_once(capsys, done, said):

@@ -4,6 +4,7 @@ import base64
 import copy
 import csv
 import io
+import itertools
 import json
 import math
 import re
@@ -161,8 +162,37 @@ def test_another_result_joins_the_step_whose_keys_it_has(swept):
     assert {tuple(row[:2]) for row in points.rows} == {("a", "tiny"), ("a", "big"), ("b", "big")}
     assert "l2=tiny. Caution: that leaves out b," in joined.note
     for other in 'schemes = "shm"\nkeys.l2.size = "1MiB"', l2_axis("1MiB"):
-        with pytest.raises(InputError, match=r"l2\.size is 1MiB in file 1, but 256KiB in file 0"):
+        with pytest.raises(InputError, match=r"l2\.size is (1M|256K)iB in file"):
             section(first, swept('{ b = "nw 48" }', other))
+
+
+def test_a_key_on_a_linked_axis_and_on_a_list_keeps_its_values(swept):
+    def listed(sizes):
+        return swept('{ a = "nw 32" }', f'schemes = "shm"\nkeys.l2.size = {sizes}')
+
+    linked = swept('{ a = "nw 32" }', l2_axis())
+    for documents in itertools.permutations([linked, listed(["4096KiB", "256KiB"])]):
+        assert set(charts(*documents)["slowdown-by-l2"]["shm"]) == {"tiny", "big"}
+    for documents in itertools.permutations([linked, listed(["256KiB", "1MiB"])]):
+        with pytest.raises(InputError, match=r"l2\.size is 1MiB"):
+            charts(*documents)
+
+
+def test_one_value_spelt_two_ways_is_one_step(swept):
+    listed = swept('{ a = "nw 32" }', 'schemes = "pssm"\nkeys.scale = ["1/32", "1/16"]')
+    found = charts(listed, swept('{ b = "nw 32" }', 'schemes = "shm"\nkeys.scale = 0.03125'))
+    assert found["slowdown"]["a"].keys() == {"pssm", "shm"}
+    assert list(found["slowdown-by-scale"]["pssm"]) == ["1/32", "1/16"]
+
+
+def test_programs_may_have_their_own_inputs_at_one_step(swept):
+    def sized(name, small, large):
+        steps = f"steps = {{ S.input.n = {small}, L.input.n = {large} }}"
+        return swept(f'{{ {name} = "{name} {{n}}" }}', f'schemes = "pssm"\n[axes.size]\n{steps}')
+
+    found = charts(sized("nw", 32, 48), sized("relu", 4096, 8192))
+    assert found["slowdown"]["pssm"].keys() == {"nw", "relu", "geometric mean"}
+    assert list(found["slowdown-by-size"]["pssm"]) == ["S", "L"]
 
 
 def test_one_name_must_mean_one_thing(swept):
@@ -185,6 +215,9 @@ def test_a_run_that_a_sweep_also_has_counts_once(swept):
     found = charts(single.document, grid)
     assert found["slowdown"]["a"].keys() == {"shm", "pssm"}
     assert found["slowdown-by-input.length"]["shm"] == {"48": single.stats("shm")["slowdown"]}
+    named = swept('{ long = "nw 48", short = "nw 32" }', 'schemes = "pssm"')
+    curve = "slowdown-by-input.length"
+    assert charts(named, grid)[curve] == charts(grid)[curve]
 
 
 @pytest.mark.parametrize(

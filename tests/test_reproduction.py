@@ -9,6 +9,7 @@ import sealsim
 from conftest import in_process
 from sealsim.overwrites import Files
 from sealsim.reproduction import claims, study
+from sealsim.reproduction.earlier import differences, read_claims
 from sealsim.reproduction.run import check_study
 
 
@@ -89,6 +90,11 @@ def test_a_small_study_writes_its_results_and_is_checked(tmp_path, capsys):
     status, message = reproduce("--check", first)
     assert status == 1
     assert "salus.ipc_gain is now" in message
+    gone = [found["salus.mac_sector"] | {"id": name} for name in ("salus.gone", "other.gone")]
+    first.write_text(json.dumps(document | {"claims": gone}))
+    assert re.findall(
+        r"(\S+) is only in", " ".join(differences(raw["claims"], read_claims(first)))
+    ) == ["salus.gone"]
     first.write_text("[]")
     assert reproduce("--check", first)[0] == 2
 

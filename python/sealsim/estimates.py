@@ -1,7 +1,6 @@
 """The errors of what `--fast` estimates, carried over to the figures that are derived from it."""
 
 import math
-import random
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Any, TypeVar
 
@@ -11,7 +10,6 @@ _Key = TypeVar("_Key", bound=Hashable)
 _Name = TypeVar("_Name")
 
 NOTE = "These figures are estimates. ± gives two standard deviations of the error."
-_REPLICATES = 16
 
 
 def any_in(runs: Iterable[Counted]) -> bool:
@@ -46,15 +44,14 @@ def marked(text: str, counted: Counted, *names: str) -> str:
 def propagate(
     derive: Callable[[Mapping[_Key, Counted]], Mapping[_Name, float]], runs: Mapping[_Key, Counted]
 ) -> dict[_Name, float]:
-    """The errors of figures that depend on several runs, each of which errs either way."""
+    """The errors of figures that depend on several runs, whose own errors are independent."""
     best = derive(runs)
     squares = dict.fromkeys(best, 0.0)
-    chance = random.Random(0)
-    for _ in range(_REPLICATES):
-        shifted = {key: _shifted(run, chance.choice((-1, 1))) for key, run in runs.items()}
-        for name, value in derive(shifted).items():
-            squares[name] += (value - best[name]) ** 2
-    return {name: math.sqrt(total / _REPLICATES) for name, total in squares.items() if total}
+    for key, run in runs.items():
+        for sign in (-1, 1) if errors(run) else ():
+            for name, value in derive({**runs, key: _shifted(run, sign)}).items():
+                squares[name] += (value - best[name]) ** 2 / 2
+    return {name: math.sqrt(total) for name, total in squares.items() if total}
 
 
 def _shifted(run: Counted, sign: int) -> Counted:

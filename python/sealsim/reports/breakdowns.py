@@ -1,8 +1,9 @@
 """A run's time, traffic and energy in their parts, each against a reference run."""
 
 from collections.abc import Callable
+from math import hypot
 
-from sealsim import diagnosis
+from sealsim import diagnosis, estimates
 from sealsim.glossary import declared
 from sealsim.quantities import magnitude
 from sealsim.reports.comparison import Comparison
@@ -11,6 +12,7 @@ from sealsim.results import Document
 Parts = dict[str, float]
 #: By workload, and then by scheme.
 Breakdown = dict[str, dict[str, Parts]]
+_MEMORY_BYTES = ("dram.bytes", "cxl.bytes")
 _ENERGY = {
     "transfer": "memory transfers",
     "activation": "row activations",
@@ -92,6 +94,19 @@ def means(breakdown: Breakdown) -> dict[str, Parts]:
     }
 
 
+def error_of_mean(runs: Comparison, found: Breakdown, scheme: str, name: str) -> float:
+    """Of the sum of `means`, whose parts divide the statistic `name`."""
+    errors = []
+    for workload in shared(found):
+        own = runs.at(runs.base)[workload]
+        is_traffic = name == "security.bytes"
+        base = own["none" if is_traffic else runs.baseline]
+        below = estimates.share(base, *(_MEMORY_BYTES if is_traffic else [name]))
+        share = hypot(estimates.share(own[scheme], name), below) * (own[scheme] is not base)
+        errors.append(share * sum(found[workload][scheme].values()))
+    return hypot(*errors) / len(errors)
+
+
 def _each(runs: Comparison, parts: Callable[[Document, dict[str, Document]], Parts]) -> Breakdown:
     found = {
         workload: {scheme: split for scheme, run in own.items() if (split := parts(run, own))}
@@ -108,4 +123,4 @@ def _memory_bytes(run: Document) -> float:
     stats = run["stats"]
     if declared("nvm.requests") in stats:
         return float(stats["nvm.requests"] * (magnitude(run["config"]["nvm.block"]) or 0))
-    return float(stats.get(declared("dram.bytes"), 0) + stats.get(declared("cxl.bytes"), 0))
+    return float(sum(stats.get(declared(name), 0) for name in _MEMORY_BYTES))

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import PurePath
 
-from sealsim.plans.lineup import machine_keys
+from sealsim.plans.entries import INPUT
 from sealsim.quantities import value_text
 from sealsim.results import Document
 
@@ -23,10 +23,9 @@ class Case:
     workload: str
     #: Whether a sweep's file gave the workload that name.
     is_labelled: bool
-    #: The program and its arguments.
+    #: The program's path, and its bare name with its arguments.
+    program: str
     command: str
-    #: The values that a sweep put into those.
-    inputs: dict[str, str]
     trace_hash: str | None
     baseline: str
     #: Those that users' crates declare.
@@ -37,7 +36,14 @@ class Case:
     config: Config = field(default_factory=dict)
     #: Those keys.
     moved: Config = field(default_factory=dict)
+    #: The keys of each linked axis, and the axes that change the program's arguments.
+    linked_keys: dict[str, list[str]] = field(default_factory=dict)
+    input_axes: list[str] = field(default_factory=list)
     runs: dict[str, Document] = field(default_factory=dict)
+
+    def values_of(self, key: str) -> dict[str, str]:
+        """As the runs had them, by scheme."""
+        return self.moved.get(key) or self.config.get(key, {})
 
 
 def cases(source: str, document: Document) -> list[Case]:
@@ -48,12 +54,14 @@ def cases(source: str, document: Document) -> list[Case]:
         case = found.setdefault((case.machine, case.workload, settings), case)
         scheme = str(run.get("label") or run.get("scheme") or run["mode"] + "+daes" * run["daes"])
         case.runs[scheme] = run
-        for name, value in (run.get("config", {}) | case.inputs).items():
-            case.config.setdefault(name, {})[scheme] = value_text(value)
+        for name, value in run.get("config", {}).items():
+            # A variant's own keys are part of its label.
+            if name not in run.get("keys", {}):
+                case.config.setdefault(name, {})[scheme] = value_text(value)
     if document["command"] == "sweep":
-        linked_keys = {key for axis in document.get("axes", {}).values() for key in axis["keys"]}
+        linked = {name: axis["keys"] for name, axis in document.get("axes", {}).items()}
         for machine in {case.machine for case in found.values()}:
-            _use_own_axes([it for it in found.values() if it.machine == machine], linked_keys)
+            _use_own_axes([it for it in found.values() if it.machine == machine], linked)
     return list(found.values())
 
 
@@ -89,17 +97,15 @@ def variant_text(run: Document) -> str:
 
 
 def _case(source: str, document: Document, run: Document) -> Case:
-    about, settings = run.get("workload") or document["workload"], run.get("settings", {})
+    about = run.get("workload") or document["workload"]
     args = shlex.join(about["args"])
-    inputs = settings.keys() - machine_keys(settings).keys()
     return Case(
         source,
         str(run.get("machine", BOARD)),
         workload=str(about.get("label") or f"{about['name']} {args}").strip(),
         is_labelled=bool(about.get("label")),
-        # Files in two folders reach one program by two paths.
+        program=str(about["name"]),
         command=f"{PurePath(about['name']).name} {args}".strip(),
-        inputs={key: value_text(settings[key]) for key in sorted(inputs)},
         trace_hash=run.get("trace_hash") or document.get("trace_hash"),
         baseline=str(document["baseline"]),
         statistics=document.get("statistics", []),
@@ -107,17 +113,21 @@ def _case(source: str, document: Document, run: Document) -> Case:
     )
 
 
-def _use_own_axes(own: list[Case], linked_keys: set[str]) -> None:
+def _use_own_axes(own: list[Case], linked: dict[str, list[str]]) -> None:
     """A sweep's axes stand for the keys that they move, of which there may be several or none."""
     moved = {key for key, seen in values(own).items() if varies(seen)}
+    linked_keys = {key for keys in linked.values() for key in keys}
     given = []
     for case in own:
         first = next(iter(case.runs.values()))
         settings = {k: v for k, v in first.get("settings", {}).items() if k not in linked_keys}
         given.append({k: value_text(v) for k, v in (settings | first.get("steps", {})).items()})
     axes = [name for name in given[0] if len({each[name] for each in given}) > 1]
+    inputs = [it for it in axes if any(key.startswith(INPUT) for key in linked.get(it, [it]))]
     moved |= set(axes)
     for case, step in zip(own, given, strict=True):
+        case.linked_keys = {name: linked[name] for name in axes if name in linked}
+        case.input_axes = inputs
         case.moved = {key: it for key, it in case.config.items() if key in moved}
         kept = {key: it for key, it in case.config.items() if key not in moved}
         case.config = {name: dict.fromkeys(case.runs, step[name]) for name in axes} | kept

@@ -82,7 +82,7 @@ def compare(cases: Iterable[Case]) -> list[Comparison]:
 
 
 def _comparison(machine: str, own: list[Case]) -> Comparison:
-    merging.align_names(own)
+    merging.align(own)
     axes = {}
     fixed = {}
     for key, seen in values(own).items():

@@ -220,19 +220,19 @@ def _kernels(runs: Comparison) -> Iterator[Block]:
     rows = []
     for workload, own in runs.at(runs.base).items():
         kernels = {
-            scheme: {str(kernel["name"]): kernel["stats"] for kernel in run.get("kernels", [])}
+            scheme: {str(kernel["name"]): kernel for kernel in run.get("kernels", [])}
             for scheme, run in own.items()
         }
-        base = kernels.get(runs.baseline, {})
+        base = {name: it["stats"] for name, it in kernels.get(runs.baseline, {}).items()}
         for name in sorted(base, key=lambda name: -base[name]["kernel_seconds"])[:_MOST_KERNELS]:
-            others = [kernels.get(scheme, {}).get(name, {}) for scheme in runs.schemes]
+            others = [kernels.get(scheme, {}).get(name, {"stats": {}}) for scheme in runs.schemes]
             cost = [f"{base[name]['launches']:,}", time_text(base[name]["kernel_seconds"])]
             rows.append(
                 [
                     workload,
                     name,
                     *cost,
-                    *(ratios.text(k.get(declared("kernel_slowdown"))) for k in others),
+                    *(_with_error(kernel, "kernel_slowdown") for kernel in others),
                 ]
             )
     if rows:
@@ -282,7 +282,7 @@ def _points(runs: Comparison) -> Iterator[Block]:
             *name,
             str(run.get("error") or ""),
             time_text(run["stats"]["seconds"]) if declared("seconds") in run["stats"] else "",
-            *(ratios.text(run["stats"].get(declared(metric))) for metric in _METRICS),
+            *(_with_error(run, metric) for metric in _METRICS),
         ]
         for name, run in runs.every()
     ]
@@ -305,6 +305,10 @@ def config(runs: Comparison) -> Iterator[Block]:
 def _ratio_chart(title: str, found: Ratios, axis: str, key: str = "") -> Chart:
     kind: Literal["lines", "bars"] = "lines" if key else "bars"
     return Chart(title, found.series, axis, key, kind, found.is_wide(), 1, errors=found.errors)
+
+
+def _with_error(counted: Document, name: str) -> str:
+    return ratios.text(counted["stats"].get(declared(name)), estimates.errors(counted).get(name))
 
 
 def _labelled(runs: Comparison) -> Iterator[tuple[str, Document]]:

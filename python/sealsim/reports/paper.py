@@ -190,12 +190,14 @@ def _summary(runs: Comparison) -> Iterator[Block]:
         for group in [found.mean] if found.mean else found.shared:
             columns[capitalised(subject)] = {it: found.text(it, group) for it in found.series}
             covered[subject] = machines.over(found.shared, "geometric")
-    for subject, split, heading, digits in (
-        ("traffic", breakdowns.traffic(runs), "Traffic (%)", 1),
-        ("energy", breakdowns.energy(runs), "Energy", 3),
+    for subject, split, heading, name, digits in (
+        ("traffic", breakdowns.traffic(runs), "Traffic (%)", "security.bytes", 1),
+        ("energy", breakdowns.energy(runs), "Energy", "energy.joules", 3),
     ):
-        if means := breakdowns.means(split):
-            columns[heading] = {it: f"{sum(own.values()):.{digits}f}" for it, own in means.items()}
+        for scheme, parts in breakdowns.means(split).items():
+            error = breakdowns.error_of_mean(runs, split, scheme, name)
+            cell = ratios.text(sum(parts.values()), error, digits)
+            columns.setdefault(heading, {})[scheme] = cell
             covered[subject] = machines.over(breakdowns.shared(split))
     columns["On chip"] = {
         scheme: size_text(run["stats"]["security.on_chip_bytes"])

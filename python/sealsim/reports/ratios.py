@@ -89,9 +89,9 @@ def turned(series: Series) -> Series:
     return found
 
 
-def text(value: float | None, error: float | None = None) -> str:
-    margin = f" ±{error:.3f}" if error else ""
-    return "" if value is None else f"{value:.3f}{margin}"
+def text(value: float | None, error: float | None = None, digits: int = 3) -> str:
+    margin = f" ±{error:.{digits}f}" if error else ""
+    return "" if value is None else f"{value:.{digits}f}{margin}"
 
 
 def _at(runs: Comparison, step: Step, metric: str) -> Ratios:

@@ -26,6 +26,12 @@ def differences(claims: list[Document], earlier: dict[str, Document]) -> Iterato
             yield f"{claim['id']} is not in the earlier result"
         elif old["verdict"] != claim["verdict"] or not _same(old["measured"], claim["measured"]):
             yield f"{claim['id']} is now {_describe(claim)}, but was {_describe(old)}"
+    # The earlier result may also hold other studies.
+    names = {claim["id"] for claim in claims}
+    studies = {name.partition(".")[0] for name in names}
+    for name in earlier:
+        if name not in names and name.partition(".")[0] in studies:
+            yield f"{name} is only in the earlier result"
 
 
 def _numbers(measured: Any) -> list[float]:
@@ -39,4 +45,5 @@ def _same(old: Any, new: Any) -> bool:
 
 
 def _describe(claim: Document) -> str:
-    return f"{number_text(claim['measured'], 10)} ({claim['verdict']})".strip()
+    verdict = f" ({claim['verdict']})" * bool(claim["verdict"])
+    return (number_text(claim["measured"], 10) + verdict).strip()

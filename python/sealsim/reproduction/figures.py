@@ -1,6 +1,7 @@
 """What a study's figures show."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
+from math import hypot
 from statistics import fmean
 
 from sealsim.labels import key_name
@@ -32,7 +33,7 @@ def _chart(
 ) -> Chart:
     name = None if figure.per_workload else study.measures[figure.measures[0]].axis
     axis = study.plan.axes.get(name or "")
-    bars = _bars(study, figure, measured)
+    bars = _bars(study, figure, measured, fmean)
     mean = _mean_name(study, figure, figure.measures[0])
     return Chart(
         figure.title,
@@ -42,32 +43,41 @@ def _chart(
         kind="stacks" if figure.stacked else "lines" if figure.lines else "bars",
         log=figure.log,
         is_estimate=bool(errors),
-        errors=_bars(study, figure, errors) if errors else {},
+        errors=_bars(study, figure, errors, _error_of_mean) if errors else {},
         mean=mean if all(list(own)[-1] == mean for own in bars.values()) else None,
     )
 
 
-def _bars(study: Study, figure: Figure, measured: Mapping[str, Series]) -> _Bars:
+def _bars(
+    study: Study,
+    figure: Figure,
+    measured: Mapping[str, Series],
+    average: Callable[[Collection[float]], float],
+) -> _Bars:
     """For each entry of the legend, the height in each group."""
+
+    def mean(value: Value) -> float:
+        # Only arithmetic means of the parts of stacks add up to the mean stack.
+        return average(value.workloads.values()) if figure.stacked else value.overall
+
     bars = {}
     sets = {tuple(value.workloads) for name in figure.measures for value in measured[name].values()}
     shows_means = len(sets) == 1 and len(min(sets)) > 1
     for name in figure.measures:
         legend, series = study.measures[name].legend(), measured[name]
         if "" not in series and not figure.per_workload:
-            bars[legend] = {step: _mean(figure, value) for step, value in series.items()}
+            bars[legend] = {step: mean(value) for step, value in series.items()}
             continue
         for step, value in series.items():
             label = step if step and len(figure.measures) == 1 else f"{legend} {step}"
-            summary = {_mean_name(study, figure, name): _mean(figure, value)} if shows_means else {}
+            summary = {_mean_name(study, figure, name): mean(value)} if shows_means else {}
             own = {_shown(study, workload): it for workload, it in value.workloads.items()}
             bars[label.strip()] = own | summary
     return bars
 
 
-def _mean(figure: Figure, value: Value) -> float:
-    """Only arithmetic means of the parts of stacks add up to the mean stack."""
-    return fmean(value.workloads.values()) if figure.stacked else value.overall
+def _error_of_mean(errors: Collection[float]) -> float:
+    return hypot(*errors) / len(errors)
 
 
 def _mean_name(study: Study, figure: Figure, measure: str) -> str:

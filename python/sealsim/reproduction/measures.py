@@ -46,47 +46,19 @@ class _Cell:
 
 def points_needed(study: Study, size: str) -> Iterator[Point]:
     for measure in study.measures.values():
-        cells = list(_cells(study, size, measure))
-        yield from (cell.dividend[0] for cell in cells)
-        yield from (cell.divisor[0] for cell in cells if cell.divisor)
+        yield from _points(list(_cells(study, size, measure)))
 
 
 def evaluate(study: Study, size: str, results: Mapping[Point, Document]) -> dict[str, Series]:
     """Leaves out the measures that this size skips. One whose divisor is always 0 is empty."""
-    own = {}
-    for name, measure in study.measures.items():
-        if cells := list(_cells(study, size, measure)):
-            with study.plan.root["measures"][name].blaming():
-                own[name] = _series(measure, cells, results)
-    return {
-        name: _subtract(measure, own[name], own[measure.minus]) if measure.minus else own[name]
-        for name, measure in study.measures.items()
-        if name in own and (measure.minus or name) in own
-    }
+    cells = _all_cells(study, size)
+    return {name: _measured(study, name, cells, results) for name in cells}
 
 
 def errors(study: Study, size: str, results: Mapping[Point, Document]) -> dict[str, Series]:
     """Those of `evaluate`'s values, in their places, when the results are estimates."""
-
-    def flat(runs: Mapping[Point, Document]) -> dict[tuple[str, str, str | None], float]:
-        return {
-            (name, step, workload): number
-            for name, series in evaluate(study, size, runs).items()
-            for step, value in series.items()
-            for workload, number in [(None, value.overall), *value.workloads.items()]
-        }
-
-    found = estimates.propagate(flat, results)
-    return {
-        name: {
-            step: Value(
-                found.get((name, step, None), 0),
-                {workload: found.get((name, step, workload), 0) for workload in value.workloads},
-            )
-            for step, value in series.items()
-        }
-        for name, series in evaluate(study, size, results).items()
-    }
+    cells = _all_cells(study, size)
+    return {name: _errors(study, name, cells, results) for name in cells}
 
 
 def overall(names: list[str], measured: Mapping[str, Series]) -> list[float] | None:
@@ -101,7 +73,9 @@ def ascending(study: Study, measured: Mapping[str, Series]) -> dict[str, Series]
     for name, series in measured.items():
         axis = study.plan.axes.get(study.measures[name].axis or "")
         if axis and not axis.is_linked:
-            found[name] = {step: series[step] for step in in_order(list(series))}
+            parts = study.measures[name].stats()
+            order = (f"{it} {part}".strip() for it in in_order(list(axis.steps)) for part in parts)
+            found[name] = {step: series[step] for step in order if step in series}
     return found
 
 
@@ -120,6 +94,52 @@ def cautions(study: Study, measured: Mapping[str, Series]) -> Iterator[str]:
                     f"the measure {name} is 0 on {', '.join(zeros)}, and so is its geometric mean; "
                     'give it reduce = "mean"'
                 )
+
+
+def _all_cells(study: Study, size: str) -> dict[str, list[_Cell]]:
+    cells = {name: list(_cells(study, size, it)) for name, it in study.measures.items()}
+    return {
+        name: own
+        for name, own in cells.items()
+        if own and cells[study.measures[name].minus or name]
+    }
+
+
+def _measured(
+    study: Study, name: str, cells: Mapping[str, list[_Cell]], results: Mapping[Point, Document]
+) -> Series:
+    measure = study.measures[name]
+    with study.plan.root["measures"][name].blaming():
+        series = _series(measure, cells[name], results)
+    if not measure.minus:
+        return series
+    return _subtract(measure, series, _measured(study, measure.minus, cells, results))
+
+
+def _errors(
+    study: Study, name: str, cells: Mapping[str, list[_Cell]], results: Mapping[Point, Document]
+) -> Series:
+    def flat(runs: Mapping[Point, Document]) -> dict[tuple[str, str | None], float]:
+        return {
+            (step, workload): number
+            for step, value in _measured(study, name, cells, runs).items()
+            for workload, number in [(None, value.overall), *value.workloads.items()]
+        }
+
+    used = _points([*cells[name], *cells.get(study.measures[name].minus or "", [])])
+    found = estimates.propagate(flat, {at: results[at] for at in used})
+    return {
+        step: Value(
+            found.get((step, None), 0),
+            {workload: found.get((step, workload), 0) for workload in value.workloads},
+        )
+        for step, value in _measured(study, name, cells, results).items()
+    }
+
+
+def _points(cells: list[_Cell]) -> Iterator[Point]:
+    yield from (cell.dividend[0] for cell in cells)
+    yield from (cell.divisor[0] for cell in cells if cell.divisor)
 
 
 def _cells(study: Study, size: str, measure: Measure) -> Iterator[_Cell]:

@@ -18,7 +18,8 @@ _CREDIT = "Written by `sealsim reproduce "
 def claim_row(claim: Document) -> list[str]:
     paper, ours = number_text(claim["paper"], 6), number_text(claim["measured"])
     if error := claim.get("error"):
-        ours += f" ±{number_text(error, 2)}"
+        pairs = zip(ours.split("; "), number_text(error, 2).split("; "), strict=True)
+        ours = "; ".join(map(" ±".join, pairs))
     return [claim["id"], claim["kind"], paper, ours, claim["unit"], claim["verdict"]]
 
 
